@@ -1,0 +1,1 @@
+//! Hedra as an LLVM pass plugin.

@@ -1,0 +1,1 @@
+//! Hedra: a polyhedral loop optimizer and its Presburger engine.
