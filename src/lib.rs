@@ -1,1 +1,3 @@
 //! Hedra: a polyhedral loop optimizer and its Presburger engine.
+
+pub mod presburger;

@@ -1,0 +1,181 @@
+//! Merges pieces of a union.
+//!
+//! The candidate for a pair is its envelope: the constraints of each piece that also hold on the other, and
+//! constraints tilted around a face where the two touch (Verdoolaege, "Integer set coalescing", 2015). The
+//! candidate contains both pieces by construction, and is accepted only if it has no other integer point.
+
+use super::solver::Solver;
+use super::system::System;
+use super::{Budget, Int, Polyhedron, Result, Row};
+
+/// The multiples of a face that are tried in tilting a constraint, tightest first.
+const TILTS: [i64; 4] = [-2, -1, 1, 2];
+
+/// The same union in as few pieces as pairwise merging gives.
+pub(crate) fn coalesce(pieces: Vec<Polyhedron>, budget: &mut Budget) -> Result<Vec<Polyhedron>> {
+    let mut done: Vec<Solver> = Vec::new();
+    'pieces: for mut piece in pieces {
+        let mut position = done.len();
+        'grow: loop {
+            piece.remove_redundancies(budget)?;
+            let Some(mut solver) = Solver::new(piece, budget)? else { continue 'pieces };
+            if !solver.is_feasible(budget)? {
+                continue 'pieces;
+            }
+            for at in (0..done.len()).rev() {
+                match merge(&mut done[at], &mut solver, budget)? {
+                    Merged::Apart => continue,
+                    Merged::First => continue 'pieces,
+                    Merged::Second => {
+                        done.remove(at);
+                        position = position.min(at);
+                    }
+                    Merged::Both(both) => {
+                        done.remove(at);
+                        (piece, position) = (both, position.min(at));
+                        continue 'grow;
+                    }
+                }
+            }
+            done.insert(position.min(done.len()), solver);
+            break;
+        }
+    }
+    Ok(done.into_iter().map(Solver::into_shape).collect())
+}
+
+enum Merged {
+    Apart,
+    First,
+    Second,
+    Both(Polyhedron),
+}
+
+/// The constraints of one piece, by whether they hold on the other.
+struct Sides {
+    valid: Vec<Row>,
+    cutting: Vec<Row>,
+}
+
+/// `None` if a gap lies between the pieces.
+fn classify(rows: &System, other: &mut Solver, budget: &mut Budget) -> Result<Option<Sides>> {
+    let mut sides = Sides { valid: Vec::new(), cutting: Vec::new() };
+    let has_locals = !other.shape().locals.is_empty();
+    for row in rows.half_spaces() {
+        if other.plainly_implies(&row, budget)? || has_locals && other.implies(&row, budget)? {
+            sides.valid.push(row);
+        } else if has_locals || other.tableau.reaches(&row.clone().plus(1), budget)? {
+            sides.cutting.push(row);
+        } else {
+            return Ok(None);
+        }
+    }
+    Ok(Some(sides))
+}
+
+fn merge(a: &mut Solver, b: &mut Solver, budget: &mut Budget) -> Result<Merged> {
+    if a.shape() == b.shape() {
+        return Ok(Merged::First);
+    }
+    if a.shape().has_existentials() || b.shape().has_existentials() {
+        return Ok(if covers(a.shape(), b, budget)? {
+            Merged::First
+        } else if covers(b.shape(), a, budget)? {
+            Merged::Second
+        } else {
+            Merged::Apart
+        });
+    }
+    if a.shape().locals == b.shape().locals {
+        return merge_aligned(a, b, budget);
+    }
+    let mut wider = a.clone();
+    let system = wider.import(b.shape(), budget)?;
+    let Some(mut aligned) = Solver::new(Polyhedron { system, ..wider.shape().frame() }, budget)? else {
+        return Ok(Merged::First);
+    };
+    merge_aligned(&mut wider, &mut aligned, budget)
+}
+
+fn covers(outer: &Polyhedron, inner: &Solver, budget: &mut Budget) -> Result<bool> {
+    if outer.has_existentials() {
+        return Ok(false);
+    }
+    let mut inner = inner.clone();
+    for row in inner.import(outer, budget)?.half_spaces() {
+        if !inner.implies(&row, budget)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+fn merge_aligned(a: &mut Solver, b: &mut Solver, budget: &mut Budget) -> Result<Merged> {
+    let Some(first) = classify(&a.shape().system, b, budget)? else { return Ok(Merged::Apart) };
+    if first.cutting.is_empty() {
+        return Ok(Merged::First);
+    }
+    let Some(second) = classify(&b.shape().system, a, budget)? else { return Ok(Merged::Apart) };
+    if second.cutting.is_empty() {
+        return Ok(Merged::Second);
+    }
+    let mut envelope = a.shape().frame();
+    envelope.system.inequalities.extend(first.valid.iter().chain(&second.valid).cloned());
+    if has_only(&envelope, &first, &second, budget)? {
+        return Ok(Merged::Both(envelope));
+    }
+    let plain = envelope.inequalities().len();
+    tilt(&first, a, &second, b, &mut envelope, budget)?;
+    tilt(&second, b, &first, a, &mut envelope, budget)?;
+    let is_exact = envelope.inequalities().len() > plain && has_only(&envelope, &first, &second, budget)?;
+    Ok(if is_exact { Merged::Both(envelope) } else { Merged::Apart })
+}
+
+/// If `flat` lies in a hyperplane with `other` to one side, adds its constraints, turned around that hyperplane
+/// until they hold on `other` too.
+fn tilt(
+    sides: &Sides,
+    flat: &mut Solver,
+    other_sides: &Sides,
+    other: &mut Solver,
+    envelope: &mut Polyhedron,
+    budget: &mut Budget,
+) -> Result<()> {
+    let beyond = other_sides.cutting.iter().map(|row| row.clone().plus(1));
+    for face in beyond.chain(sides.cutting.iter().map(|row| -row)) {
+        if !face.uses_any(envelope.columns..usize::MAX)
+            && flat.plainly_implies(&face, budget)?
+            && flat.plainly_implies(&-&face, budget)?
+            && other.plainly_implies(&face, budget)?
+        {
+            for row in sides.cutting.iter().chain(&sides.valid).filter(|row| !row.is_parallel(&face)) {
+                for factor in TILTS {
+                    let mut tilted = row.clone();
+                    tilted.add_scaled(&Int::from(factor), &face);
+                    if other.plainly_implies(&tilted, budget)? {
+                        envelope.system.inequalities.push(tilted);
+                        break;
+                    }
+                }
+            }
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// Whether each integer point of the envelope meets all cutting constraints of one side or the other.
+fn has_only(envelope: &Polyhedron, first: &Sides, second: &Sides, budget: &mut Budget) -> Result<bool> {
+    let Some(mut solver) = Solver::new(envelope.clone(), budget)? else { return Ok(false) };
+    for row in &first.cutting {
+        if solver.assume(&row.violated(), budget)? {
+            for other in &second.cutting {
+                if !solver.implies(other, budget)? {
+                    return Ok(false);
+                }
+            }
+            solver.retract_to(0);
+        }
+    }
+    Ok(true)
+}
