@@ -1,3 +1,5 @@
 //! Hedra: a polyhedral loop optimizer and its Presburger engine.
 
+pub mod ast;
 pub mod presburger;
+pub mod schedule;

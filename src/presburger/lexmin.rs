@@ -317,6 +317,31 @@ pub(super) fn feasible_cells(shape: &Polyhedron, budget: &mut Budget) -> Result<
     coalesce(cells, budget)
 }
 
+/// A stride and an offset over the earlier columns such that `column = offset + stride * k` at every point, as far
+/// as the equalities show. A stride of 0 means that the column equals the offset.
+pub(crate) fn congruence(shape: &Polyhedron, column: usize, budget: &mut Budget) -> Result<(Int, QuasiAffine)> {
+    let none = (Int::ONE, QuasiAffine::constant(column, 0));
+    if !shape.equalities().iter().any(|row| row.uses(column)) {
+        return Ok(none);
+    }
+    let mut lattice = shape.frame();
+    lattice.system.equalities = shape.equalities().to_vec();
+    let mut problem = Problem::new(&lattice, column, 1);
+    problem.system.inequalities.clear();
+    problem.outputs.truncate(1);
+    if !problem.remove_equalities(budget)? {
+        return Ok(none);
+    }
+    let (value, unknowns) = (&problem.outputs[0], problem.unknowns);
+    let stride = value.restricted(0..unknowns).gcd_with(&Int::ZERO);
+    let mut offset = value.restricted(unknowns..usize::MAX).remapped(|c| c - unknowns).plus(value.constant());
+    if !stride.is_zero() {
+        let reduced = offset.terms().map(|(c, factor)| (c, &factor - factor.round_div(&stride) * &stride));
+        offset = Row::from_terms(reduced, offset.constant().modulo(&stride));
+    }
+    Ok((stride, problem.context.expression(&offset)))
+}
+
 /// The lexicographic optimum of the columns from `known` on, over a union. The cells are disjoint.
 pub(crate) fn optimum(pieces: &[Polyhedron], known: usize, maximize: bool, budget: &mut Budget) -> Result<Vec<Cell>> {
     let sign = if maximize { -1 } else { 1 };

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::lexmin::feasible_cells;
 use super::simplify::shadows;
 use super::solver::Solver;
-use super::{Budget, Local, Polyhedron, Result};
+use super::{Budget, Local, Polyhedron, Result, Row};
 
 impl Polyhedron {
     /// Turns `columns` into existentials, without simplifying.
@@ -52,6 +52,29 @@ impl Polyhedron {
         flat.columns = kept;
         flat.remove_redundancies(budget)?;
         Ok(flat)
+    }
+
+    /// A polyhedron over the same columns that contains this one, leaves those after `last` free, and has no
+    /// existentials and no divisions that depend on `last`. Other divisions stay.
+    pub(crate) fn relaxed_after(&self, last: usize, budget: &mut Budget) -> Result<Polyhedron> {
+        let mut shape = self.project_out(last + 1..self.columns, budget)?;
+        let is_kept = |row: &Row| !shape.depends_on(row, last..last + 1);
+        let dropped: Vec<usize> = (shape.columns..shape.width())
+            .filter(|&column| !shape.division_at(column).is_some_and(|division| is_kept(&division.numerator)))
+            .collect();
+        if !dropped.is_empty() {
+            // Kept divisions become plain columns in front of the dropped locals for the time being.
+            let kept: Vec<usize> = (0..shape.width()).filter(|column| !dropped.contains(column)).collect();
+            let order: Vec<usize> = kept.iter().chain(&dropped).copied().collect();
+            let flat = Polyhedron { columns: shape.width(), locals: Vec::new(), system: shape.flattened() };
+            let flat = flat.remapped(order.len(), |c| order.iter().position(|&o| o == c).expect("a permutation"));
+            let shadow = flat.rational_shadow(kept.len()..order.len(), budget)?;
+            shape = shape.frame();
+            shape.add_constraints(&shadow, |column| kept[column]);
+            shape.drop_unused_locals();
+            shape.simplify(budget)?;
+        }
+        Ok(shape.with_columns_inserted(last + 1, self.columns - last - 1))
     }
 
     /// Disjoint polyhedra with the same points, in which every local is a division.

@@ -40,7 +40,8 @@ impl<'a> Lexer<'a> {
         let skip =
             |from: usize, accept: fn(u8) -> bool| from + bytes[from..].iter().take_while(|&&b| accept(b)).count();
         let mut start = skip(self.offset + left.len(), |b| b.is_ascii_whitespace());
-        while bytes.get(start) == Some(&b'#') {
+        // A comment, or the backslash that continues a line in YAML.
+        while matches!(bytes[start..], [b'#', ..] | [b'\\', b'\n' | b'\r', ..]) {
             start = skip(skip(start, |b| b != b'\n'), |b| b.is_ascii_whitespace());
         }
         let (kind, end) = match &bytes[start..] {

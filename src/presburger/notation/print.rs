@@ -277,6 +277,14 @@ fn pw_aff_items(function: &PwAff) -> Vec<String> {
     function_items(function.parameters(), function.from_tuple(), &Tuple::anonymous(1), pieces)
 }
 
+impl PwMultiAff {
+    /// The text between the braces.
+    pub(crate) fn items(&self) -> Vec<String> {
+        let pieces = self.pieces().iter().map(|(cell, values)| (cell, &values[..]));
+        function_items(self.parameters(), self.from_tuple(), self.to_tuple(), pieces)
+    }
+}
+
 impl UnionPwAff {
     /// The text between the braces, over parameters that include those of all parts.
     pub(crate) fn items(&self, params: &Params) -> Vec<String> {
@@ -310,8 +318,5 @@ printed! {
     PwAff, |function, f| braces(f, function.parameters(), &pw_aff_items(function));
     UnionPwAff, |all, f| braces(f, &all.parameters(), &all.items(&all.parameters()));
     MultiAff, |function, f| fmt::Display::fmt(function.piecewise(), f);
-    PwMultiAff, |function, f| {
-        let pieces = function.pieces().iter().map(|(cell, values)| (cell, &values[..]));
-        braces(f, function.parameters(), &function_items(function.parameters(), function.from_tuple(), function.to_tuple(), pieces))
-    };
+    PwMultiAff, |function, f| braces(f, function.parameters(), &function.items());
 }

@@ -1,0 +1,92 @@
+//! Cuts the range of a dimension into disjoint regions: for separation, isolation and options.
+
+use super::bounds::extents;
+use super::scope::{Item, Scope, restrict_all};
+use crate::presburger::coalesce::coalesce;
+use crate::presburger::hull::shared_constraints;
+use crate::presburger::subtract::{intersect, make_disjoint, subtract};
+use crate::presburger::{Budget, Polyhedron, Result};
+
+/// Disjoint groups in each of which the same items run throughout, as far as the bounds on `column` go.
+pub(super) fn separate(items: &[Item], column: usize, scope: &Scope, budget: &mut Budget) -> Result<Vec<Vec<Item>>> {
+    let mut statements: Vec<(&Item, Vec<Polyhedron>)> = Vec::new();
+    for (item, extent) in items.iter().zip(extents(items, column, scope, budget)?) {
+        let region = extent.map(|extent| extent.region().intersect(&scope.known));
+        match statements.iter_mut().find(|(first, _)| first.statement == item.statement) {
+            Some((_, regions)) => regions.extend(region),
+            None => statements.push((item, region.into_iter().collect())),
+        }
+    }
+    let mut cells: Vec<Vec<Polyhedron>> = Vec::new();
+    for (_, regions) in statements {
+        let mut fresh = coalesce(regions, budget)?;
+        let own = fresh.clone();
+        for cell in std::mem::take(&mut cells) {
+            let shared = intersect(&cell, &own, budget)?;
+            if shared.is_empty() {
+                cells.push(cell);
+                continue;
+            }
+            fresh = subtract(&fresh, &cell, budget)?;
+            cells.extend([shared, subtract(&cell, &own, budget)?].into_iter().filter(|part| !part.is_empty()));
+        }
+        cells.extend((!fresh.is_empty()).then_some(fresh));
+    }
+    let mut groups = Vec::new();
+    for cell in cells {
+        for region in make_disjoint(&coalesce(cell, budget)?, budget)? {
+            groups.push(restrict_all(items, &[region], budget)?);
+        }
+    }
+    groups.retain(|group| !group.is_empty());
+    Ok(groups)
+}
+
+/// The regions relaxed to the columns up to `column`.
+pub(super) fn relaxed(regions: &[Polyhedron], column: usize, budget: &mut Budget) -> Result<Vec<Polyhedron>> {
+    regions.iter().map(|region| region.relaxed_after(column, budget)).collect()
+}
+
+/// The items inside the regions, which have no existentials, and those outside.
+pub(super) fn partition(items: &[Item], regions: &[Polyhedron], budget: &mut Budget) -> Result<[Vec<Item>; 2]> {
+    let mut outside = Vec::new();
+    for item in items {
+        let rest = subtract(std::slice::from_ref(&item.shape), regions, budget)?;
+        outside.extend(rest.into_iter().map(|shape| item.with_shape(shape)));
+    }
+    Ok([restrict_all(items, regions, budget)?, outside])
+}
+
+/// The items before, in and after the convex hull of the isolated part, and those for which the outer dimensions
+/// rule it out. Running the four in this order keeps the order of `column`.
+pub(super) fn isolate(
+    items: &[Item],
+    part: &[Polyhedron],
+    column: usize,
+    scope: &Scope,
+    budget: &mut Budget,
+) -> Result<[Vec<Item>; 4]> {
+    let regions = intersect(&relaxed(part, column, budget)?, std::slice::from_ref(&scope.known), budget)?;
+    let mut hull = shared_constraints(&regions, scope.columns(), budget)?.relaxed_after(column, budget)?;
+    hull.remove_redundancies(budget)?;
+    let rows_with_sign = |sign: i32| {
+        let mut side = hull.frame();
+        side.system.inequalities.extend(hull.system.half_spaces().filter(|row| row.sign(column) == sign));
+        side
+    };
+    // Without the outer constraints that the bounds imply, an empty isolated range needs no copy of its own.
+    let (lower, upper) = (rows_with_sign(1), rows_with_sign(-1));
+    let outer = rows_with_sign(0).gist(&scope.known.intersect(&lower).intersect(&upper), budget)?;
+    let mut split = |items: &[Item], region: Polyhedron| -> Result<[Vec<Item>; 2]> {
+        let [inside, outside] = partition(items, &[region], budget)?;
+        let mut possible = Vec::new();
+        for item in outside {
+            possible.extend((!item.shape.intersect(&scope.known).is_empty(budget)?).then_some(item));
+        }
+        Ok([inside, possible])
+    };
+    let [near, apart] = split(items, outer)?;
+    let [rest, before] = split(&near, lower)?;
+    let [inside, after] = split(&rest, upper)?;
+    Ok([before, inside, after, apart])
+}
