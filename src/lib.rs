@@ -3,3 +3,5 @@
 pub mod ast;
 pub mod presburger;
 pub mod schedule;
+#[doc(hidden)]
+pub mod scop;

@@ -1,1 +1,9 @@
-//! Hedra as an LLVM pass plugin.
+//! Hedra as an LLVM pass plugin: `IR -> lift -> Scop -> optimize -> Plan -> legality check -> lower -> emit -> IR`.
+#![deny(unsafe_code)]
+
+mod evolution;
+#[allow(unsafe_code)]
+mod ir;
+mod lift;
+mod options;
+mod pass;

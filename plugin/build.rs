@@ -1,0 +1,26 @@
+//! Compiles the C++ shim against the headers of the chosen LLVM. No LLVM library is linked: the host has one.
+
+use std::process::Command;
+
+fn ask(tool: &str, question: &str) -> Option<String> {
+    let answer = Command::new(tool).arg(question).output().ok().filter(|answer| answer.status.success())?;
+    Some(String::from_utf8_lossy(&answer.stdout).trim().to_owned())
+}
+
+fn main() {
+    println!("cargo:rerun-if-changed=shim");
+    println!("cargo:rerun-if-env-changed=LLVM_CONFIG");
+    let tool = std::env::var("LLVM_CONFIG").unwrap_or_else(|_| "llvm-config-22".into());
+    let (Some(flags), Some(headers)) = (ask(&tool, "--cxxflags"), ask(&tool, "--includedir")) else {
+        panic!("cannot run `{tool}`: install llvm-22-dev (scripts/setup does), or name your llvm-config in LLVM_CONFIG");
+    };
+    let major: u32 = ask(&tool, "--version").and_then(|text| text.split('.').next()?.parse().ok()).unwrap_or(0);
+    println!("cargo:rustc-env=HEDRA_LLVM_MAJOR={major}");
+    println!("cargo:rustc-env=HEDRA_PLUGIN_INFO_WORDS={}", if major >= 22 { 5 } else { 4 });
+    let mut build = cc::Build::new();
+    build.cpp(true).opt_level(1).debug(false).flag("-fno-rtti").flag("-isystem").flag(&headers);
+    for flag in flags.split_whitespace().filter(|flag| !flag.starts_with("-I")) {
+        build.flag(flag);
+    }
+    build.files(["shim/register.cpp", "shim/queries.cpp", "shim/edits.cpp"]).compile("hedra_shim");
+}

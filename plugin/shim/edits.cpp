@@ -1,0 +1,172 @@
+// Changes to the IR that LLVM's C API cannot make.
+#include "shim.h"
+#include "llvm/Analysis/VectorUtils.h"
+#include "llvm/IR/AttributeMask.h"
+#include "llvm/IR/DIBuilder.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/MDBuilder.h"
+#include "llvm/Transforms/Utils/BasicBlockUtils.h"
+#include "llvm/Transforms/Utils/ModuleUtils.h"
+#include "llvm/Transforms/Utils/SSAUpdater.h"
+
+using namespace llvm;
+
+extern "C" {
+
+// Whether a vector form of this call still takes that operand as a scalar.
+bool hedra_operand_stays_scalar(LLVMValueRef value, unsigned index) {
+  auto *call = dyn_cast<IntrinsicInst>(unwrap(value));
+#if LLVM_VERSION_MAJOR >= 20
+  return call && isVectorIntrinsicWithScalarOpAtArg(call->getIntrinsicID(), index, nullptr);
+#else
+  return call && isVectorIntrinsicWithScalarOpAtArg(call->getIntrinsicID(), index);
+#endif
+}
+
+// Repeats an operation on other operands, with the result type given. Fast-math flags stay. Promises about
+// operand values go, since lanes that are switched off and reordered sums need not keep them.
+LLVMValueRef hedra_repeat(LLVMBuilderRef at, LLVMValueRef value, LLVMTypeRef type, LLVMValueRef *operands,
+                          unsigned count) {
+  IRBuilder<> &builder = *unwrap(at);
+  auto *original = unwrap<Instruction>(value);
+  ArrayRef<Value *> values(unwrap(operands), count);
+  auto *call = dyn_cast<CallInst>(original);
+  if (call && unwrap(type) != original->getType()) {
+    Value *wide = builder.CreateIntrinsic(unwrap(type), call->getIntrinsicID(), values);
+    if (auto *made = dyn_cast<Instruction>(wide); made && isa<FPMathOperator>(made)) made->copyFastMathFlags(original);
+    return wrap(wide);
+  }
+  Instruction *copy = original->clone();
+  copy->mutateType(unwrap(type));
+  for (unsigned index = 0; index < count; index++) copy->setOperand(index, values[index]);
+  copy->dropUBImplyingAttrsAndMetadata();
+  if (!isa<FPMathOperator>(copy)) copy->dropPoisonGeneratingFlags();
+  if (call) cast<CallInst>(copy)->setTailCall(false);
+  copy->setDebugLoc({});
+  return wrap(builder.Insert(copy));
+}
+
+LLVMValueRef hedra_masked_load(LLVMBuilderRef at, LLVMTypeRef type, LLVMValueRef pointer, unsigned alignment,
+                               LLVMValueRef mask) {
+  return wrap(unwrap(at)->CreateMaskedLoad(unwrap(type), unwrap(pointer), Align(alignment), unwrap(mask),
+                                           Constant::getNullValue(unwrap(type))));
+}
+
+void hedra_masked_store(LLVMBuilderRef at, LLVMValueRef value, LLVMValueRef pointer, unsigned alignment,
+                        LLVMValueRef mask) {
+  unwrap(at)->CreateMaskedStore(unwrap(value), unwrap(pointer), Align(alignment), unwrap(mask));
+}
+
+// Gives a new function the target, floating-point and sanitizer settings of its parent, and a debug scope.
+void hedra_inherit(LLVMValueRef value, LLVMValueRef parentValue, unsigned line) {
+  auto *function = unwrap<Function>(value), *parent = unwrap<Function>(parentValue);
+  for (Attribute attribute : parent->getAttributes().getFnAttrs())
+    if (attribute.isStringAttribute()) function->addFnAttr(attribute);
+  for (auto kind : {Attribute::UWTable, Attribute::NoRedZone, Attribute::NoImplicitFloat, Attribute::StackProtect,
+                    Attribute::StackProtectStrong, Attribute::StackProtectReq, Attribute::SanitizeAddress,
+                    Attribute::SanitizeHWAddress, Attribute::SanitizeMemory, Attribute::SanitizeThread,
+                    Attribute::NullPointerIsValid, Attribute::NoSanitizeCoverage, Attribute::NoProfile})
+    if (parent->hasFnAttribute(kind)) function->addFnAttr(parent->getFnAttribute(kind));
+  function->setComdat(parent->getComdat());
+  if (DISubprogram *scope = parent->getSubprogram()) {
+    DIBuilder debug(*function->getParent(), true, scope->getUnit());
+    auto flags = DISubprogram::SPFlagDefinition | DISubprogram::SPFlagOptimized | DISubprogram::SPFlagLocalToUnit;
+    auto *type = debug.createSubroutineType(debug.getOrCreateTypeArray({}));
+    function->setSubprogram(debug.createFunction(scope->getFile(), function->getName(), "", scope->getFile(), line,
+                                                 type, line, DINode::FlagArtificial, flags));
+    debug.finalizeSubprogram(function->getSubprogram());
+  }
+}
+
+// Makes what is built next belong to a source line of the function that it is built in.
+void hedra_set_line(LLVMBuilderRef at, unsigned line) {
+  DISubprogram *scope = unwrap(at)->GetInsertBlock()->getParent()->getSubprogram();
+  unwrap(at)->SetCurrentDebugLocation(scope ? DILocation::get(scope->getContext(), line, 0, scope) : nullptr);
+}
+
+// Puts a new block on the edges from some predecessors to a block.
+LLVMBasicBlockRef hedra_split_edges(LLVMBasicBlockRef block, LLVMBasicBlockRef *predecessors, unsigned count) {
+  ArrayRef<BasicBlock *> from(reinterpret_cast<BasicBlock **>(predecessors), count);
+  return wrap(SplitBlockPredecessors(unwrap(block), from, ".hedra"));
+}
+
+// Mends the uses of a value that now has a second definition, at the end of another block.
+void hedra_add_definition(LLVMValueRef value, LLVMBasicBlockRef block, LLVMValueRef second) {
+  auto *original = unwrap<Instruction>(value);
+  SSAUpdater updater;
+  updater.Initialize(original->getType(), original->getName());
+  updater.AddAvailableValue(original->getParent(), original);
+  updater.AddAvailableValue(unwrap(block), unwrap(second));
+  SmallVector<Use *> uses;
+  for (Use &use : original->uses()) {
+    auto *user = cast<Instruction>(use.getUser());
+    if (isa<PHINode>(user) || user->getParent() != original->getParent()) uses.push_back(&use);
+  }
+  for (Use *use : uses) updater.RewriteUse(*use);
+}
+
+// A function that gains calls to the allocator or to OpenMP loses what LLVM inferred from their absence, and so do
+// its callers.
+void hedra_forget_inferences(LLVMValueRef value) {
+  AttributeMask inferred, perArgument;
+  for (auto kind : {Attribute::Memory, Attribute::NoFree, Attribute::NoSync, Attribute::NoCallback})
+    inferred.addAttribute(kind);
+#if LLVM_VERSION_MAJOR >= 21
+  perArgument.addAttribute(Attribute::Captures);
+#else
+  perArgument.addAttribute(Attribute::NoCapture);
+#endif
+  SetVector<Function *> affected;
+  affected.insert(unwrap<Function>(value));
+  for (size_t next = 0; next < affected.size(); next++) {
+    Function *function = affected[next];
+    function->removeFnAttrs(inferred);
+    for (Argument &argument : function->args()) argument.removeAttrs(perArgument);
+    for (User *user : function->users())
+      if (auto *call = dyn_cast<CallBase>(user)) {
+        call->removeFnAttrs(inferred);
+        affected.insert(call->getFunction());
+      }
+  }
+}
+
+void hedra_run_at_exit(LLVMValueRef value) {
+  auto *function = unwrap<Function>(value);
+  appendToGlobalDtors(*function->getParent(), function, 65535);
+}
+
+// Tells LLVM's own loop passes what is left for them: `vectorize` and `unroll` allow them.
+void hedra_mark_loop(LLVMValueRef branch, bool vectorize, bool unroll) {
+  LLVMContext &context = unwrap(branch)->getContext();
+  SmallVector<Metadata *> hints{nullptr};
+  auto *one = ConstantAsMetadata::get(ConstantInt::get(Type::getInt32Ty(context), 1));
+  if (!vectorize) hints.push_back(MDNode::get(context, {MDString::get(context, "llvm.loop.isvectorized"), one}));
+  if (!unroll) hints.push_back(MDNode::get(context, MDString::get(context, "llvm.loop.unroll.disable")));
+  hints.push_back(MDNode::get(context, MDString::get(context, "llvm.loop.mustprogress")));
+  MDNode *node = MDNode::getDistinct(context, hints);
+  node->replaceOperandWith(0, node);
+  unwrap<Instruction>(branch)->setMetadata(LLVMContext::MD_loop, node);
+}
+
+// Says that an access touches array `own` out of `count`, and that no two of those overlap.
+void hedra_set_array(LLVMValueRef access, LLVMMetadataRef *scopes, unsigned count, unsigned own) {
+  auto *instruction = unwrap<Instruction>(access);
+  SmallVector<Metadata *> others;
+  for (unsigned index = 0; index < count; index++)
+    if (index != own) others.push_back(unwrap(scopes[index]));
+  instruction->setMetadata(LLVMContext::MD_alias_scope, MDNode::get(instruction->getContext(), unwrap(scopes[own])));
+  instruction->setMetadata(LLVMContext::MD_noalias, MDNode::get(instruction->getContext(), others));
+}
+
+void hedra_new_scopes(LLVMContextRef context, LLVMMetadataRef *scopes, unsigned count) {
+  MDBuilder builder(*unwrap(context));
+  MDNode *domain = builder.createAnonymousAliasScopeDomain("hedra");
+  for (unsigned index = 0; index < count; index++) scopes[index] = wrap(builder.createAnonymousAliasScope(domain));
+}
+
+// Drops what LLVM has cached about a function, before it is deleted or after it has changed.
+void hedra_forget_analyses(Host *host, LLVMValueRef function) {
+  host->analyses.clear(*unwrap<Function>(function), unwrap(function)->getName());
+}
+}

@@ -1,0 +1,142 @@
+// Facts about the IR and the target that LLVM's C API does not give.
+#include "shim.h"
+#include "llvm/Analysis/AliasAnalysis.h"
+#include "llvm/Analysis/Loads.h"
+#include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/Analysis/VectorUtils.h"
+#include "llvm/IR/DebugInfo.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/Operator.h"
+#include "llvm/MC/MCSubtargetInfo.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Support/KnownBits.h"
+
+using namespace llvm;
+
+extern "C" {
+
+// Splits an address computation into a constant and at most `room` scaled values. Returns their number, or -1.
+int hedra_gep_offsets(LLVMModuleRef module, LLVMValueRef gep, int64_t *constant, LLVMValueRef *values, int64_t *scales,
+                      int room) {
+  auto *address = cast<GEPOperator>(unwrap(gep));
+  const DataLayout &layout = unwrap(module)->getDataLayout();
+  unsigned bits = layout.getIndexSizeInBits(address->getPointerAddressSpace());
+#if LLVM_VERSION_MAJOR >= 20
+  SmallMapVector<Value *, APInt, 4> scaled;
+#else
+  MapVector<Value *, APInt> scaled;
+#endif
+  APInt offset(bits, 0);
+  if (bits > 64 || !address->collectOffset(layout, bits, scaled, offset) || int(scaled.size()) > room) return -1;
+  *constant = offset.getSExtValue();
+  for (auto &[value, scale] : scaled) *values++ = wrap(value), *scales++ = scale.getSExtValue();
+  return scaled.size();
+}
+
+// The least and greatest signed value of an integer of at most 64 bits, wherever it is computed.
+void hedra_signed_range(LLVMModuleRef module, LLVMValueRef value, int64_t *low, int64_t *high) {
+  KnownBits bits = computeKnownBits(unwrap(value), unwrap(module)->getDataLayout());
+  ConstantRange range = ConstantRange::fromKnownBits(bits, true)
+                            .intersectWith(computeConstantRange(unwrap(value), true), ConstantRange::Signed);
+  *low = range.getSignedMin().getSExtValue(), *high = range.getSignedMax().getSExtValue();
+}
+
+// Whether two accesses can never touch the same byte, in any iterations of any loops.
+bool hedra_never_alias(Host *host, LLVMValueRef first, LLVMValueRef firstBase, LLVMValueRef second,
+                       LLVMValueRef secondBase) {
+  auto anywhere = [](LLVMValueRef access, LLVMValueRef base) {
+    AAMDNodes tags;
+    tags.TBAA = unwrap<Instruction>(access)->getAAMetadata().TBAA;
+    return MemoryLocation::getBeforeOrAfter(unwrap(base), tags);
+  };
+  AAResults &aliases = host->analyses.getResult<AAManager>(*unwrap<Instruction>(first)->getFunction());
+  return aliases.isNoAlias(anywhere(first, firstBase), anywhere(second, secondBase));
+}
+
+bool hedra_load_cannot_trap(LLVMValueRef load) {
+  auto *read = unwrap<LoadInst>(load);
+  return isDereferenceablePointer(read->getPointerOperand(), read->getType(), read->getModule()->getDataLayout());
+}
+
+LLVMValueRef hedra_underlying_object(LLVMValueRef pointer) { return wrap(getUnderlyingObject(unwrap(pointer), 12)); }
+
+// In step with `CallFacts` in Rust.
+unsigned hedra_call_facts(Host *host, LLVMValueRef value) {
+  auto *call = unwrap<CallInst>(value);
+  auto &library = host->analyses.getResult<TargetLibraryAnalysis>(*call->getFunction());
+  LibFunc known;
+  bool plain = call->doesNotThrow() && call->willReturn() && !call->isConvergent() && !call->isInlineAsm() &&
+               !call->hasOperandBundles() && !call->isStrictFP() && call->getCalledFunction();
+  bool fromLibrary = library.getLibFunc(*call, known) && library.has(known);
+  return (plain && call->doesNotAccessMemory()) | (plain && fromLibrary && call->onlyWritesMemory()) << 1 |
+         isTriviallyVectorizable(call->getIntrinsicID()) << 2;
+}
+
+// The name of the function that does a call for this many lanes in the user's vector library, if there is one.
+Text hedra_vector_variant(Host *host, LLVMValueRef value, unsigned lanes) {
+  auto *call = unwrap<CallInst>(value);
+  auto &library = host->analyses.getResult<TargetLibraryAnalysis>(*call->getFunction());
+  return textOf(library.getVectorizedFunction(call->getCalledFunction()->getName(), ElementCount::getFixed(lanes)));
+}
+
+bool hedra_has_feature(LLVMValueRef value, Text feature) {
+  auto *function = unwrap<Function>(value);
+  std::string problem;
+  auto triple = function->getParent()->getTargetTriple();
+  const Target *target = TargetRegistry::lookupTarget(triple, problem);
+  if (!target) return false;
+  std::unique_ptr<MCSubtargetInfo> cpu(
+      target->createMCSubtargetInfo(triple, function->getFnAttribute("target-cpu").getValueAsString(),
+                                    function->getFnAttribute("target-features").getValueAsString()));
+  if (!cpu) return false;
+  for (const SubtargetFeatureKV &known : cpu->getAllProcessorFeatures())
+    if (StringRef(feature) == known.Key) return cpu->getFeatureBits()[known.Value];
+  return false;
+}
+
+// The name of the source variable that holds a value, when debug information has it.
+Text hedra_source_name(LLVMValueRef value) {
+  if (isa<Constant>(unwrap(value))) return {};
+  SmallVector<DbgVariableRecord *> records;
+#if LLVM_VERSION_MAJOR >= 22
+  findDbgUsers(unwrap(value), records);
+#else
+  SmallVector<DbgVariableIntrinsic *> calls;
+  findDbgUsers(calls, unwrap(value), &records);
+#endif
+  for (auto *record : records)
+    if (!record->getDebugLoc().getInlinedAt() && !record->getVariable()->isArtificial())
+      return textOf(record->getVariable()->getName());
+  return {};
+}
+
+unsigned hedra_line(LLVMValueRef value) {
+  const DILocation *at = userLocation(unwrap<Instruction>(value));
+  return at ? at->getLine() : 0;
+}
+
+// Whether the loop that this branch closes has a hint whose name starts with `prefix`.
+bool hedra_has_loop_hint(LLVMValueRef branch, Text prefix) {
+  if (MDNode *loop = unwrap<Instruction>(branch)->getMetadata(LLVMContext::MD_loop))
+    for (const MDOperand &operand : drop_begin(loop->operands()))
+      if (auto *hint = dyn_cast<MDNode>(operand); hint && hint->getNumOperands())
+        if (auto *name = dyn_cast_or_null<MDString>(hint->getOperand(0)); name && name->getString().starts_with(prefix))
+          return true;
+  return false;
+}
+
+LLVMValueRef hedra_case_value(LLVMValueRef value, unsigned index) {
+  return wrap((unwrap<SwitchInst>(value)->case_begin() + index)->getCaseValue());
+}
+
+bool hedra_is_disjoint_or(LLVMValueRef value) {
+  auto *instruction = dyn_cast<PossiblyDisjointInst>(unwrap(value));
+  return instruction && instruction->isDisjoint();
+}
+
+bool hedra_may_reassociate(LLVMValueRef value) {
+  auto *operation = dyn_cast<FPMathOperator>(unwrap(value));
+  return operation && operation->hasAllowReassoc() && operation->hasNoSignedZeros();
+}
+}

@@ -1,0 +1,101 @@
+// The plugin's entry point: its passes, its options, and its diagnostics.
+#include "shim.h"
+#include "llvm/Analysis/OptimizationRemarkEmitter.h"
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/CommandLine.h"
+#if LLVM_VERSION_MAJOR >= 22
+#include "llvm/Plugins/PassPlugin.h"
+#else
+#include "llvm/Passes/PassPlugin.h"
+#endif
+
+using namespace llvm;
+
+// In step with `Mode` in Rust.
+enum class Mode : int { Pipeline, Standalone, PrintScops, PrintDeps, PrintAst };
+
+extern "C" bool hedra_run(LLVMModuleRef module, Host *host, Mode mode);
+extern "C" const char *hedra_take_option(Text option);
+
+namespace {
+
+// One prefix option takes every `-hedra-*`. LLVM would read an unknown one as `-h`, print its help and exit with 0.
+struct OptionParser : cl::parser<std::string> {
+  using cl::parser<std::string>::parser;
+  bool parse(cl::Option &, StringRef, StringRef option, std::string &) {
+    if (const char *problem = hedra_take_option(textOf(option))) {
+      errs() << "error: " << problem << "\n";
+      exit(1);
+    }
+    return false;
+  }
+};
+
+cl::list<std::string, bool, OptionParser> options("hedra-", cl::AlwaysPrefix, cl::value_desc("option"),
+                                                  cl::desc("An option of the Hedra loop optimizer"));
+
+struct HedraPass : PassInfoMixin<HedraPass> {
+  Mode mode;
+  explicit HedraPass(Mode mode) : mode(mode) {}
+
+  PreservedAnalyses run(Module &module, ModuleAnalysisManager &analyses) {
+    Host host{analyses.getResult<FunctionAnalysisManagerModuleProxy>(module).getManager()};
+    return hedra_run(wrap(&module), &host, mode) ? PreservedAnalyses::none() : PreservedAnalyses::all();
+  }
+};
+
+void registerPasses(PassBuilder &builder) {
+  builder.registerOptimizerEarlyEPCallback([](ModulePassManager &passes, OptimizationLevel level, auto...) {
+    if (level.getSpeedupLevel() >= 2 && level.getSizeLevel() == 0) passes.addPass(HedraPass(Mode::Pipeline));
+  });
+  builder.registerPipelineParsingCallback([](StringRef name, ModulePassManager &passes, auto) {
+    static const std::pair<StringRef, Mode> named[] = {{"hedra", Mode::Standalone},
+                                                       {"print<hedra-scops>", Mode::PrintScops},
+                                                       {"print<hedra-deps>", Mode::PrintDeps},
+                                                       {"print<hedra-ast>", Mode::PrintAst}};
+    for (auto [known, mode] : named)
+      if (name == known) return passes.addPass(HedraPass(mode)), true;
+    return false;
+  });
+}
+
+template <typename Remark> void remark(Instruction *at, StringRef name, StringRef message) {
+  Remark remark("hedra", name, DiagnosticLocation(DebugLoc(userLocation(at))), at->getParent());
+  remark << message;
+  at->getContext().diagnose(remark);
+}
+
+} // namespace
+
+extern "C" {
+
+void hedra_plugin_info(void *info) {
+  new (info) PassPluginLibraryInfo{LLVM_PLUGIN_API_VERSION, "hedra", "0.1.0", registerPasses};
+}
+
+bool hedra_remarks_wanted(LLVMModuleRef module) {
+  return OptimizationRemarkEmitter::allowExtraAnalysis(unwrap(module)->getContext(), "hedra");
+}
+
+// `kind` is in step with `Verdict` in Rust.
+void hedra_remark(LLVMValueRef at, int kind, Text name, Text message) {
+  auto *instruction = unwrap<Instruction>(at);
+  if (kind == 0) remark<OptimizationRemark>(instruction, name, message);
+  if (kind == 1) remark<OptimizationRemarkMissed>(instruction, name, message);
+  if (kind == 2) remark<OptimizationRemarkAnalysis>(instruction, name, message);
+}
+
+void hedra_diagnose(LLVMModuleRef module, bool error, Text message) {
+  std::string text = StringRef(message).str();
+  unwrap(module)->getContext().diagnose(DiagnosticInfoInlineAsm(0, text, error ? DS_Error : DS_Warning));
+}
+
+bool hedra_run_passes(Host *host, LLVMValueRef function, Text pipeline) {
+  FunctionPassManager passes;
+  if (Error error = PassBuilder().parsePassPipeline(passes, pipeline)) return consumeError(std::move(error)), false;
+  host->analyses.invalidate(*unwrap<Function>(function), PreservedAnalyses::none());
+  passes.run(*unwrap<Function>(function), host->analyses);
+  return true;
+}
+}

@@ -1,0 +1,277 @@
+//! Modules, functions, and the pipeline that the pass runs in.
+
+use super::shim::{self, HostRef, Text};
+use super::value::llvm;
+use super::{Block, Ty, Value};
+use llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyFunction};
+use llvm_sys::core::*;
+use llvm_sys::prelude::*;
+use llvm_sys::target::{LLVMABISizeOfType, LLVMGetModuleDataLayout, LLVMPointerSize};
+use llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage};
+use std::ffi::{CStr, CString};
+
+/// How the pass was asked for. In step with the shim, which alone makes these.
+#[repr(i32)]
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[allow(dead_code)]
+pub enum Mode {
+    Pipeline,
+    Standalone,
+    PrintScops,
+    PrintDeps,
+    PrintAst,
+}
+
+/// The kind of a remark. In step with the shim.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    Optimized,
+    Missed,
+    Analysis,
+}
+
+#[derive(Clone, Copy)]
+pub struct Host(pub(super) HostRef);
+
+#[derive(Clone, Copy)]
+pub struct Module(pub(super) LLVMModuleRef);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Function(pub(super) LLVMValueRef);
+
+/// An alias scope for each array of one nest.
+#[derive(Clone)]
+pub struct Scopes(Vec<LLVMMetadataRef>);
+
+fn c_string(text: &str) -> CString {
+    CString::new(text.replace('\0', "")).expect("no NUL is left")
+}
+
+impl Host {
+    pub fn run_passes(self, function: Function, pipeline: &str) {
+        assert!(llvm!(shim::hedra_run_passes(self.0, function.0, Text::new(pipeline))), "bad pipeline {pipeline}");
+    }
+
+    pub fn forget(self, function: Function) {
+        llvm!(shim::hedra_forget_analyses(self.0, function.0));
+    }
+
+    /// Whether two accesses, each given with the pointer that it starts from, can never touch the same byte.
+    pub fn never_alias(self, first: (Value, Value), second: (Value, Value)) -> bool {
+        assert!(first.0.is_instruction() && second.0.is_instruction());
+        llvm!(shim::hedra_never_alias(self.0, first.0.0, first.1.0, second.0.0, second.1.0))
+    }
+}
+
+impl Module {
+    pub(super) fn context(self) -> LLVMContextRef {
+        llvm!(LLVMGetModuleContext(self.0))
+    }
+
+    /// The functions that have a body.
+    pub fn functions(self) -> Vec<Function> {
+        let first = Value::new(llvm!(LLVMGetFirstFunction(self.0)));
+        let all = std::iter::successors(first, |at| Value::new(llvm!(LLVMGetNextFunction(at.0))));
+        all.filter(|function| llvm!(LLVMIsDeclaration(function.0)) == 0).map(|function| Function(function.0)).collect()
+    }
+
+    pub fn source_file(self) -> String {
+        Text::fetch(|length| llvm!(LLVMGetSourceFileName(self.0, length)))
+    }
+
+    pub fn triple(self) -> String {
+        llvm!(CStr::from_ptr(LLVMGetTarget(self.0))).to_string_lossy().into_owned()
+    }
+
+    pub fn pointer_bits(self) -> u32 {
+        8 * llvm!(LLVMPointerSize(LLVMGetModuleDataLayout(self.0)))
+    }
+
+    pub fn size_of(self, ty: Ty) -> u64 {
+        assert!(ty.is_sized());
+        llvm!(LLVMABISizeOfType(LLVMGetModuleDataLayout(self.0), ty.0))
+    }
+
+    pub fn int(self, bits: u32) -> Ty {
+        Ty(llvm!(LLVMIntTypeInContext(self.context(), bits)))
+    }
+
+    pub fn float(self, bits: u32) -> Ty {
+        let context = self.context();
+        Ty(if bits == 32 { llvm!(LLVMFloatTypeInContext(context)) } else { llvm!(LLVMDoubleTypeInContext(context)) })
+    }
+
+    pub fn pointer(self) -> Ty {
+        Ty(llvm!(LLVMPointerTypeInContext(self.context(), 0)))
+    }
+
+    pub fn void(self) -> Ty {
+        Ty(llvm!(LLVMVoidTypeInContext(self.context())))
+    }
+
+    pub fn signature(self, result: Ty, parameters: &[Ty], variadic: bool) -> Ty {
+        let list = parameters.as_ptr().cast_mut().cast();
+        Ty(llvm!(LLVMFunctionType(result.0, list, parameters.len() as u32, variadic.into())))
+    }
+
+    /// The function of this name, declared if the module lacks it.
+    pub fn declare(self, name: &str, signature: Ty) -> Value {
+        let name = c_string(name);
+        let known = Value::new(llvm!(LLVMGetNamedFunction(self.0, name.as_ptr())));
+        known.unwrap_or_else(|| Value(llvm!(LLVMAddFunction(self.0, name.as_ptr(), signature.0))))
+    }
+
+    /// A new function that only this module sees.
+    pub fn define(self, name: &str, signature: Ty) -> Function {
+        let name = c_string(name);
+        let function = Function(llvm!(LLVMAddFunction(self.0, name.as_ptr(), signature.0)));
+        llvm!(LLVMSetLinkage(function.0, LLVMLinkage::LLVMInternalLinkage));
+        function
+    }
+
+    /// A new variable that only this module sees.
+    pub fn variable(self, name: &str, initial: Value) -> Value {
+        let (name, ty) = (c_string(name), initial.ty());
+        let variable = llvm!(LLVMAddGlobal(self.0, ty.0, name.as_ptr()));
+        llvm!(LLVMSetInitializer(variable, initial.0));
+        llvm!(LLVMSetLinkage(variable, LLVMLinkage::LLVMInternalLinkage));
+        Value(variable)
+    }
+
+    /// A C string.
+    pub fn text(self, text: &str) -> Value {
+        let bytes = llvm!(LLVMConstStringInContext2(self.context(), text.as_ptr().cast(), text.len(), 0));
+        self.variable("hedra.text", Value(bytes))
+    }
+
+    pub fn scopes(self, count: usize) -> Scopes {
+        let mut scopes = vec![std::ptr::null_mut(); count];
+        llvm!(shim::hedra_new_scopes(self.context(), scopes.as_mut_ptr(), count as u32));
+        Scopes(scopes)
+    }
+
+    pub fn wants_remarks(self) -> bool {
+        llvm!(shim::hedra_remarks_wanted(self.0))
+    }
+
+    pub fn remark(self, at: Value, verdict: Verdict, name: &str, message: &str) {
+        assert!(at.is_instruction());
+        llvm!(shim::hedra_remark(at.0, verdict as i32, Text::new(name), Text::new(message)));
+    }
+
+    pub fn warn(self, message: &str) {
+        llvm!(shim::hedra_diagnose(self.0, false, Text::new(message)));
+    }
+
+    pub fn error(self, message: &str) {
+        llvm!(shim::hedra_diagnose(self.0, true, Text::new(message)));
+    }
+}
+
+impl Scopes {
+    /// Says that an access touches this array and none of the others.
+    pub fn tag(&self, access: Value, array: usize) {
+        assert!(access.is_instruction() && array < self.0.len());
+        llvm!(shim::hedra_set_array(access.0, self.0.as_ptr(), self.0.len() as u32, array as u32));
+    }
+}
+
+impl Function {
+    pub fn value(self) -> Value {
+        Value(self.0)
+    }
+
+    pub fn name(self) -> String {
+        self.value().name()
+    }
+
+    pub fn module(self) -> Module {
+        Module(llvm!(LLVMGetGlobalParent(self.0)))
+    }
+
+    pub fn entry(self) -> Block {
+        Block(llvm!(LLVMGetEntryBasicBlock(self.0)))
+    }
+
+    pub fn block_count(self) -> usize {
+        llvm!(LLVMCountBasicBlocks(self.0)) as usize
+    }
+
+    pub fn arguments(self) -> Vec<Value> {
+        (0..llvm!(LLVMCountParams(self.0))).map(|index| Value(llvm!(LLVMGetParam(self.0, index)))).collect()
+    }
+
+    /// Whether the body is only a copy for inlining, and no code is made from it.
+    pub fn is_only_for_inlining(self) -> bool {
+        llvm!(LLVMGetLinkage(self.0)) == LLVMLinkage::LLVMAvailableExternallyLinkage
+    }
+
+    pub fn add_block(self, name: &str) -> Block {
+        let (name, context) = (c_string(name), self.module().context());
+        Block(llvm!(LLVMAppendBasicBlockInContext(context, self.0, name.as_ptr())))
+    }
+
+    fn flag_kind(name: &str) -> u32 {
+        llvm!(LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()))
+    }
+
+    /// Whether the function has one of LLVM's own attributes, such as `optnone`.
+    pub fn has_flag(self, name: &str) -> bool {
+        !llvm!(LLVMGetEnumAttributeAtIndex(self.0, LLVMAttributeFunctionIndex, Self::flag_kind(name))).is_null()
+    }
+
+    pub fn add_flag(self, name: &str) {
+        let context = self.module().context();
+        let attribute = llvm!(LLVMCreateEnumAttribute(context, Self::flag_kind(name), 0));
+        llvm!(LLVMAddAttributeAtIndex(self.0, LLVMAttributeFunctionIndex, attribute));
+    }
+
+    /// The value of a string attribute.
+    pub fn setting(self, key: &str) -> Option<String> {
+        let index = LLVMAttributeFunctionIndex;
+        let attribute = llvm!(LLVMGetStringAttributeAtIndex(self.0, index, key.as_ptr().cast(), key.len() as u32));
+        (!attribute.is_null()).then(|| {
+            Text::fetch(|length| {
+                let mut short = 0;
+                let bytes = llvm!(LLVMGetStringAttributeValue(attribute, &mut short));
+                *length = short as usize;
+                bytes
+            })
+        })
+    }
+
+    pub fn set(self, key: &str, value: &str) {
+        let (context, key_at, value_at) = (self.module().context(), key.as_ptr().cast(), value.as_ptr().cast());
+        let attribute = llvm!(LLVMCreateStringAttribute(context, key_at, key.len() as u32, value_at, value.len() as u32));
+        llvm!(LLVMAddAttributeAtIndex(self.0, LLVMAttributeFunctionIndex, attribute));
+    }
+
+    /// Whether the CPU that the function is compiled for has a feature, by LLVM's name for it.
+    pub fn has_feature(self, feature: &str) -> bool {
+        llvm!(shim::hedra_has_feature(self.0, Text::new(feature)))
+    }
+
+    pub fn inherit(self, parent: Function, line: u32) {
+        llvm!(shim::hedra_inherit(self.0, parent.0, line));
+    }
+
+    pub fn forget_inferences(self) {
+        llvm!(shim::hedra_forget_inferences(self.0));
+    }
+
+    pub fn run_at_exit(self) {
+        llvm!(shim::hedra_run_at_exit(self.0));
+    }
+
+    /// Whether the function is well formed. If it is not, LLVM says why on standard error.
+    pub fn verify(self) -> bool {
+        llvm!(LLVMVerifyFunction(self.0, LLVMVerifierFailureAction::LLVMPrintMessageAction)) == 0
+    }
+
+    /// Deletes a function that the program's own code does not use.
+    pub fn erase(self) {
+        let nothing = self.value().ty().poison();
+        llvm!(LLVMReplaceAllUsesWith(self.0, nothing.0));
+        llvm!(LLVMDeleteFunction(self.0));
+    }
+}

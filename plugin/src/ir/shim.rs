@@ -1,0 +1,82 @@
+//! The functions of the C++ shim. Each is documented where it is defined.
+
+use llvm_sys::prelude::*;
+use std::ffi::c_void;
+
+/// A string that stays owned by the side that made it.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Text {
+    bytes: *const u8,
+    length: usize,
+}
+
+impl Text {
+    pub fn new(text: &str) -> Text {
+        Text { bytes: text.as_ptr(), length: text.len() }
+    }
+
+    /// Copies a string that an LLVM call returns along with its length.
+    pub fn fetch(call: impl FnOnce(&mut usize) -> *const std::ffi::c_char) -> String {
+        let mut length = 0;
+        let bytes = call(&mut length).cast();
+        Text { bytes, length }.copied()
+    }
+
+    pub fn copied(self) -> String {
+        if self.bytes.is_null() || self.length == 0 {
+            return String::new();
+        }
+        // SAFETY: both sides make a `Text` only from a live string and its length.
+        String::from_utf8_lossy(unsafe { std::slice::from_raw_parts(self.bytes, self.length) }).into_owned()
+    }
+}
+
+pub type HostRef = *mut c_void;
+type Value = LLVMValueRef;
+type Block = LLVMBasicBlockRef;
+
+unsafe extern "C" {
+    pub fn hedra_plugin_info(info: *mut c_void);
+    pub fn hedra_remarks_wanted(module: LLVMModuleRef) -> bool;
+    pub fn hedra_remark(at: Value, kind: i32, name: Text, message: Text);
+    pub fn hedra_diagnose(module: LLVMModuleRef, error: bool, message: Text);
+    pub fn hedra_run_passes(host: HostRef, function: Value, pipeline: Text) -> bool;
+
+    pub fn hedra_gep_offsets(
+        module: LLVMModuleRef,
+        gep: Value,
+        constant: *mut i64,
+        values: *mut Value,
+        scales: *mut i64,
+        room: i32,
+    ) -> i32;
+    pub fn hedra_signed_range(module: LLVMModuleRef, value: Value, low: *mut i64, high: *mut i64);
+    pub fn hedra_never_alias(host: HostRef, first: Value, first_base: Value, second: Value, second_base: Value) -> bool;
+    pub fn hedra_load_cannot_trap(load: Value) -> bool;
+    pub fn hedra_underlying_object(pointer: Value) -> Value;
+    pub fn hedra_call_facts(host: HostRef, call: Value) -> u32;
+    pub fn hedra_vector_variant(host: HostRef, call: Value, lanes: u32) -> Text;
+    pub fn hedra_has_feature(function: Value, feature: Text) -> bool;
+    pub fn hedra_source_name(value: Value) -> Text;
+    pub fn hedra_line(instruction: Value) -> u32;
+    pub fn hedra_has_loop_hint(branch: Value, prefix: Text) -> bool;
+    pub fn hedra_case_value(switch: Value, case: u32) -> Value;
+    pub fn hedra_is_disjoint_or(value: Value) -> bool;
+    pub fn hedra_may_reassociate(value: Value) -> bool;
+
+    pub fn hedra_operand_stays_scalar(call: Value, index: u32) -> bool;
+    pub fn hedra_repeat(at: LLVMBuilderRef, value: Value, ty: LLVMTypeRef, operands: *const Value, count: u32) -> Value;
+    pub fn hedra_masked_load(at: LLVMBuilderRef, ty: LLVMTypeRef, pointer: Value, alignment: u32, mask: Value) -> Value;
+    pub fn hedra_masked_store(at: LLVMBuilderRef, value: Value, pointer: Value, alignment: u32, mask: Value);
+    pub fn hedra_inherit(function: Value, parent: Value, line: u32);
+    pub fn hedra_set_line(at: LLVMBuilderRef, line: u32);
+    pub fn hedra_split_edges(block: Block, predecessors: *const Block, count: u32) -> Block;
+    pub fn hedra_add_definition(value: Value, block: Block, second: Value);
+    pub fn hedra_forget_inferences(function: Value);
+    pub fn hedra_run_at_exit(function: Value);
+    pub fn hedra_mark_loop(branch: Value, vectorize: bool, unroll: bool);
+    pub fn hedra_set_array(access: Value, scopes: *const LLVMMetadataRef, count: u32, own: u32);
+    pub fn hedra_new_scopes(context: LLVMContextRef, scopes: *mut LLVMMetadataRef, count: u32);
+    pub fn hedra_forget_analyses(host: HostRef, function: Value);
+}

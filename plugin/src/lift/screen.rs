@@ -1,0 +1,110 @@
+//! What each instruction means to the model, if the model can hold it at all.
+
+use super::{Lifting, Reason};
+use crate::ir::{Host, Opcode::*, Value};
+use hedra::scop::{Class, ERRNO_DOMAIN, ERRNO_RANGE, Errno, Fold};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// Phis, branches, and hints that the new code can do without.
+    Structure,
+    Load,
+    Store,
+    /// `memset`, `memcpy` and `memmove`.
+    Bulk,
+    Lifetime,
+    Operation { class: Class, fold: Option<Fold>, errno: Errno },
+}
+
+/// What the functions of the C maths library may store in `errno`. They write nothing else.
+fn errno_of(name: &str) -> Option<Errno> {
+    let known = |name: &str| match name {
+        "sqrt" | "sin" | "cos" | "tan" | "asin" | "acos" | "acosh" | "fmod" | "remainder" => Some(ERRNO_DOMAIN),
+        "exp" | "exp2" | "exp10" | "expm1" | "sinh" | "cosh" | "tanh" | "asinh" | "atan" | "atan2" | "hypot" | "erf"
+        | "erfc" | "cbrt" | "ldexp" | "scalbn" | "fdim" => Some(ERRNO_RANGE),
+        "log" | "log2" | "log10" | "log1p" | "pow" | "atanh" | "tgamma" | "logb" => Some(ERRNO_DOMAIN | ERRNO_RANGE),
+        _ => None,
+    };
+    known(name).or_else(|| known(name.strip_suffix(['f', 'l'])?))
+}
+
+pub fn is_square_root(call: Value) -> bool {
+    matches!(call.callee().as_deref(), Some("sqrt" | "sqrtf")) && call.ty().float_bits().is_some()
+}
+
+fn call_role(call: Value, host: Host) -> Lifting<Role> {
+    let among = |families: &[&str]| families.iter().any(|family| call.calls_intrinsic(family));
+    let operation = |class, fold| Ok(Role::Operation { class, fold, errno: 0 });
+    if among(&["assume", "experimental.noalias.scope.decl", "dbg", "prefetch", "donothing"]) {
+        return Ok(Role::Structure);
+    }
+    if among(&["lifetime"]) {
+        return Ok(Role::Lifetime);
+    }
+    if among(&["memset", "memcpy", "memmove"]) && call.operands().len() == 4 && call.operand(1).ty().is_sized() {
+        let plain = !among(&["memset.element", "memcpy.element", "memmove.element"]) && call.operand(3).as_int() == Some(0);
+        return if plain { Ok(Role::Bulk) } else { Err(Reason::Volatile.at(call)) };
+    }
+    let (facts, name) = (call.call_facts(host), call.callee());
+    let errno = name.as_deref().and_then(errno_of).filter(|_| facts.only_writes() && !facts.is_pure());
+    if !facts.is_pure() && errno.is_none() || !call.operands().iter().chain([&call]).all(|value| value.ty().is_sized()) {
+        return Err(Reason::Call(name).at(call));
+    }
+    if let Some(errno) = errno {
+        return Ok(Role::Operation { class: if is_square_root(call) { Class::Divide } else { Class::Call }, fold: None, errno });
+    }
+    let folds = [("smin", Fold::SignedMin), ("smax", Fold::SignedMax), ("umin", Fold::UnsignedMin), ("umax", Fold::UnsignedMax)];
+    let library = ["sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "exp", "exp2", "exp10"];
+    if let Some((_, fold)) = folds.iter().find(|(family, _)| among(&[family])) {
+        operation(Class::Simple, Some(*fold))
+    } else if [2, 4, 8].iter().any(|lanes| call.vector_variant(host, *lanes).is_some()) {
+        operation(Class::VectorCall, None)
+    } else if !facts.has_vector_form() || among(&library) || among(&["log", "log2", "log10", "pow", "powi", "ldexp"]) {
+        operation(Class::Call, None)
+    } else if among(&["sqrt"]) {
+        operation(Class::Divide, None)
+    } else {
+        operation(if among(&["fmuladd", "fma", "minnum", "maxnum"]) { Class::Arithmetic } else { Class::Simple }, None)
+    }
+}
+
+pub fn role(instruction: Value, host: Host) -> Lifting<Role> {
+    let operation = |class, fold| Role::Operation { class, fold, errno: 0 };
+    let loose = |fold| instruction.may_reassociate().then_some(fold);
+    let role = match instruction.opcode() {
+        Some(LLVMPHI | LLVMBr | LLVMSwitch) => return Ok(Role::Structure),
+        Some(LLVMCall) => return call_role(instruction, host),
+        Some(LLVMInvoke | LLVMCallBr) => return Err(Reason::Call(instruction.callee()).at(instruction)),
+        Some(LLVMLoad) if instruction.is_plain_access() => Role::Load,
+        Some(LLVMStore) if instruction.is_plain_access() && instruction.operand(0).ty().is_sized() => return Ok(Role::Store),
+        Some(LLVMLoad | LLVMStore | LLVMAtomicRMW | LLVMAtomicCmpXchg | LLVMFence) => {
+            return Err(Reason::Volatile.at(instruction));
+        }
+        Some(LLVMAdd) => operation(Class::Simple, Some(Fold::Add)),
+        Some(LLVMAnd) => operation(Class::Simple, Some(Fold::And)),
+        Some(LLVMOr) => operation(Class::Simple, Some(Fold::Or)),
+        Some(LLVMXor) => operation(Class::Simple, Some(Fold::Xor)),
+        Some(LLVMMul) => operation(Class::Multiply, Some(Fold::Multiply)),
+        Some(LLVMFAdd) => operation(Class::Arithmetic, loose(Fold::Add)),
+        Some(LLVMFMul) => operation(Class::Arithmetic, loose(Fold::Multiply)),
+        Some(LLVMFSub) => operation(Class::Arithmetic, None),
+        Some(LLVMFDiv) => operation(Class::Divide, None),
+        Some(LLVMSDiv | LLVMUDiv | LLVMSRem | LLVMURem) => {
+            let safe = instruction.operand(1).as_int().is_some_and(|divisor| divisor > 0);
+            operation(if safe { Class::Multiply } else { Class::Trapping }, None)
+        }
+        Some(LLVMSub | LLVMShl | LLVMLShr | LLVMAShr | LLVMFNeg | LLVMICmp | LLVMFCmp | LLVMSelect | LLVMFreeze) => {
+            operation(Class::Simple, None)
+        }
+        Some(
+            LLVMTrunc | LLVMZExt | LLVMSExt | LLVMFPToUI | LLVMFPToSI | LLVMUIToFP | LLVMSIToFP | LLVMFPTrunc | LLVMFPExt
+            | LLVMBitCast | LLVMPtrToInt | LLVMIntToPtr,
+        ) => operation(Class::Convert, None),
+        Some(
+            LLVMFRem | LLVMGetElementPtr | LLVMExtractValue | LLVMInsertValue | LLVMExtractElement | LLVMInsertElement
+            | LLVMShuffleVector,
+        ) => operation(Class::Call, None),
+        _ => return Err(Reason::Instruction.at(instruction)),
+    };
+    if instruction.ty().is_sized() { Ok(role) } else { Err(Reason::Instruction.at(instruction)) }
+}

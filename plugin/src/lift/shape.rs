@@ -1,0 +1,97 @@
+//! Recovers the dimensions of an array from the byte offsets of all its accesses.
+//!
+//! Any split is right that adds up to the offset. Whether it also tells elements apart is the guard's business.
+//! After Grosser et al., "Optimistic delinearization of parametrically sized arrays" (ICS 2015).
+
+use crate::evolution::{Atom, Poly};
+
+/// The strides in bytes, outermost first. The last is the element's size.
+#[derive(Clone)]
+pub struct Shape {
+    pub strides: Vec<Poly>,
+}
+
+/// A constant stride makes a dimension of its own if it is so many times the next smaller one.
+const SMALLEST_ROW: i128 = 8;
+
+/// Takes constant multiples of the symbolic strides out of a step. Returns them and what is left.
+fn reduce(step: &Poly, symbolic: &[Poly]) -> Option<(Vec<i128>, Poly)> {
+    let mut rest = step.clone();
+    let mut multiples = Vec::new();
+    for stride in symbolic {
+        let (lead, scale) = stride.leading()?;
+        let own = rest.terms().iter().find(|term| term.0 == *lead).map_or(0, |term| term.1);
+        (own % scale == 0).then_some(())?;
+        multiples.push(own / scale);
+        rest = rest.minus(&stride.scaled(own / scale));
+    }
+    Some((multiples, rest))
+}
+
+/// Splits an offset over symbolic strides. Returns a subscript for each, and what is left.
+fn split_symbolic(offset: &Poly, symbolic: &[Poly]) -> Option<(Vec<Poly>, Poly)> {
+    let (mut subscripts, mut rest) = (Vec::new(), offset.invariant_part());
+    for stride in symbolic {
+        let (quotient, remainder) = rest.div_rem(stride);
+        subscripts.push(quotient);
+        rest = remainder;
+    }
+    for (atom, step) in offset.steps()? {
+        let (multiples, left) = reduce(&step, symbolic)?;
+        let atom = Poly::from(atom);
+        subscripts.iter_mut().zip(multiples).for_each(|(subscript, times)| *subscript = subscript.plus(&atom.scaled(times)));
+        rest = rest.plus(&atom.scaled(left.as_constant()?));
+    }
+    Some((subscripts, rest))
+}
+
+impl Shape {
+    /// Offsets that multiply two counters are passed over.
+    pub fn of(offsets: &[&Poly], element: i128) -> Shape {
+        let mut steps: Vec<(Atom, Poly)> = offsets.iter().filter_map(|offset| offset.steps()).flatten().collect();
+        // A diagonal's step is a sum of strides, so the plainest steps get to be strides first.
+        steps.sort_by_key(|(atom, step)| (step.degree(), step.terms().len(), std::cmp::Reverse(atom.clone())));
+        let mut symbolic: Vec<Poly> = Vec::new();
+        for (_, step) in &steps {
+            let rest = reduce(step, &symbolic).map(|reduced| reduced.1).filter(|rest| rest.as_constant().is_none());
+            if let Some(stride) = rest.and_then(|rest| rest.divided(rest.content() * rest.leading()?.1.signum())) {
+                symbolic.push(stride);
+                symbolic.sort_by_key(|stride| stride.leading().map(|lead| std::cmp::Reverse((lead.0.len(), lead.0.clone()))));
+            }
+        }
+        let splits: Vec<_> = offsets.iter().filter_map(|offset| split_symbolic(offset, &symbolic)).collect();
+        let scale = |at: usize| splits.iter().fold(0, |common, split| num_integer::gcd(common, split.0[at].content()));
+        let mut strides: Vec<Poly> = symbolic.iter().enumerate().map(|(at, stride)| stride.scaled(scale(at).max(1))).collect();
+
+        let varying = splits.iter().flat_map(|split| split.1.steps()).flatten();
+        let mut constants: Vec<i128> = varying.map(|(_, step)| step.constant().abs()).collect();
+        constants.sort_unstable();
+        let mut fixed = vec![element];
+        for step in constants {
+            if step >= SMALLEST_ROW * fixed[0] || fixed.len() > 1 && step >= 2 * fixed[0] && step % fixed[0] == 0 {
+                fixed.insert(0, step);
+            }
+        }
+        strides.extend(fixed.into_iter().filter(|stride| stride % element == 0).map(Poly::from));
+        Shape { strides }
+    }
+
+    /// The subscripts of an offset, and the invariant part that is no whole number of elements.
+    pub fn split(&self, offset: &Poly) -> Option<(Vec<Poly>, Poly)> {
+        let symbolic = self.strides.iter().take_while(|stride| stride.as_constant().is_none()).count();
+        let (mut subscripts, mut rest) = split_symbolic(offset, &self.strides[..symbolic])?;
+        for (at, stride) in self.strides.iter().enumerate().skip(symbolic) {
+            let stride = stride.constant();
+            let subscript = if at + 1 < self.strides.len() {
+                // Neighbours lie on both sides, so an offset goes to the nearest row.
+                rest.map_coefficients(|coefficient| (coefficient + (stride - 1) / 2).div_euclid(stride))
+            } else {
+                let whole = |term: &&(Vec<Atom>, i128)| term.0.is_empty() || term.1 % stride == 0;
+                Poly::from_terms(rest.terms().iter().filter(whole).map(|term| (term.0.clone(), term.1.div_euclid(stride))))
+            };
+            rest = rest.minus(&subscript.scaled(stride));
+            subscripts.push(subscript);
+        }
+        (!rest.varies()).then_some((subscripts, rest))
+    }
+}

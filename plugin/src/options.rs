@@ -1,0 +1,82 @@
+//! The `-hedra-*` options, from `-mllvm` and from the environment variable `HEDRA_FLAGS`.
+
+use regex_lite::Regex;
+use std::sync::{LazyLock, Mutex, PoisonError};
+
+#[derive(Clone, Default)]
+pub struct Options {
+    pub always: bool,
+    pub small_tiles: bool,
+    pub parallel: bool,
+    pub stats: bool,
+    pub only: Option<Regex>,
+    pub skip: Option<Regex>,
+    /// The work allowed for one nest, in millions of the engine's units.
+    pub budget: Option<u64>,
+    /// The number of nests in each module that may be changed, for finding the one that goes wrong.
+    pub limit: Option<u64>,
+    pub l1_bytes: Option<u64>,
+    pub l2_bytes: Option<u64>,
+    /// Makes the pass panic, to test that a build survives it.
+    pub inject_panic: bool,
+}
+
+const KNOWN: [&str; 10] = ["always", "small-tiles", "parallel", "stats", "only", "skip", "budget", "limit", "l1-bytes", "l2-bytes"];
+
+/// The options so far, or the first problem with `HEDRA_FLAGS`.
+static OPTIONS: LazyLock<Mutex<Result<Options, String>>> = LazyLock::new(|| {
+    let mut options = Options::default();
+    let flags = std::env::var("HEDRA_FLAGS").unwrap_or_default();
+    let taken = flags.split_whitespace().try_for_each(|flag| match flag.trim_start_matches('-').strip_prefix("hedra-") {
+        Some(option) => options.take(option),
+        None => Err(format!("`{flag}` is not a Hedra option")),
+    });
+    Mutex::new(taken.map(|()| options).map_err(|problem| format!("in HEDRA_FLAGS: {problem}")))
+});
+
+impl Options {
+    fn take(&mut self, option: &str) -> Result<(), String> {
+        let (name, value) = option.split_once('=').map_or((option, None), |(name, value)| (name, Some(value)));
+        let wrong = |wanted: &str| format!("`-hedra-{option}`: -hedra-{name} takes {wanted}");
+        let switch = || match value {
+            None | Some("true" | "1") => Ok(true),
+            Some("false" | "0") => Ok(false),
+            Some(_) => Err(wrong("no value, `true` or `false`")),
+        };
+        let number = || value.and_then(|text| text.parse().ok()).map(Some).ok_or_else(|| wrong("a whole number"));
+        let pattern = || {
+            let text = value.ok_or_else(|| wrong("a regular expression"))?;
+            Regex::new(text).map(Some).map_err(|problem| wrong(&format!("a regular expression: {problem}")))
+        };
+        match name {
+            "always" => self.always = switch()?,
+            "small-tiles" => self.small_tiles = switch()?,
+            "parallel" => self.parallel = switch()?,
+            "stats" => self.stats = switch()?,
+            "inject-panic" => self.inject_panic = switch()?,
+            "only" => self.only = pattern()?,
+            "skip" => self.skip = pattern()?,
+            "budget" => self.budget = number()?,
+            "limit" => self.limit = number()?,
+            "l1-bytes" => self.l1_bytes = number()?,
+            "l2-bytes" => self.l2_bytes = number()?,
+            _ => {
+                let nearest = KNOWN.iter().min_by_key(|known| strsim::levenshtein(known, name));
+                return Err(match nearest.filter(|known| strsim::levenshtein(known, name) <= 2) {
+                    Some(known) => format!("unknown option `-hedra-{name}`; did you mean `-hedra-{known}`?"),
+                    None => format!("unknown option `-hedra-{name}`; the options are -hedra-{}", KNOWN.join(", -hedra-")),
+                });
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Takes what follows `-hedra-` on the command line.
+pub fn take(option: &str) -> Result<(), String> {
+    OPTIONS.lock().unwrap_or_else(PoisonError::into_inner).as_mut().map_err(|problem| problem.clone())?.take(option)
+}
+
+pub fn current() -> Result<Options, String> {
+    OPTIONS.lock().unwrap_or_else(PoisonError::into_inner).clone()
+}

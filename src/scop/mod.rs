@@ -1,0 +1,135 @@
+//! The model of a loop nest: statements, arrays and accesses, free of LLVM.
+
+mod affine;
+mod body;
+mod print;
+mod solver;
+
+pub use affine::{Affine, Var};
+pub use body::*;
+pub use solver::{Range, Solver, affine_of, all, constraints_of, row_in, with_divisions};
+
+use std::cmp::Ordering;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Storage {
+    /// The program's own memory, from the pointer in parameter `base`.
+    ///
+    /// With `n + 1` offsets, each of the first `n` subscripts selects a pointer in a table, which is loaded; an
+    /// offset is added in bytes before each such step, and before the remaining subscripts.
+    Memory { base: u32, offsets: Vec<Affine> },
+    /// A value that the original keeps in registers or in a reused buffer, with a cell for every iteration that
+    /// makes a new one. Lowering decides how few cells it really needs.
+    Temporary,
+    /// A slot for a value that is used after the nest.
+    Result(u32),
+    /// After lowering: scratch memory, private to each thread or not.
+    Scratch { elements: Vec<Affine>, per_thread: bool },
+    /// After lowering: a scalar or a vector that stays in a register.
+    Register { lanes: u32 },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Array {
+    pub name: String,
+    pub element: Type,
+    /// For `Memory`, the bytes that one step of each subscript moves, in terms of the parameters. Different
+    /// subscripts of an array that is written name different bytes, as do different arrays if either is written.
+    pub strides: Vec<Affine>,
+    pub storage: Storage,
+    /// The alignment in bytes that every access is known to have.
+    pub alignment: u32,
+    /// Whether anything can read it after the nest.
+    pub live_after: bool,
+}
+
+impl Array {
+    pub fn temporary(name: String, element: Type) -> Array {
+        Array { name, element, strides: Vec::new(), storage: Storage::Temporary, alignment: 1, live_after: false }
+    }
+
+    /// How many of the leading subscripts go through tables of pointers.
+    pub fn tables(&self) -> usize {
+        if let Storage::Memory { offsets, .. } = &self.storage { offsets.len() - 1 } else { 0 }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Statement {
+    /// The original order: instance `i` runs at time `(position[0], i[0], position[1], ..., position[depth])`.
+    /// Statements with the same position have disjoint domains.
+    pub position: Vec<u32>,
+    pub domain: Vec<Affine>,
+    pub body: Body,
+    /// The source line, or 0.
+    pub line: u32,
+}
+
+impl Statement {
+    pub fn depth(&self) -> usize {
+        self.position.len() - 1
+    }
+}
+
+/// The number of loops around both positions.
+pub fn shared_loops(first: &[u32], second: &[u32]) -> usize {
+    let loops = |position: &[u32]| position.len() - 1;
+    first[..loops(first)].iter().zip(&second[..loops(second)]).take_while(|(a, b)| a == b).count()
+}
+
+/// The disjoint ways in which an instance at `first` runs strictly before one at `second`, given their coordinates.
+/// Each comes with the loop that tells them apart; the last may have none.
+pub fn precedence(
+    first: (&[u32], &dyn Fn(usize) -> Affine),
+    second: (&[u32], &dyn Fn(usize) -> Affine),
+) -> Vec<(Option<usize>, Vec<Affine>)> {
+    let shared = shared_loops(first.0, second.0);
+    let (mut ways, mut equal) = (Vec::new(), Vec::new());
+    for level in 0..shared {
+        let distance = second.1(level) - first.1(level);
+        if distance.as_constant().is_none_or(|distance| distance > 0) {
+            ways.push((Some(level), all(&[&equal, &[&distance - 1]])));
+        }
+        equal.extend(distance.equals(&0.into()));
+    }
+    if first.0[shared].cmp(&second.0[shared]) == Ordering::Less {
+        ways.push((None, equal));
+    }
+    ways
+}
+
+/// A static control part: loops whose bounds and subscripts are affine.
+#[derive(Clone, Debug, Default)]
+pub struct Scop {
+    /// A name for each parameter.
+    pub params: Vec<String>,
+    /// What is known about the parameters whenever the new code runs.
+    pub context: Vec<Affine>,
+    pub arrays: Vec<Array>,
+    /// In the order of their positions.
+    pub statements: Vec<Statement>,
+}
+
+impl Scop {
+    pub fn is_written(&self, array: ArrayId) -> bool {
+        self.statements.iter().any(|statement| statement.body.target.array == array)
+    }
+
+    pub fn is_temporary(&self, array: ArrayId) -> bool {
+        self.arrays[array].storage == Storage::Temporary
+    }
+
+    pub fn depth(&self) -> usize {
+        self.statements.iter().map(Statement::depth).max().unwrap_or(0)
+    }
+
+    /// A statement's domain within the context.
+    pub fn instances(&self, statement: usize) -> Vec<Affine> {
+        all(&[&self.statements[statement].domain, &self.context])
+    }
+
+    /// Whether calls can store different values in `errno`, so that it matters which comes last.
+    pub fn errno_is_ordered(&self) -> bool {
+        self.statements.iter().fold(0, |set, statement| set | statement.body.errno()).count_ones() > 1
+    }
+}
