@@ -18,6 +18,7 @@
 mod aff;
 mod budget;
 pub(crate) mod coalesce;
+pub(crate) mod cone;
 mod error;
 mod gist;
 pub(crate) mod hull;

@@ -12,7 +12,7 @@ use super::{Budget, Int, Rational, Result, Row};
 
 /// The value `row / denominator`, over the slots.
 #[derive(Clone)]
-pub(super) struct Line {
+pub(crate) struct Line {
     pub row: Row,
     pub denominator: Int,
 }

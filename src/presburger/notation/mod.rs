@@ -12,7 +12,7 @@ use self::syntax::Literal;
 use super::{Budget, Error, Map, PwAff, PwMultiAff, Result, Set, Tuple, UnionMap, UnionPwAff, UnionSet};
 
 /// The work that `FromStr` may spend on negations and quantifiers.
-const PARSE_BUDGET: u64 = 2_000_000_000;
+pub(crate) const PARSE_BUDGET: u64 = 2_000_000_000;
 
 /// Parses all of `text` as one literal in braces, and lowers it.
 pub(crate) fn parse<T>(text: &str, lower: impl FnOnce(&Literal, &mut Budget) -> Result<T>) -> Result<T> {

@@ -1,0 +1,3 @@
+//! Dependences and dataflow.
+
+pub mod flow;

@@ -1,0 +1,5 @@
+//! The `hedra` command.
+
+fn main() -> std::process::ExitCode {
+    hedra::cli::main()
+}

@@ -1,0 +1,3 @@
+//! Chooses schedules.
+
+pub mod affine;
