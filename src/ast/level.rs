@@ -6,7 +6,7 @@ use super::expression::Builder;
 use super::guard::{Guarded, join};
 use super::order::Order;
 use super::scope::{Item, Scope, substitute_all};
-use super::split::{isolate, partition, relaxed, separate};
+use super::split::{convex_groups, isolate, partition, relaxed, separate};
 use super::walk::Generator;
 use crate::presburger::lexmin::congruence;
 use crate::presburger::{Int, QuasiAffine, Result, Set};
@@ -147,6 +147,10 @@ impl Generator<'_> {
         for component in level.order(scope).sort(starting_groups(&items, loop_type), self.budget)? {
             let groups = if loop_type == LoopType::Separate && count > 1 {
                 let groups = separate(&component, level.column, scope, self.budget)?;
+                level.order(scope).sort(groups, self.budget)?
+            } else if loop_type == LoopType::Default && !level.requests.is_empty() && component.len() > 1 {
+                // isl's options for a schedule map assume that the dimensions they leave alone are split like this.
+                let groups = convex_groups(component, level.column, scope, self.budget)?;
                 level.order(scope).sort(groups, self.budget)?
             } else {
                 vec![component]

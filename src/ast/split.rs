@@ -42,6 +42,28 @@ pub(super) fn separate(items: &[Item], column: usize, scope: &Scope, budget: &mu
     Ok(groups)
 }
 
+/// Disjoint groups whose ranges are convex, so that no loop runs through a gap between items.
+pub(super) fn convex_groups(
+    items: Vec<Item>,
+    column: usize,
+    scope: &Scope,
+    budget: &mut Budget,
+) -> Result<Vec<Vec<Item>>> {
+    let regions = extents(&items, column, scope, budget)?
+        .into_iter()
+        .flatten()
+        .map(|extent| extent.region().intersect(&scope.known));
+    let regions = coalesce(regions.collect(), budget)?;
+    if regions.len() < 2 {
+        return Ok(vec![items]);
+    }
+    make_disjoint(&regions, budget)?
+        .into_iter()
+        .map(|region| restrict_all(&items, &[region], budget))
+        .filter(|group| !group.as_ref().is_ok_and(Vec::is_empty))
+        .collect()
+}
+
 /// The regions relaxed to the columns up to `column`.
 pub(super) fn relaxed(regions: &[Polyhedron], column: usize, budget: &mut Budget) -> Result<Vec<Polyhedron>> {
     regions.iter().map(|region| region.relaxed_after(column, budget)).collect()

@@ -1,5 +1,6 @@
 //! The `hedra` command line, one file per command.
 
+mod calc;
 mod codegen;
 mod flow;
 mod input;
@@ -24,6 +25,8 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Calculate with sets, maps and counts in iscc's language
+    Calc(calc::Arguments),
     /// Print C loops for a schedule tree (.st) or a schedule map (.in) in isl's form
     Codegen(codegen::Arguments),
     /// Compute a schedule tree from schedule constraints (.sc) in isl's form
@@ -35,6 +38,7 @@ enum Command {
 impl Command {
     fn run(self) -> Result<(), Failure> {
         match self {
+            Command::Calc(arguments) => calc::run(&arguments),
             Command::Codegen(arguments) => codegen::run(&arguments),
             Command::Schedule(arguments) => schedule::run(&arguments),
             Command::Flow(arguments) => flow::run(&arguments),

@@ -23,32 +23,41 @@ struct Problem {
     outputs: Vec<Row>,
 }
 
+/// Rewrites `shape` over its unknowns followed by the columns of `context`, whose own columns are the first ones of
+/// `shape`. Divisions of those alone go to the context; other locals become unknowns. Returns the number of unknowns,
+/// the constraints, and where each column went.
+pub(super) fn split_unknowns(shape: &Polyhedron, context: &mut Polyhedron) -> (usize, System, Vec<usize>) {
+    let known = context.columns;
+    let is_unknown = |column: usize| match shape.division_at(column) {
+        Some(division) => shape.depends_on(&division.numerator, known..shape.columns),
+        None => column >= known,
+    };
+    let unknowns = (0..shape.width()).filter(|&column| is_unknown(column)).count();
+    let (mut system, mut target, mut next) = (System::default(), Vec::with_capacity(shape.width()), 0);
+    for column in 0..shape.width() {
+        let division = shape.division_at(column);
+        if is_unknown(column) {
+            target.push(next);
+            next += 1;
+            let bounds = division.into_iter().flat_map(|division| division.bounds(column));
+            system.inequalities.extend(bounds.map(|row| row.remapped(|c| target[c])));
+        } else if let Some(division) = division {
+            let numerator = division.numerator.remapped(|c| target[c] - unknowns);
+            target.push(unknowns + context.add_division(&numerator, &division.denominator));
+        } else {
+            target.push(unknowns + column);
+        }
+    }
+    system.equalities.extend(shape.equalities().iter().map(|row| row.remapped(|c| target[c])));
+    system.inequalities.extend(shape.inequalities().iter().map(|row| row.remapped(|c| target[c])));
+    (unknowns, system, target)
+}
+
 impl Problem {
     /// The columns from `known` on are the outputs; `sign` is -1 to maximize them.
     fn new(shape: &Polyhedron, known: usize, sign: i64) -> Problem {
-        let is_unknown = |column: usize| match shape.division_at(column) {
-            Some(division) => shape.depends_on(&division.numerator, known..shape.columns),
-            None => column >= known,
-        };
-        let unknowns = (0..shape.width()).filter(|&column| is_unknown(column)).count();
-        let (mut context, mut system) = (Polyhedron::universe(known), System::default());
-        let (mut target, mut next): (Vec<usize>, usize) = (Vec::with_capacity(shape.width()), 0);
-        for column in 0..shape.width() {
-            let division = shape.division_at(column);
-            if is_unknown(column) {
-                target.push(next);
-                next += 1;
-                let bounds = division.into_iter().flat_map(|division| division.bounds(column));
-                system.inequalities.extend(bounds.map(|row| row.remapped(|c| target[c])));
-            } else if let Some(division) = division {
-                let numerator = division.numerator.remapped(|c| target[c] - unknowns);
-                target.push(unknowns + context.add_division(&numerator, &division.denominator));
-            } else {
-                target.push(unknowns + column);
-            }
-        }
-        system.equalities.extend(shape.equalities().iter().map(|row| row.remapped(|c| target[c])));
-        system.inequalities.extend(shape.inequalities().iter().map(|row| row.remapped(|c| target[c])));
+        let mut context = Polyhedron::universe(known);
+        let (unknowns, system, _) = split_unknowns(shape, &mut context);
         let outputs = (0..shape.columns - known).map(|output| Row::term(output, sign)).collect();
         Problem { unknowns, context, system, outputs }
     }

@@ -17,8 +17,10 @@
 
 mod aff;
 mod budget;
+mod closure;
 pub(crate) mod coalesce;
 pub(crate) mod cone;
+mod count;
 mod error;
 mod gist;
 pub(crate) mod hull;
@@ -46,6 +48,7 @@ mod union;
 
 pub use aff::{Aff, PwAff, UnionPwAff};
 pub use budget::Budget;
+pub use count::{PwBound, PwQuasiPolynomial, QuasiPolynomial, Vertex};
 pub use error::{Error, Result};
 pub use int::Int;
 pub use map::Map;

@@ -12,7 +12,10 @@ pub enum Type {
     Float(u32),
     Pointer(u32),
     /// A type that has no vector form, by the front end's handle.
-    Other { handle: u32, bytes: u32 },
+    Other {
+        handle: u32,
+        bytes: u32,
+    },
 }
 
 impl Type {
@@ -68,7 +71,12 @@ pub const ERRNO_RANGE: Errno = 2;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Op {
     /// A copy of an operation of the source program, by the front end's handle.
-    Source { handle: u32, class: Class, fold: Option<Fold>, errno: Errno },
+    Source {
+        handle: u32,
+        class: Class,
+        fold: Option<Fold>,
+        errno: Errno,
+    },
     /// Logical operations that look at their second operand only when the first leaves the answer open.
     And,
     Or,
@@ -288,7 +296,8 @@ impl Body {
         let (read, _) = self.reads().find(|(_, access)| **access == self.target && !access.is_indirect())?;
         let mut current = read;
         while current != self.value {
-            let mut users = (0..self.nodes.len()).flat_map(|id| self.nodes[id].needs().into_iter().map(move |n| (id, n)));
+            let mut users =
+                (0..self.nodes.len()).flat_map(|id| self.nodes[id].needs().into_iter().map(move |n| (id, n)));
             let (user, _) = users.find(|(_, need)| *need == current)?;
             let alone = !users.any(|(_, need)| need == current) && !self.roots().contains(&current);
             fold_of(user).filter(|(own, _)| *own == fold && alone)?;

@@ -72,7 +72,8 @@ fn definition(var: &Var) -> Vec<Affine> {
 
 /// A row as an expression, given the value of each column. Huge coefficients count as too much work.
 pub fn affine_of(row: &Row, columns: &[Affine]) -> Result<Affine> {
-    let small = |value: Option<i64>, bits: u32| value.filter(|value| value.abs() >> bits == 0).ok_or(Error::OutOfBudget);
+    let small =
+        |value: Option<i64>, bits: u32| value.filter(|value| value.abs() >> bits == 0).ok_or(Error::OutOfBudget);
     let constant = Affine::from(small(row.constant().to_i64(), 52)?);
     row.terms().try_fold(constant, |sum, (column, factor)| Ok(sum + &columns[column] * small(factor.to_i64(), 28)?))
 }

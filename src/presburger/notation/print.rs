@@ -38,7 +38,7 @@ impl Names {
         self.0.push(text);
     }
 
-    fn row(&self, out: &mut String, row: &Row) {
+    pub fn row(&self, out: &mut String, row: &Row) {
         let mut is_first = true;
         let mut sign = |out: &mut String, value: &Int| {
             out.push_str(match (std::mem::take(&mut is_first), value.is_negative()) {
@@ -91,6 +91,12 @@ impl Names {
         Self::tuple(out, from, first, entry);
         out.push_str(if from.is_none() { "" } else { " -> " });
         Self::tuple(out, to, first + from.dims(), entry);
+    }
+
+    pub fn condition(&mut self, shape: &Polyhedron) -> String {
+        let mut text = String::new();
+        self.constraints(&mut text, shape, |_| false);
+        text
     }
 
     /// Writes the constraints of `shape`, except the equalities that `skip` accepts.
