@@ -34,7 +34,10 @@ fn lower(term: &Term, frame: &mut Polyhedron, budget: &mut Budget) -> Result<Pol
                         (0..power).try_fold(Polynomial::constant(1), |all, _| all.mul(&a, budget))?
                     }
                     _ => {
-                        return Err(Error::parse(term.offset, format!("expected an exponent of at most {MOST_DEGREE}")));
+                        return Err(Error::parse(
+                            term.offset,
+                            format!("expected an exponent of at most {MOST_DEGREE}"),
+                        ));
                     }
                 },
             }
