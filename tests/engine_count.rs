@@ -22,6 +22,23 @@ fn counts_equal_enumeration() -> Result<()> {
 }
 
 #[test]
+fn counts_of_images_equal_enumeration() -> Result<()> {
+    for seed in seeds(40) {
+        let mut random = Random(seed);
+        let [(a, f), (b, g)] = [(); 2].map(|()| random.affine(&["i", "j", "k"]));
+        let accesses: Map = format!("[n] -> {{ [i, j, k] -> [{a}, {b}] : 0 <= i < n and 0 <= j <= k < 5 }}").parse()?;
+        let count = accesses.range(&mut budget())?.count(&mut budget())?;
+        for n in 0..=6 {
+            let instances =
+                grid(3, 6).into_iter().filter(|x| (0..n).contains(&x[0]) && 0 <= x[1] && x[1] <= x[2] && x[2] < 5);
+            let elements: Points = instances.map(|x| vec![f(&x), g(&x)]).collect();
+            assert_eq!(count.evaluate(&[n.into()], &mut budget())?, elements.len().into(), "{accesses}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn steep_polytopes_are_counted_by_cones() -> Result<()> {
     for seed in seeds(25) {
         let mut random = Random(seed);

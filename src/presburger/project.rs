@@ -88,7 +88,8 @@ impl Polyhedron {
             let progressed = !shape.has_existentials()
                 || shape.remove_existentials(i64::MAX, budget)?
                 || shape.eliminate_where_dark_shadow_suffices(budget)?
-                || shape.define_by_only_bound();
+                || shape.define_by_only_bound()
+                || shape.eliminate_by_rounding(budget)?;
             if !progressed {
                 return feasible_cells(&shape, budget);
             }
@@ -117,6 +118,32 @@ impl Polyhedron {
             return Ok(true);
         }
         Ok(false)
+    }
+
+    /// Eliminates an existential whose fractional bounds on one side use no other. Rounding those to integers, with a
+    /// division each, makes Fourier-Motzkin elimination exact, and needs no case split.
+    fn eliminate_by_rounding(&mut self, budget: &mut Budget) -> Result<bool> {
+        let (first, width) = (self.first_existential(), self.width());
+        let fractional =
+            |column: usize, sign: i32| move |row: &Row| row.sign(column) == sign && !row.coefficient(column).is_unit();
+        let count = |(column, sign): (usize, i32)| {
+            let bounds = || self.inequalities().iter().filter(move |row| fractional(column, sign)(row));
+            let is_alone = bounds().all(|row| row.columns().all(|other| other < first || other == column));
+            is_alone.then(|| (bounds().count(), column, sign))
+        };
+        let Some((_, column, sign)) =
+            (first..width).flat_map(|column| [(column, -1), (column, 1)]).filter_map(count).min()
+        else {
+            return Ok(false);
+        };
+        let bounds: Vec<Row> = self.system.inequalities.extract_if(.., |row| fractional(column, sign)(row)).collect();
+        for mut bound in bounds {
+            let denominator = bound.coefficient(column).abs();
+            bound.set_coefficient(column, 0);
+            let rounded = self.floor(&bound, denominator) + Row::term(column, sign);
+            self.add_inequality(&rounded);
+        }
+        self.system.eliminate(column, budget).map(|_| true)
     }
 
     /// An existential with a single bound on one side may as well lie right at that bound.

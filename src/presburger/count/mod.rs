@@ -2,6 +2,7 @@
 
 mod barvinok;
 mod bound;
+mod periodic;
 mod piecewise;
 mod polynomial;
 mod sum;

@@ -109,6 +109,38 @@ impl From<&QuasiAffine> for QuasiPolynomial {
     }
 }
 
+/// The cell with its value simplified, or its slices if it is thin and their values are shorter in all.
+fn shortest_form(
+    cell: Polyhedron,
+    value: QuasiPolynomial,
+    budget: &mut Budget,
+) -> Result<Vec<(Polyhedron, QuasiPolynomial)>> {
+    const MOST_SLICES: i64 = 6;
+    const CELL_LENGTH: usize = 12;
+    let value = value.reduced(&cell, budget)?.shortened(budget)?;
+    let rows = cell.inequalities();
+    let thickness =
+        |row: &Row| Some(rows.iter().find(|other| other.is_opposite(row))?.constant() + row.constant() + 1)?.to_i64();
+    let thinnest = rows.iter().filter_map(|row| Some((thickness(row)?, row))).min_by_key(|thin| thin.0);
+    if let Some((count @ ..=MOST_SLICES, row)) = thinnest
+        && value.length() > 2 * CELL_LENGTH * count as usize
+    {
+        let mut slices = Vec::new();
+        for offset in 0..count {
+            let mut slice = cell.clone();
+            slice.add_equality(&row.clone().plus(-offset));
+            slice.remove_redundancies(budget)?;
+            if !slice.is_obviously_empty() {
+                slices.append(&mut shortest_form(slice, value.clone(), budget)?);
+            }
+        }
+        if slices.iter().map(|slice| CELL_LENGTH + slice.1.length()).sum::<usize>() < value.length() {
+            return Ok(slices);
+        }
+    }
+    Ok(vec![(cell, value)])
+}
+
 /// Disjoint cells from overlapping ones without existentials. Where cells overlap, `merge` combines their values.
 pub(super) fn overlay<T: Clone>(
     layers: Vec<(Polyhedron, T)>,
@@ -239,11 +271,13 @@ impl PwQuasiPolynomial {
     ) -> Result<Self> {
         let mut pieces = Vec::new();
         for (cell, value) in join_equal(cells, budget)? {
-            pieces.push((value.reduced(&cell, budget)?, cell));
+            pieces.append(&mut shortest_form(cell, value, budget)?);
         }
-        let pieces =
-            pieces.into_iter().filter(|(value, _)| !value.polynomial.is_zero()).map(|(value, cell)| (cell, value));
-        Ok(Self { params, domain, pieces: pieces.collect() })
+        pieces.retain(|(_, value)| !value.polynomial.is_zero());
+        if pieces.iter().enumerate().any(|(at, piece)| pieces[..at].iter().any(|other| other.1 == piece.1)) {
+            pieces = join_equal(pieces, budget)?;
+        }
+        Ok(Self { params, domain, pieces })
     }
 
     /// The sum.
@@ -301,14 +335,52 @@ impl PwQuasiPolynomial {
 impl Set {
     /// The number of points, as a function of the parameters.
     pub fn count(&self, budget: &mut Budget) -> Result<PwQuasiPolynomial> {
-        PwQuasiPolynomial::new(self, &QuasiPolynomial::constant(self.columns(), 1), budget)?
-            .sum_to(Tuple::none(), budget)
+        self.count_for(Tuple::none(), budget)
     }
+
+    /// The number of points for each value of the first dimensions, which form `outer`.
+    fn count_for(&self, outer: Tuple, budget: &mut Budget) -> Result<PwQuasiPolynomial> {
+        if let [piece] = self.pieces()
+            && let Some([all, later]) = witnesses(piece, budget)?
+        {
+            let mut summation = Summation::new(self.params.len() + outer.dims());
+            for (shape, sign) in [(all, 1), (later, -1)] {
+                summation.add(&shape, &QuasiPolynomial::constant(shape.columns(), sign), budget)?;
+            }
+            return PwQuasiPolynomial::from_cells(self.params.clone(), outer, summation.finish(budget)?, budget);
+        }
+        PwQuasiPolynomial::new(self, &QuasiPolynomial::constant(self.columns(), 1), budget)?.sum_to(outer, budget)
+    }
+}
+
+/// For a polyhedron with one existential: the points with that as a last column, and those of them where it is not
+/// at its least. A point's witnesses form an interval, so the two differ by one for each point.
+fn witnesses(piece: &Polyhedron, budget: &mut Budget) -> Result<Option<[Polyhedron; 2]>> {
+    let mut shape = piece.clone();
+    shape.remove_redundancies(budget)?;
+    shape.simplify(budget)?;
+    let (columns, witness) = (shape.columns(), shape.first_existential());
+    if witness + 1 != shape.width() {
+        return Ok(None);
+    }
+    // Simplifying leaves an existential only in inequalities, and only if they bound it on both sides.
+    let mut all =
+        Polyhedron { columns, locals: shape.locals[..witness - columns].to_vec(), system: Default::default() }
+            .with_columns_inserted(columns, 1);
+    all.system = shape.system;
+    all.system
+        .rows_mut()
+        .for_each(|row| *row = row.remapped(|c| if c == witness { columns } else { c + usize::from(c >= columns) }));
+    let mut later = all.clone();
+    for row in later.system.inequalities.iter_mut().filter(|row| row.sign(columns) > 0) {
+        row.set_constant(row.constant() - row.coefficient(columns));
+    }
+    Ok(Some([all, later]))
 }
 
 impl Map {
     /// The number of outputs, as a function of the parameters and the input.
     pub fn count(&self, budget: &mut Budget) -> Result<PwQuasiPolynomial> {
-        PwQuasiPolynomial::new(self.wrap(), &QuasiPolynomial::constant(self.columns(), 1), budget)?.sum(budget)
+        self.wrap().count_for(self.from_tuple().clone(), budget)
     }
 }

@@ -7,6 +7,7 @@
 //! Columns here: the unknowns, and then those of the frame.
 
 use super::barvinok;
+use super::periodic::take_indicators;
 use super::piecewise::{QuasiPolynomial, overlay};
 use super::polynomial::{Polynomial, bernoulli_series, factorial};
 use crate::presburger::lexmin::split_unknowns;
@@ -209,7 +210,10 @@ impl Summation {
         if cell.is_obviously_empty() {
             return Ok(());
         }
-        let term = term.remapped(|column| column - self.unknowns);
+        self.merge(cell, term.remapped(|column| column - self.unknowns), budget)
+    }
+
+    fn merge(&mut self, cell: Polyhedron, term: Polynomial, budget: &mut Budget) -> Result<()> {
         let is_same = |other: &Polyhedron| {
             (&other.locals, other.equalities(), other.system.len())
                 == (&cell.locals, cell.equalities(), cell.system.len())
@@ -225,6 +229,21 @@ impl Summation {
 
     /// The total on disjoint cells.
     pub fn finish(mut self, budget: &mut Budget) -> Result<Vec<(Polyhedron, QuasiPolynomial)>> {
+        // Congruences would multiply the cells, so move them into the terms, where they tend to cancel.
+        if self.terms.len() > 2 {
+            for (mut cell, mut term) in std::mem::take(&mut self.terms) {
+                let indicators = take_indicators(&mut cell, &mut self.frame);
+                if !indicators.is_empty() {
+                    term = indicators.iter().try_fold(term, |term, row| term.mul(&Polynomial::affine(row), budget))?;
+                    cell.remove_redundancies(budget)?;
+                }
+                self.merge(cell, term, budget)?;
+            }
+        }
+        for (_, term) in &mut self.terms {
+            *term =
+                QuasiPolynomial::extract(&self.frame, term).shortened(budget)?.import(&mut self.frame, |column| column);
+        }
         self.terms.retain(|(_, term)| !term.is_zero());
         // Large regions first: later ones then mostly fall inside a cell instead of cutting many.
         self.terms.sort_by_key(|(cell, _)| (cell.equalities().len(), cell.system.len()));
