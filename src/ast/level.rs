@@ -5,7 +5,7 @@ use super::bounds::{Range, extents};
 use super::expression::Builder;
 use super::guard::{Guarded, join};
 use super::order::Order;
-use super::scope::{Item, Scope, substitute_all};
+use super::scope::{Item, Scope, restrict_all, substitute_all, substituted};
 use super::split::{convex_groups, isolate, partition, relaxed, separate};
 use super::walk::Generator;
 use crate::presburger::lexmin::congruence;
@@ -146,7 +146,7 @@ impl Generator<'_> {
         let mut whole = Some(lattice);
         for component in level.order(scope).sort(starting_groups(&items, loop_type), self.budget)? {
             let groups = if loop_type == LoopType::Separate && count > 1 {
-                let groups = separate(&component, level.column, scope, self.budget)?;
+                let groups = self.separated(&component, level.column, scope)?;
                 level.order(scope).sort(groups, self.budget)?
             } else if loop_type == LoopType::Default && !level.requests.is_empty() && component.len() > 1 {
                 // isl's options for a schedule map assume that the dimensions they leave alone are split like this.
@@ -164,6 +164,26 @@ impl Generator<'_> {
             }
         }
         Ok(code)
+    }
+
+    /// Disjoint groups in each of which the same statements run at every step of the loop.
+    fn separated(&mut self, items: &[Item], column: usize, scope: &Scope) -> Result<Vec<Vec<Item>>> {
+        let (lattice, own) = (self.lattice(items, column, scope)?, QuasiAffine::variable(scope.columns(), column));
+        if lattice.stride.is_zero() {
+            return Ok(vec![items.to_vec()]);
+        }
+        let mut stepped = Vec::new();
+        for (shift, class) in lattice.classes(items) {
+            let value = own.scale(&lattice.stride).add(&lattice.offset).plus(shift);
+            stepped.append(&mut substitute_all(&class, column, &value, self.budget)?);
+        }
+        let (step_count, mut groups) = (own.sub(&lattice.offset).floor_div(&lattice.stride), Vec::new());
+        for region in separate(&stepped, column, scope, self.budget)? {
+            let region = substituted(&region, column, &step_count, self.budget)?;
+            groups.push(restrict_all(items, region.as_slice(), self.budget)?);
+        }
+        groups.retain(|group| !group.is_empty());
+        Ok(groups)
     }
 
     /// The largest stride that all items share, if each may have a constant shift of its own.

@@ -36,7 +36,8 @@ impl Order<'_> {
     /// Whether some instance of `a` must run after one of `b`, within one iteration of the outer loops.
     fn may_follow(&self, a: &Item, b: &Item, ties_bind: bool, budget: &mut Budget) -> Result<bool> {
         let (columns, own) = (self.scope.columns(), self.scope.columns() - self.column);
-        let mut both: Polyhedron = a.shape.intersect(&self.scope.known).with_columns_inserted(columns, own);
+        let mut both: Polyhedron =
+            a.shape.intersect(&self.scope.known.related_to(&a.shape)).with_columns_inserted(columns, own);
         both.add_constraints(&b.shape, |c| if c < self.column { c } else { c + own });
         for column in self.column..self.end {
             let lead = Row::variable(column) - Row::variable(column + own);

@@ -7,11 +7,11 @@ use crate::presburger::hull::shared_constraints;
 use crate::presburger::subtract::{intersect, make_disjoint, subtract};
 use crate::presburger::{Budget, Polyhedron, Result};
 
-/// Disjoint groups in each of which the same items run throughout, as far as the bounds on `column` go.
-pub(super) fn separate(items: &[Item], column: usize, scope: &Scope, budget: &mut Budget) -> Result<Vec<Vec<Item>>> {
+/// Disjoint convex regions in each of which the same statements run throughout, strides aside.
+pub(super) fn separate(items: &[Item], column: usize, scope: &Scope, budget: &mut Budget) -> Result<Vec<Polyhedron>> {
     let mut statements: Vec<(&Item, Vec<Polyhedron>)> = Vec::new();
     for (item, extent) in items.iter().zip(extents(items, column, scope, budget)?) {
-        let region = extent.map(|extent| extent.region().intersect(&scope.known));
+        let region = extent.map(|extent| extent.outline());
         match statements.iter_mut().find(|(first, _)| first.statement == item.statement) {
             Some((_, regions)) => regions.extend(region),
             None => statements.push((item, region.into_iter().collect())),
@@ -32,14 +32,11 @@ pub(super) fn separate(items: &[Item], column: usize, scope: &Scope, budget: &mu
         }
         cells.extend((!fresh.is_empty()).then_some(fresh));
     }
-    let mut groups = Vec::new();
+    let mut regions = Vec::new();
     for cell in cells {
-        for region in make_disjoint(&coalesce(cell, budget)?, budget)? {
-            groups.push(restrict_all(items, &[region], budget)?);
-        }
+        regions.append(&mut make_disjoint(&coalesce(cell, budget)?, budget)?);
     }
-    groups.retain(|group| !group.is_empty());
-    Ok(groups)
+    Ok(regions)
 }
 
 /// Disjoint groups whose ranges are convex, so that no loop runs through a gap between items.

@@ -66,7 +66,7 @@ impl Polyhedron {
     }
 
     /// The constraints that are linked to a column of `other`, through however many others.
-    fn related_to(&self, other: &Polyhedron) -> Polyhedron {
+    pub(crate) fn related_to(&self, other: &Polyhedron) -> Polyhedron {
         let mut linked = vec![false; self.width()];
         let numerators = other.divisions().map(|(_, division)| &division.numerator);
         for row in other.system.rows().chain(numerators) {

@@ -78,7 +78,12 @@ impl<'a> RowProblem<'a> {
     }
 
     /// Requires `condition(distance, generator) >= 0` on all pairs of the edge. It must be linear in the generator.
-    fn on_edge(&mut self, edge: &Edge, condition: impl Fn(&Self, Row, &Row) -> Row, budget: &mut Budget) -> Result<()> {
+    fn on_edge(
+        &mut self,
+        edge: &Edge,
+        mut condition: impl FnMut(&Self, Row, &Row) -> Row,
+        budget: &mut Budget,
+    ) -> Result<()> {
         let opposite: Vec<Row> = edge.generators.lines.iter().map(|line| -line).collect();
         for generator in edge.generators.rays.iter().chain(&edge.generators.lines).chain(&opposite) {
             let value = |statement: usize, first: usize| {
@@ -176,7 +181,7 @@ impl<'a> RowProblem<'a> {
         Ok(best)
     }
 
-    /// A row with no negative distance that orders all pairs of as many validity edges as it can, at least one.
+    /// A row with no negative distance that orders all pairs of as many validity edges as it can.
     pub fn carrying_row(graph: &Graph, params: usize, budget: &mut Budget) -> Result<Option<Vec<Row>>> {
         // The extras say of each edge whether it is left uncarried.
         let edges: Vec<&Edge> = graph.edges.iter().filter(|edge| edge.is_validity).collect();
@@ -201,7 +206,18 @@ impl<'a> RowProblem<'a> {
                 return Ok(Some(problem.rows(&solution)));
             }
         }
-        Ok(None)
+        // An edge may mix pairs that need different rows. Then order some of its pairs, which leaves a smaller face.
+        let mut problem = RowProblem::new(graph, params, |_| 0);
+        let mut total = Row::from_constant(-1);
+        for edge in edges {
+            let counted = |_: &RowProblem, distance: Row, _: &Row| {
+                total.add_scaled(&Int::ONE, &distance);
+                distance
+            };
+            problem.on_edge(edge, counted, budget)?;
+        }
+        problem.require(total);
+        Ok(problem.program().solve(&problem.pool, budget)?.map(|solution| problem.rows(&solution)))
     }
 }
 
