@@ -4,7 +4,11 @@ pub mod ast;
 #[cfg(feature = "cli")]
 pub mod cli;
 pub mod deps;
+#[doc(hidden)]
+pub mod lower;
 pub mod optimize;
+#[doc(hidden)]
+pub mod plan;
 pub mod presburger;
 pub mod schedule;
 #[doc(hidden)]

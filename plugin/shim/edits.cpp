@@ -149,6 +149,11 @@ void hedra_mark_loop(LLVMValueRef branch, bool vectorize, bool unroll) {
   unwrap<Instruction>(branch)->setMetadata(LLVMContext::MD_loop, node);
 }
 
+void hedra_mark_unlikely(LLVMValueRef branch) {
+  auto *instruction = unwrap<Instruction>(branch);
+  instruction->setMetadata(LLVMContext::MD_prof, MDBuilder(instruction->getContext()).createBranchWeights(1, 64));
+}
+
 // Says that an access touches array `own` out of `count`, and that no two of those overlap.
 void hedra_set_array(LLVMValueRef access, LLVMMetadataRef *scopes, unsigned count, unsigned own) {
   auto *instruction = unwrap<Instruction>(access);

@@ -1,9 +1,12 @@
 //! Hedra as an LLVM pass plugin: `IR -> lift -> Scop -> optimize -> Plan -> legality check -> lower -> emit -> IR`.
 #![deny(unsafe_code)]
 
+mod emit;
 mod evolution;
 #[allow(unsafe_code)]
 mod ir;
 mod lift;
 mod options;
 mod pass;
+mod remarks;
+mod settings;

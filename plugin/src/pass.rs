@@ -1,19 +1,232 @@
-use crate::ir::*;
-pub fn run(module: Module, host: Host, _: Mode) -> bool {
-    for f in module.functions() {
-        let cfg = Cfg::new(f);
-        fn go(cfg:&Cfg, host:Host, level: Option<LoopId>) {
-          for chain in crate::lift::chains(cfg, level) { for id in chain.loops {
-            let Some(region) = crate::evolution::Region::new(cfg, &[id], &[]) else {continue};
-            let mut solver = hedra::scop::Solver::new(hedra::presburger::Budget::unlimited());
-            let t=std::time::Instant::now();
-            match crate::lift::lift(&region, host, &mut solver) {
-                Ok(l) => eprintln!("{} line {} steps {} work {} {:?}\n{}", cfg.function.name(), cfg.closing_branch(id).line(), l.guard.len(), solver.budget.used(), t.elapsed(), l.scop),
-                Err(o) => {eprintln!("{} line {}: {:?} at {:?}", cfg.function.name(), cfg.closing_branch(id).line(), o.reason, o.at.map(|v| v.line())); go(cfg,host,Some(id));}
-            }
-          }}
+//! The pass: takes each function's nests through lifting, optimizing and emitting, the largest parts first.
+
+use crate::emit::{DONE, Job};
+use crate::evolution::Region;
+use crate::ir::{Block, Cfg, Function, Host, LoopId, Mode, Module, Opcode};
+use crate::lift::{self, Chain, Lifted};
+use crate::options::{self, Options};
+use crate::remarks::Remarks;
+use crate::settings::settings;
+use hedra::optimize::{Optimized, Refusal, Settings, optimize};
+use hedra::presburger::Budget;
+use hedra::scop::Solver;
+use std::cell::RefCell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
+
+/// Brings unoptimized IR into the form that the pipeline would have given it.
+const CANONICALIZE: &str = "sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa(loop-rotate,licm),simplifycfg,\
+                            instcombine<no-verify-fixpoint>";
+/// The engine's units, in millions, for one nest and for all nests of one function together.
+const NEST_BUDGET: u64 = 20;
+const NESTS_PER_FUNCTION: u64 = 8;
+
+thread_local! {
+    /// What the last panic said, while the pass runs.
+    static PANIC: RefCell<String> = const { RefCell::new(String::new()) };
+}
+
+/// Returns whether the module has changed.
+pub fn run(module: Module, host: Host, mode: Mode) -> bool {
+    static QUIET: std::sync::Once = std::sync::Once::new();
+    QUIET.call_once(|| std::panic::set_hook(Box::new(|info| PANIC.set(info.to_string().replace('\n', " ")))));
+    let options = match options::current() {
+        Ok(options) => options,
+        Err(problem) => {
+            module.error(&problem);
+            return false;
         }
-        if crate::options::current().unwrap().only.is_none_or(|r| r.is_match(&f.name())) { go(&cfg, host, None); }
+    };
+    let (mut changed, mut optimized) = (false, 0);
+    for function in module.functions().into_iter().filter(|function| is_wanted(*function, mode, &options)) {
+        let work = AssertUnwindSafe(|| {
+            let mut cfg = Cfg::new(function);
+            if cfg.loops.is_empty() {
+                return;
+            }
+            let mut accesses = cfg.loops.iter().flat_map(|own| cfg.blocks[own.header].instructions()).filter_map(|own| own.address());
+            if mode != Mode::Pipeline && accesses.any(|address| address.is(Opcode::LLVMAlloca)) {
+                host.run_passes(function, CANONICALIZE);
+                (cfg, changed) = (Cfg::new(function), true);
+            }
+            let settings = settings(function, &options);
+            let budget = options.budget.unwrap_or(NEST_BUDGET).saturating_mul(1_000_000);
+            let left = budget.saturating_mul(NESTS_PER_FUNCTION);
+            let (remarks, optimized) = (Remarks::default(), &mut optimized);
+            let mut pass = Pass { host, mode, options: &options, settings, cfg: Rc::new(cfg), budget, left, remarks, optimized, made: 0 };
+            pass.level(None);
+            pass.remarks.emit(module);
+        });
+        if catch_unwind(work).is_err() {
+            internal_error(function, &PANIC.take());
+        }
     }
-    false
+    changed || optimized > 0
+}
+
+fn internal_error(function: Function, what: &str) {
+    let name = function.name();
+    function.module().warn(&format!("hedra: internal error in `{name}`, whose loops are left as they were: {what}"));
+}
+
+fn is_wanted(function: Function, mode: Mode, options: &Options) -> bool {
+    let refuses = |flag: &&str| function.has_flag(flag) && (mode == Mode::Pipeline || *flag != "optnone");
+    let named = || options.only.as_ref().is_none_or(|only| only.is_match(&function.name())) && !options.skip.as_ref().is_some_and(|skip| skip.is_match(&function.name()));
+    function.block_count() > 2
+        && !["optnone", "optsize", "minsize", "strictfp", "noimplicitfloat", "presplitcoroutine"].iter().any(refuses)
+        && function.setting(DONE).is_none()
+        && !function.is_only_for_inlining()
+        && named()
+}
+
+struct Pass<'a> {
+    host: Host,
+    mode: Mode,
+    options: &'a Options,
+    settings: Settings,
+    cfg: Rc<Cfg>,
+    /// The work allowed for one nest, and what is left for the function.
+    budget: u64,
+    left: u64,
+    remarks: Remarks,
+    /// The nests changed in the module, and in this function.
+    optimized: &'a mut u64,
+    made: usize,
+}
+
+impl Pass<'_> {
+    /// Loops are known by their first blocks, since each change numbers them anew.
+    fn find(&self, header: Block) -> Option<LoopId> {
+        self.cfg.loop_at(self.cfg.id(header)?)
+    }
+
+    /// The loops directly inside one, or the outermost. Later nests go first: they may take values from earlier
+    /// ones, whose new code must then hand those out too.
+    fn level(&mut self, outer: Option<Block>) {
+        let cfg = self.cfg.clone();
+        let header = |id: &LoopId| cfg.blocks[cfg.loops[*id].header];
+        let mut chains = lift::chains(&cfg, outer.and_then(|header| self.find(header)));
+        if matches!(self.mode, Mode::PrintScops | Mode::PrintDeps | Mode::PrintAst) {
+            chains.reverse();
+        }
+        for Chain { loops, links } in chains.into_iter().rev() {
+            let headers: Vec<Block> = loops.iter().map(header).collect();
+            let links: Vec<Vec<Block>> = links.iter().map(|path| path.iter().map(|block| cfg.blocks[*block]).collect()).collect();
+            let mut end = headers.len();
+            while end > 0 {
+                let longest = (0..end - 1).find(|start| self.nest(&headers[*start..end], &links[*start..end - 1].concat()));
+                end = longest.unwrap_or_else(|| {
+                    if !self.nest(&headers[end - 1..end], &[]) {
+                        self.level(Some(headers[end - 1]));
+                    }
+                    end - 1
+                });
+            }
+        }
+    }
+
+    /// Whether some neighbouring loops have been dealt with, so that their parts need not be tried.
+    fn nest(&mut self, headers: &[Block], links: &[Block]) -> bool {
+        let cfg = self.cfg.clone();
+        let loops: Option<Vec<LoopId>> = headers.iter().map(|header| self.find(*header)).collect();
+        let links: Option<Vec<usize>> = links.iter().map(|block| cfg.id(*block)).collect();
+        let (Some(loops), Some(links)) = (loops, links) else { return false };
+        let (alone, height) = (loops.len() == 1, loops.iter().map(|id| cfg.height(*id)).max().unwrap_or(0));
+        let prints = matches!(self.mode, Mode::PrintScops | Mode::PrintDeps);
+        if if prints { !alone } else { alone && height == 1 && !self.settings.always } {
+            return alone;
+        }
+        assert!(!self.options.inject_panic, "asked for by -hedra-inject-panic");
+        let nest = (cfg.closing_branch(loops[0]), height);
+        let mut solver = Solver::new(Budget::new(self.budget.min(self.left)));
+        let lifted = match Region::new(&cfg, &loops, &links) {
+            Some(region) => lift::lift(&region, self.host, &mut solver),
+            None => Err(lift::Reason::TripCount.at(nest.0)),
+        };
+        let done = match lifted {
+            Ok(lifted) if prints => self.print(&lifted, nest.0.line(), &mut solver),
+            Ok(lifted) if !alone && !lifted.scop.has_shared_stream() => false,
+            Ok(lifted) => self.transform(&lifted, nest, alone, &mut solver),
+            Err(obstacle) => {
+                (alone && height > 1).then(|| self.remarks.obstructed(nest, &obstacle));
+                false
+            }
+        };
+        self.left = self.left.saturating_sub(solver.budget.used());
+        done
+    }
+
+    fn print(&self, lifted: &Lifted, line: u32, solver: &mut Solver) -> bool {
+        println!("scop in {} at line {line}", self.cfg.function.name());
+        let scop = &lifted.scop;
+        if self.mode == Mode::PrintScops {
+            print!("{scop}");
+            lifted.guard.iter().filter_map(|step| step.check()).map(|check| check.failure(scop)).fold(Vec::new(), |mut said, failure| {
+                if !said.contains(&failure) {
+                    println!("  falls back if {failure}");
+                    said.push(failure);
+                }
+                said
+            });
+            return true;
+        }
+        let found = hedra::deps::dependences(scop, solver);
+        match found.and_then(|found| found.iter().map(|own| own.show(scop, solver)).collect::<Result<Vec<_>, _>>()) {
+            Ok(lines) => lines.iter().for_each(|line| println!("  {line}")),
+            Err(problem) => println!("  {problem}"),
+        }
+        true
+    }
+
+    fn transform(&mut self, lifted: &Lifted, nest: (crate::ir::Value, usize), alone: bool, solver: &mut Solver) -> bool {
+        let function = self.cfg.function;
+        let optimized: Optimized = match optimize(&lifted.scop, &self.settings, !alone, solver) {
+            Ok(optimized) => optimized,
+            Err(Refusal::Illegal(why)) => {
+                internal_error(function, &why);
+                return true;
+            }
+            Err(refusal) => {
+                (alone && nest.1 > 1).then(|| self.remarks.declined(nest, &refusal));
+                // A nest that has been weighed as a whole has no part that would do better.
+                return alone && matches!(refusal, Refusal::NoGain | Refusal::TooSmall);
+            }
+        };
+        let job = Job {
+            host: self.host,
+            parent: function,
+            lifted,
+            program: &optimized.program,
+            thresholds: &optimized.thresholds,
+            thread_threshold: optimized.thread_threshold.as_ref(),
+            target: self.settings.target,
+            has_quick_masks: self.settings.target.vector_registers > 16 && function.has_feature("avx512vl"),
+            name: format!("{}.hedra.{}", function.name(), self.made),
+            line: nest.0.line(),
+            stats: self.options.stats,
+        };
+        let refusal = match () {
+            () if job.needs_heap() && !self.settings.heap => Some(("NoHeap", "it needs buffers, and this code may have no `malloc`")),
+            () if !job.fits_in_words() => Some(("TooComplex", "its coefficients are too large")),
+            () if self.options.limit.is_some_and(|limit| *self.optimized >= limit) => Some(("Limit", "-hedra-limit is reached")),
+            () => None,
+        };
+        if let Some((name, why)) = refusal {
+            self.remarks.refused(nest, name, why);
+            return alone;
+        }
+        if self.mode == Mode::PrintAst {
+            print!("nest in {} at line {}: {}\n{}", function.name(), job.line, optimized.summary(), optimized.program.show(&optimized.scop));
+            return true;
+        }
+        let Some(draft) = job.draft() else {
+            internal_error(function, "the new code is not well formed");
+            return true;
+        };
+        self.remarks.optimized(nest, lifted, &optimized);
+        job.install(draft);
+        (*self.optimized, self.made) = (*self.optimized + 1, self.made + 1);
+        self.cfg = Rc::new(Cfg::new(function));
+        true
+    }
 }

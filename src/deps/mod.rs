@@ -1,3 +1,7 @@
 //! Dependences and dataflow.
 
 pub mod flow;
+mod memory;
+
+#[doc(hidden)]
+pub use memory::{Dependence, conflicts, dependences};

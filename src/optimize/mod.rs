@@ -1,3 +1,26 @@
 //! Chooses schedules.
 
 pub mod affine;
+
+mod cost;
+mod describe;
+mod fusion;
+mod kernels;
+mod nest;
+mod pluto;
+mod privatize;
+mod profit;
+mod rows;
+mod search;
+mod situation;
+mod split;
+mod target;
+mod threads;
+
+#[doc(hidden)]
+pub use {
+    describe::listed,
+    nest::{Optimized, Refusal, optimize},
+    profit::Threshold,
+    target::{Settings, Target},
+};

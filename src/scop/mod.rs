@@ -128,6 +128,33 @@ impl Scop {
         all(&[&self.statements[statement].domain, &self.context])
     }
 
+    /// Sorts the statements and numbers their positions from 0 at each level, which keeps the order.
+    pub fn renumber(&mut self) {
+        self.statements.sort_by(|a, b| a.position.cmp(&b.position));
+        let (mut old, mut new): (Vec<u32>, Vec<u32>) = (Vec::new(), Vec::new());
+        for statement in &mut self.statements {
+            let same = old.iter().zip(&statement.position).take_while(|(a, b)| a == b).count();
+            new.truncate(same + 1);
+            new.iter_mut().skip(same).for_each(|rank| *rank += 1);
+            new.resize(statement.position.len(), 0);
+            old = std::mem::replace(&mut statement.position, new.clone());
+        }
+    }
+
+    /// Whether the first and the last outermost loop pass, without reuse, through arrays that other outermost loops
+    /// pass through as well. Only then can fusing them save traffic.
+    pub fn has_shared_stream(&self) -> bool {
+        let streams = |statement: &Statement| -> Vec<(u32, ArrayId)> {
+            let through = |access: &&Access| (0..statement.depth() as u32).all(|dim| access.uses(&Var::Dim(dim)));
+            statement.body.accesses().filter(through).map(|access| (statement.position[0], access.array)).collect()
+        };
+        let deepest = self.statements.iter().filter(|statement| statement.depth() == self.depth());
+        let streams: Vec<(u32, ArrayId)> = deepest.flat_map(streams).collect();
+        let shares = |outer: u32| streams.iter().any(|a| a.0 == outer && streams.iter().any(|b| b.0 != outer && a.1 == b.1));
+        let mut loops = self.statements.iter().filter(|statement| statement.depth() > 0).map(|statement| statement.position[0]);
+        loops.next().is_some_and(shares) && loops.last().is_some_and(shares)
+    }
+
     /// Whether calls can store different values in `errno`, so that it matters which comes last.
     pub fn errno_is_ordered(&self) -> bool {
         self.statements.iter().fold(0, |set, statement| set | statement.body.errno()).count_ones() > 1

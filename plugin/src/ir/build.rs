@@ -184,10 +184,19 @@ impl Builder {
         llvm!(shim::hedra_masked_store(self.raw, value.0, pointer.0, alignment, mask.0));
     }
 
+    fn atomically(&self, operation: LLVMAtomicRMWBinOp, pointer: Value, operand: Value) -> Value {
+        let relaxed = LLVMAtomicOrdering::LLVMAtomicOrderingMonotonic;
+        Value(llvm!(LLVMBuildAtomicRMW(self.raw, operation, pointer.0, operand.0, relaxed, 0)))
+    }
+
     /// Adds atomically, and returns the value from before.
     pub fn fetch_add(&self, pointer: Value, amount: Value) -> Value {
-        let (add, relaxed) = (LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpAdd, LLVMAtomicOrdering::LLVMAtomicOrderingMonotonic);
-        Value(llvm!(LLVMBuildAtomicRMW(self.raw, add, pointer.0, amount.0, relaxed, 0)))
+        self.atomically(LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpAdd, pointer, amount)
+    }
+
+    /// Replaces atomically, and returns the value from before.
+    pub fn exchange(&self, pointer: Value, value: Value) -> Value {
+        self.atomically(LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpXchg, pointer, value)
     }
 
     pub fn extract(&self, vector: Value, lane: u32) -> Value {
@@ -295,6 +304,13 @@ impl Builder {
         let next = self.function.add_block("passed");
         self.branch(condition, next, otherwise);
         self.go_to(next);
+    }
+
+    /// Like `require`, but registers and layout are to favour the path to `otherwise`.
+    pub fn require_rarely(&self, condition: Value, otherwise: Block) {
+        let from = self.here();
+        self.require(condition, otherwise);
+        llvm!(shim::hedra_mark_unlikely(from.terminator().0));
     }
 
     pub fn finish(&self, result: Option<Value>) {

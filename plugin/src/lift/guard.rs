@@ -8,7 +8,7 @@ use super::bounds::interval;
 use super::{Lifter, Lifting, Reason};
 use crate::evolution::{Atom, Claim, Condition, Obligation, Poly, Site};
 use crate::ir::BlockId;
-use hedra::scop::{Affine, Var, all};
+use hedra::scop::{Affine, Scop, Var, all};
 
 /// What a step is there for.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,6 +47,51 @@ pub enum Step {
     Apart(Vec<Extent>),
 }
 
+impl Step {
+    pub fn check(&self) -> Option<Check> {
+        match self {
+            Step::Require(_, check) => Some(check.clone()),
+            Step::Load(_) => None,
+            Step::EvenRows { .. } => Some(Check::EvenRows),
+            Step::Apart(_) => Some(Check::RowsApart),
+        }
+    }
+
+    /// All that the step computes.
+    pub fn polys(&self) -> Vec<Poly> {
+        match self {
+            Step::Require(condition, _) => condition.polys().into_iter().cloned().collect(),
+            Step::Load(atom) => vec![atom.clone().into()],
+            Step::EvenRows { first, last, length, .. } => vec![first.clone(), last.clone(), length.clone()],
+            Step::Apart(extents) => {
+                let each = extents.iter().map(|own| {
+                    let tables = own.tables.iter().flat_map(|table| [table.1.clone(), table.2.clone()]);
+                    tables.chain([own.root.clone().into(), own.start.clone(), own.end.clone()])
+                });
+                each.flatten().collect()
+            }
+        }
+    }
+}
+
+impl Check {
+    /// What has happened when the check fails.
+    pub fn failure(&self, scop: &Scop) -> String {
+        let name = |array: &usize| &scop.arrays[*array].name;
+        match self {
+            Check::NoWrap => "an index wraps".into(),
+            Check::TripCounts => "a loop is empty or has another trip count".into(),
+            Check::Paths => "a rare path may be taken".into(),
+            Check::Loads => "a size or a pointer may not be read".into(),
+            Check::InRows(array) => format!("a subscript of {} leaves its row", name(array)),
+            Check::Apart(first, second) => format!("{} overlaps {}", name(first), name(second)),
+            Check::Invariants(array) => format!("{} overlaps a size or a pointer", name(array)),
+            Check::RowsApart => "rows overlap".into(),
+            Check::EvenRows => "rows differ in length".into(),
+        }
+    }
+}
+
 /// Parameters and coordinates stay within this many bits, so that the new code's own arithmetic cannot overflow.
 const SIZE_BITS: u32 = 38;
 const MOST_STEPS: usize = 400;
@@ -77,7 +122,14 @@ impl Lifter<'_> {
             Site::Entry(id) => (self.cfg.loops[id].header, 0),
             Site::Block(block) => (block, 1),
         });
-        for obligation in guard.obligations.clone() {
+        // Domains were simplified with the context, so what can be checked without a load comes before any load.
+        let needs_load = |obligation: &Obligation| match &obligation.claim {
+            Claim::Fits(poly, ..) => poly.varies() || !loads_in(poly).is_empty(),
+            Claim::Counts(own) | Claim::Follows(own) => own.varies() || own.polys().iter().any(|poly| !loads_in(poly).is_empty()),
+            _ => true,
+        };
+        let (late, early): (Vec<_>, Vec<_>) = guard.obligations.iter().cloned().partition(needs_load);
+        for obligation in early.into_iter().chain(late) {
             self.discharge(&mut guard, &obligation).map_err(|obstacle| match obstacle.at {
                 None if obstacle.reason != Reason::OutOfBudget => obstacle.reason.at(obligation.source),
                 _ => obstacle,

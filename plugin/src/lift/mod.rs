@@ -186,7 +186,8 @@ impl<'a> Lifter<'a> {
         let exit = (blocks[region.exit.0], blocks[region.exit.1]);
         let params = self.param_names();
         self.make_array_names_unique();
-        let scop = Scop { params, context: self.context, arrays: self.arrays, statements: self.statements };
+        let mut scop = Scop { params, context: self.context, arrays: self.arrays, statements: self.statements };
+        scop.renumber();
         let (atoms, results) = (self.evolution.into_values(), self.results);
         Ok(Lifted { scop, params: self.params, atoms, handles: self.handles, guard, results, entry, exit })
     }

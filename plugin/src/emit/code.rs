@@ -1,0 +1,139 @@
+//! Loops, tests and integer expressions of lowered code.
+
+use super::Job;
+use crate::ir::{Builder, Function, Scopes, Slot, Value};
+use hedra::lower::{Bound, Code, Finish, For};
+use hedra::scop::{Affine, Var};
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
+
+/// Where a buffer lies.
+#[derive(Clone)]
+pub struct Home {
+    /// Within the shared or the private part of the scratch memory.
+    pub offset: Value,
+    pub start: Option<Value>,
+    pub strides: Vec<Value>,
+}
+
+/// The values that code can use. A thread gets its own copy.
+#[derive(Clone)]
+pub struct Env {
+    pub params: Vec<Value>,
+    /// The parameters that are pointers.
+    pub bases: BTreeMap<u32, Value>,
+    /// By handle.
+    pub inputs: BTreeMap<u32, Value>,
+    pub vars: BTreeMap<u32, Value>,
+    pub buffers: BTreeMap<usize, Home>,
+    /// Where the threads' own scratch memory starts, and how much each has.
+    pub private: Option<(Value, Value)>,
+    pub results: Value,
+    pub threads: Value,
+}
+
+impl Env {
+    pub fn values(&mut self) -> Vec<&mut Value> {
+        let buffers = self.buffers.values_mut().flat_map(|home| home.strides.iter_mut().chain(&mut home.start).chain([&mut home.offset]));
+        let named = self.bases.values_mut().chain(self.inputs.values_mut()).chain(self.vars.values_mut());
+        let private = self.private.iter_mut().flat_map(|(start, size)| [start, size]);
+        self.params.iter_mut().chain(named).chain(buffers).chain(private).chain([&mut self.results, &mut self.threads]).collect()
+    }
+}
+
+pub struct Coder<'a> {
+    pub builder: &'a Builder,
+    pub job: &'a Job<'a>,
+    pub scopes: &'a Scopes,
+    /// Every function made so far, so that all can be taken back.
+    pub made: &'a RefCell<Vec<Function>>,
+    pub env: Env,
+    pub registers: HashMap<usize, Slot>,
+    /// Memory that a lane which is switched off can load from.
+    pub spare: Option<Value>,
+}
+
+/// With inputs below 2^40, an expression of at most this weight cannot overflow.
+pub const MOST_WEIGHT: i64 = 1 << 22;
+
+impl Coder<'_> {
+    pub fn affine(&self, expression: &Affine) -> Value {
+        self.affine_with(expression, &|_| None)
+    }
+
+    /// With `special` giving the value of variables that the environment lacks.
+    pub fn affine_with(&self, expression: &Affine, special: &dyn Fn(&Var) -> Option<Value>) -> Value {
+        let builder = self.builder;
+        let sum = expression.terms().iter().fold(builder.index(0), |sum, (var, factor)| {
+            let value = special(var).unwrap_or_else(|| match var {
+                Var::Param(index) => self.env.params[*index as usize],
+                Var::Loop(id) => *self.env.vars.get(id).unwrap_or_else(|| panic!("{var} has no value")),
+                Var::Floor(division) => builder.floor_div(self.affine_with(&division.0, special), builder.index(division.1)),
+                _ => unreachable!("{var} is left in lowered code"),
+            });
+            if *factor == -1 { builder.sub(sum, value) } else { builder.add(sum, builder.mul(value, builder.index(*factor))) }
+        });
+        builder.add(sum, builder.index(expression.constant()))
+    }
+
+    pub fn all_hold(&self, constraints: &[Affine]) -> Value {
+        let builder = self.builder;
+        let holds = |own: &Affine| builder.at_most(builder.index(-own.constant()), self.affine(&(own - own.constant())));
+        constraints.iter().fold(builder.truth(true), |all, constraint| builder.and(all, holds(constraint)))
+    }
+
+    pub fn bound(&self, bound: &Bound) -> Value {
+        let fold = |parts: &[Bound], pick: fn(&Builder, Value, Value) -> Value| {
+            parts.iter().map(|part| self.bound(part)).reduce(|a, b| pick(self.builder, a, b)).expect("a bound has a part")
+        };
+        match bound {
+            Bound::Affine(expression) => self.affine(expression),
+            Bound::Min(parts) => fold(parts, Builder::min),
+            Bound::Max(parts) => fold(parts, Builder::max),
+            Bound::Select(test, sides) => self.builder.select(self.all_hold(test), self.bound(&sides[0]), self.bound(&sides[1])),
+        }
+    }
+
+    /// Code whose variables are forgotten after it.
+    fn nested(&mut self, code: &Code) {
+        let vars = self.env.vars.clone();
+        self.code(code);
+        self.env.vars = vars;
+    }
+
+    pub fn code(&mut self, code: &Code) {
+        let builder = self.builder;
+        match code {
+            Code::Sequence(parts) => parts.iter().for_each(|part| self.code(part)),
+            Code::Let(var, value) => _ = self.env.vars.insert(*var, self.bound(value)),
+            Code::Run(run) => self.run(run),
+            Code::For(own) if own.finish == Finish::Threads => self.threaded(own),
+            Code::For(own) => self.serial(own, self.bound(&own.first), self.bound(&own.last)),
+            Code::If(test, sides) if sides[1] == Code::NOTHING => builder.when(self.all_hold(test), || self.nested(&sides[0])),
+            Code::If(test, sides) => {
+                let blocks = ["then", "else", "after"].map(|name| builder.function.add_block(name));
+                builder.branch(self.all_hold(test), blocks[0], blocks[1]);
+                for (block, side) in blocks.iter().zip(sides.iter()) {
+                    builder.go_to(*block);
+                    self.nested(side);
+                    builder.jump(blocks[2]);
+                }
+                builder.go_to(blocks[2]);
+            }
+        }
+    }
+
+    pub fn serial(&mut self, own: &For, first: Value, last: Value) {
+        let builder = self.builder;
+        let mut body = |value: Value| {
+            self.env.vars.insert(own.var, value);
+            self.nested(&own.body);
+            self.env.vars.remove(&own.var);
+        };
+        if own.first == own.last && own.finish != Finish::Threads {
+            return body(first);
+        }
+        let open = own.finish == Finish::Open;
+        builder.mark_loop(builder.count(first, last, own.step, body), open, open);
+    }
+}

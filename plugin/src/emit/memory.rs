@@ -1,0 +1,169 @@
+//! The loads and the store of one statement. No lane that is switched off touches the program's memory.
+
+use super::RESULT_BYTES;
+use super::lanes::{Lanes, Vectorizer};
+use crate::ir::{Opcode, Slot, Ty, Value};
+use hedra::scop::{Access, Node, Storage, Type};
+
+/// How the lanes of an access lie in memory.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Spread {
+    Same,
+    Forwards,
+    Backwards,
+    Scattered,
+}
+
+const SPARE_BYTES: u64 = 256;
+
+impl Vectorizer<'_, '_> {
+    fn spread(&self, access: &Access, ty: Type) -> Spread {
+        let tables = self.coder.job.program.arrays[access.array].tables();
+        let each = access.subscripts.iter().zip(self.coder.strides(access.array)).enumerate();
+        let step = each.map(|(at, (subscript, stride))| match self.slope(subscript)? {
+            0 => Some(0),
+            slope => stride.as_int().filter(|_| at >= tables)?.checked_mul(slope),
+        });
+        match step.sum::<Option<i64>>() {
+            Some(0) => Spread::Same,
+            Some(step) if step == ty.bytes() => Spread::Forwards,
+            Some(step) if step == -ty.bytes() => Spread::Backwards,
+            _ => Spread::Scattered,
+        }
+    }
+
+    /// The address itself if the condition holds, and else one that is harmless to load from.
+    fn or_spare(&mut self, address: Value, condition: Option<Value>) -> Value {
+        let (builder, Some(condition)) = (self.builder, condition) else { return address };
+        builder.select(condition, address, *self.coder.spare.get_or_insert_with(|| builder.buffer(SPARE_BYTES)))
+    }
+
+    /// The address in one lane. Tables of pointers are read only if `condition` holds.
+    fn address(&mut self, access: &Access, lane: u32, condition: Option<Value>) -> Value {
+        let (builder, job) = (self.builder, self.coder.job);
+        let array = &job.program.arrays[access.array];
+        let (mut pointer, offsets) = match &array.storage {
+            Storage::Memory { base, offsets } => (self.coder.env.bases[base], &offsets[..]),
+            Storage::Result(slot) => return builder.offset(self.coder.env.results, builder.index(i64::from(*slot) * RESULT_BYTES)),
+            _ => (self.coder.env.buffers.get(&access.array).and_then(|home| home.start).expect("a buffer is placed before its use"), &[][..]),
+        };
+        let mut constant = 0;
+        for (at, (subscript, stride)) in access.subscripts.iter().zip(self.coder.strides(access.array)).enumerate() {
+            if let Some(offset) = offsets.get(at).filter(|offset| !offset.is_zero()) {
+                pointer = builder.offset(pointer, self.coder.affine(offset));
+            }
+            // Constants go last, where they become displacements, and neighbours share all the rest.
+            let placed = subscript.replace(&hedra::scop::Var::Loop(self.run.lane), &i64::from(lane).into());
+            let fixed = stride.as_int().filter(|_| at >= array.tables()).map(|stride| (stride, placed.constant()));
+            constant += fixed.map_or(0, |(stride, steps)| stride * steps);
+            pointer = builder.offset(pointer, builder.mul(self.in_lane(&(placed - fixed.map_or(0, |own| own.1)), lane), stride));
+            if at < array.tables() {
+                pointer = builder.load(builder.module.pointer(), self.or_spare(pointer, condition), 1);
+                self.coder.scopes.tag(pointer, job.program.arrays.len());
+            }
+        }
+        builder.offset(pointer, builder.index(constant))
+    }
+
+    fn alignment(&self, access: &Access) -> u32 {
+        let array = &self.coder.job.program.arrays[access.array];
+        let natural = 1 << array.element.bytes().trailing_zeros().min(3);
+        if matches!(array.storage, Storage::Memory { .. }) { array.alignment.min(natural) } else { natural }
+    }
+
+    /// A truth value takes a byte in memory, in a vector too.
+    fn stored_type(&self, ty: Type) -> Ty {
+        self.ty(if ty == Type::BOOL { Type::Int(8) } else { ty })
+    }
+
+    fn register(&mut self, access: &Access) -> Option<(Slot, u32)> {
+        let array = &self.coder.job.program.arrays[access.array];
+        let Storage::Register { lanes } = array.storage else { return None };
+        let (builder, ty) = (self.builder, self.ty(array.element).vector(lanes));
+        Some((*self.coder.registers.entry(access.array).or_insert_with(|| builder.slot(ty)), lanes))
+    }
+
+    fn reversed(&self, vector: Value, spread: Spread) -> Value {
+        if spread == Spread::Backwards { self.builder.shuffle(vector, vector, (0..self.run.width.into()).rev()) } else { vector }
+    }
+
+    fn tagged(&self, instruction: Value, access: &Access) -> Value {
+        self.coder.scopes.tag(instruction, access.array);
+        instruction
+    }
+
+    pub fn load(&mut self, access: &Access, node: &Node) -> Lanes {
+        let (builder, width) = (self.builder, self.run.width);
+        if let Some((slot, lanes)) = self.register(access) {
+            return if lanes == 1 { Lanes::Same(builder.get(slot)) } else { Lanes::Vector(builder.get(slot)) };
+        }
+        let (ty, alignment, masked) = (self.stored_type(node.ty), self.alignment(access), !self.run.unmasked.contains(&access.array));
+        assert!(node.ty.bytes() as u64 <= SPARE_BYTES);
+        let narrowed = |value: Value, lanes: u32| if node.ty == Type::BOOL { builder.resize(value, builder.module.int(1).vector(lanes), false) } else { value };
+        let scalar = |this: &mut Self, lane: u32, condition: Option<Value>| {
+            let address = this.address(access, lane, condition);
+            let address = this.or_spare(address, condition);
+            narrowed(this.tagged(builder.load(ty, address, alignment), access), 1)
+        };
+        match self.spread(access, node.ty) {
+            Spread::Same => Lanes::Same(scalar(self, 0, self.wanted(node.when, masked))),
+            Spread::Scattered => {
+                let active = self.active(node.when, masked);
+                Lanes::Each((0..width).map(|lane| scalar(self, lane, active.as_ref().map(|own| self.lane(own, lane)))).collect())
+            }
+            spread => {
+                let address = self.address(access, if spread == Spread::Forwards { 0 } else { width - 1 }, self.wanted(None, masked));
+                let loaded = match self.active(node.when, masked) {
+                    Some(active) => builder.masked_load(ty.vector(width), address, alignment, self.reversed(self.vector(&active), spread)),
+                    None => builder.load(ty.vector(width), address, alignment),
+                };
+                Lanes::Vector(narrowed(self.reversed(self.tagged(loaded, access), spread), width))
+            }
+        }
+    }
+
+    pub fn store(&mut self) {
+        let (builder, body, width) = (self.builder, &self.run.body, self.run.width);
+        let (access, value, ty) = (&body.target, self.values[body.value].clone(), body.nodes[body.value].ty);
+        if let Some((slot, lanes)) = self.register(access) {
+            let masked = !self.run.unmasked.contains(&access.array);
+            let (new, condition) = match lanes {
+                1 => (self.lane(&value, 0), self.wanted(body.when, masked)),
+                _ => (self.vector(&value), self.active(body.when, masked).map(|active| self.vector(&active))),
+            };
+            return builder.set(slot, condition.map_or(new, |condition| builder.select(condition, new, builder.get(slot))));
+        }
+        let (stored, alignment) = (self.stored_type(ty), self.alignment(access));
+        let widened = |value: Value, lanes: u32| if ty == Type::BOOL { builder.resize(value, stored.vector(lanes), false) } else { value };
+        let scalar = |this: &mut Self, lane: u32, condition: Option<Value>| {
+            let mut store = || {
+                let address = this.address(access, lane, None);
+                this.tagged(builder.store(widened(this.lane(&value, lane), 1), address, alignment), access);
+            };
+            if let Some(condition) = condition { builder.when(condition, store) } else { store() }
+        };
+        match self.spread(access, ty) {
+            Spread::Same if matches!(value, Lanes::Same(_)) => scalar(self, 0, self.wanted(body.when, true)),
+            Spread::Same | Spread::Scattered => {
+                let active = self.active(body.when, true);
+                (0..width).for_each(|lane| scalar(self, lane, active.as_ref().map(|own| self.lane(own, lane))));
+            }
+            spread => {
+                let address = self.address(access, if spread == Spread::Forwards { 0 } else { width - 1 }, self.wanted(None, true));
+                let vector = self.reversed(widened(self.vector(&value), width), spread);
+                let whole = || _ = self.tagged(builder.store(vector, address, alignment), access);
+                let Some(active) = self.active(body.when, true) else { return whole() };
+                let mask = self.reversed(self.vector(&active), spread);
+                let masked = || builder.masked_store(vector, address, alignment, mask);
+                if body.when.is_some() || self.coder.job.has_quick_masks {
+                    return masked();
+                }
+                // A masked store is slow here, and a border's masks are mostly full.
+                let bits = builder.cast(Opcode::LLVMBitCast, mask, builder.module.int(width));
+                let full = builder.equal(bits, bits.ty().constant(-1));
+                builder.when(full, whole);
+                builder.when(builder.not(full), masked);
+            }
+        }
+    }
+}

@@ -1,0 +1,252 @@
+//! From lowered code to IR.
+//!
+//! The new code goes into a function of its own, which is verified before the original function changes at all. So
+//! giving up is free, small sizes keep their registers and stack frame, and a profiler shows which version ran.
+
+mod code;
+mod guard;
+mod invariants;
+mod lanes;
+mod memory;
+mod runtime;
+mod scratch;
+mod stats;
+mod threads;
+
+pub use runtime::errno_function;
+
+use crate::evolution::Atom;
+use crate::ir::{Block, Builder, Function, Host, Ty, Value};
+use crate::lift::{Check, Lifted, Step, polynomial};
+use code::{Coder, Env};
+use hedra::lower::{Bound, Code, Program};
+use hedra::optimize::{Target, Threshold};
+use hedra::scop::{Affine, Kind};
+use invariants::Invariants;
+use stats::{Outcome, Stats};
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
+
+/// The room for each value that is used after the nest.
+const RESULT_BYTES: i64 = 64;
+/// Marks the functions that Hedra has made or changed, so that link-time optimization does not take them again.
+pub const DONE: &str = "hedra-done";
+const CLEANUP: &str = "sroa,early-cse<memssa>,simplifycfg,loop-mssa(licm),early-cse<memssa>,dse,adce";
+
+pub struct Job<'a> {
+    pub host: Host,
+    pub parent: Function,
+    pub lifted: &'a Lifted,
+    pub program: &'a Program,
+    pub thresholds: &'a [Threshold],
+    pub thread_threshold: Option<&'a Threshold>,
+    pub target: Target,
+    /// Whether masked stores are as quick as plain ones.
+    pub has_quick_masks: bool,
+    pub name: String,
+    pub line: u32,
+    pub stats: bool,
+}
+
+/// New code that nothing calls yet. Dropping it takes it back.
+pub struct Draft {
+    host: Host,
+    /// The first is the one to call.
+    functions: RefCell<Vec<Function>>,
+    /// The parent's values that it takes, before the memory for results.
+    inputs: Vec<Value>,
+    stats: Option<Stats>,
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        for function in self.functions.take() {
+            self.host.forget(function);
+            function.erase();
+        }
+    }
+}
+
+fn weight(bound: &Bound) -> i64 {
+    match bound {
+        Bound::Affine(expression) => expression.weight(),
+        Bound::Min(parts) | Bound::Max(parts) => parts.iter().map(weight).max().unwrap_or(0),
+        Bound::Select(test, sides) => test.iter().map(Affine::weight).chain(sides.iter().map(weight)).max().unwrap_or(0),
+    }
+}
+
+impl Job<'_> {
+    fn new_function(&self, name: &str, signature: Ty) -> Function {
+        let function = self.parent.module().define(name, signature);
+        function.inherit(self.parent, self.line);
+        ["noinline", "nounwind"].into_iter().for_each(|flag| function.add_flag(flag));
+        function.set(DONE, "");
+        function.set("min-legal-vector-width", &(8 * self.target.vector_bytes).to_string());
+        function
+    }
+
+    fn sets_errno(&self) -> bool {
+        self.lifted.scop.statements.iter().any(|statement| statement.body.errno() != 0)
+    }
+
+    /// Whether the code calls the allocator.
+    pub fn needs_heap(&self) -> bool {
+        scratch::needs_heap(&self.program.arrays) || self.lifted.guard.iter().any(|step| matches!(step, Step::Apart(_)))
+    }
+
+    /// Whether no bound or test of the code can overflow, given what the guard checks of the parameters.
+    pub fn fits_in_words(&self) -> bool {
+        let mut most = 0;
+        self.program.code.visit(&mut |code| {
+            most = most.max(match code {
+                Code::For(own) => weight(&own.first).max(weight(&own.last)),
+                Code::Let(_, value) => weight(value),
+                Code::If(test, _) => test.iter().map(Affine::weight).max().unwrap_or(0),
+                Code::Run(run) => run.mask.iter().map(Affine::weight).max().unwrap_or(0),
+                Code::Sequence(_) => 0,
+            });
+        });
+        most <= code::MOST_WEIGHT && self.lifted.results.iter().all(|value| self.parent.module().size_of(value.ty()) <= RESULT_BYTES as u64)
+    }
+
+    fn handles_in_use(&self) -> BTreeSet<u32> {
+        let nodes = self.lifted.scop.statements.iter().flat_map(|statement| &statement.body.nodes);
+        nodes.filter_map(|node| if let Kind::Input(handle) = node.kind { Some(handle) } else { None }).collect()
+    }
+
+    /// The values from before the region that the guard and the code use.
+    fn inputs(&self) -> Vec<Value> {
+        let (lifted, ids) = (self.lifted, RefCell::new(BTreeSet::new()));
+        for poly in lifted.guard.iter().flat_map(Step::polys).chain(lifted.params.iter().cloned()) {
+            poly.any(&|atom| {
+                ids.borrow_mut().extend(if let Atom::Input(id) | Atom::Pointer(id) = atom { Some(*id) } else { None });
+                false
+            });
+        }
+        let atoms = ids.take().into_iter().map(|id| lifted.atoms[id as usize]);
+        let handles = self.handles_in_use().into_iter().map(|handle| lifted.handles.values[handle as usize]);
+        atoms.chain(handles).filter(|value| !value.is_constant()).fold(Vec::new(), |mut inputs, value| {
+            inputs.extend((!inputs.contains(&value)).then_some(value));
+            inputs
+        })
+    }
+
+    /// Whether a threshold is met. Its product may wrap, which at worst picks the slower of two right answers.
+    fn meets(&self, builder: &Builder, invariants: &mut Invariants, threshold: &Threshold) -> Value {
+        let factors = threshold.factors.iter().map(|factor| invariants.value(&polynomial(factor, &self.lifted.params)));
+        builder.at_most(builder.index(threshold.least), factors.collect::<Vec<_>>().into_iter().fold(builder.index(1), |product, factor| builder.mul(factor, product)))
+    }
+
+    fn is_known_at_entry(&self, threshold: &Threshold) -> bool {
+        threshold.factors.iter().all(|factor| !polynomial(factor, &self.lifted.params).any(&|atom| matches!(atom, Atom::Loaded(..))))
+    }
+
+    /// Builds and verifies the new code. `None` means a fault in Hedra.
+    pub fn draft(&self) -> Option<Draft> {
+        let module = self.parent.module();
+        let draft = Draft { host: self.host, functions: RefCell::default(), inputs: self.inputs(), stats: self.stats.then(|| Stats::new(self)) };
+        let parameters: Vec<Ty> = draft.inputs.iter().map(|input| input.ty()).chain([module.pointer()]).collect();
+        let function = self.new_function(&self.name, module.signature(module.int(1), &parameters, false));
+        draft.functions.borrow_mut().push(function);
+        self.build(function, &draft);
+        let functions = draft.functions.borrow().clone();
+        functions.iter().all(|function| function.verify()).then_some(())?;
+        functions.into_iter().for_each(|function| self.host.run_passes(function, CLEANUP));
+        Some(draft)
+    }
+
+    fn build(&self, function: Function, draft: &Draft) {
+        let (lifted, builder) = (self.lifted, Builder::at(function, function.add_block("entry"), self.line));
+        let mut exits: HashMap<String, Block> = HashMap::new();
+        let mut exit = |outcome: Outcome, reason: String| {
+            *exits.entry(if self.stats { reason.clone() } else { String::new() }).or_insert_with(|| {
+                let leave = Builder::at(function, function.add_block("refuse"), self.line);
+                if let Some(stats) = draft.stats {
+                    stats.count(&leave, outcome);
+                    matches!(outcome, Outcome::Failed).then(|| stats.blame(&leave, &reason));
+                }
+                leave.finish(Some(leave.truth(false)));
+                leave.here()
+            })
+        };
+        let arguments = function.arguments();
+        let inputs: HashMap<Value, Value> = draft.inputs.iter().copied().zip(arguments.clone()).collect();
+        let mut invariants = Invariants::new(&builder, &lifted.atoms, &inputs, true);
+        // Sizes are tested as soon as they are known, and always before the steps that walk tables.
+        let last_load = lifted.guard.iter().rposition(|step| matches!(step, Step::Load(_)));
+        for at in std::iter::once(None).chain((0..lifted.guard.len()).map(Some)) {
+            if let Some(at) = at {
+                guard::emit_step(&builder, &mut invariants, &lifted.guard[at], &mut |check| exit(Outcome::Failed, check.failure(&lifted.scop)));
+            }
+            for threshold in self.thresholds.iter().filter(|own| at == if self.is_known_at_entry(own) { None } else { last_load }) {
+                let large = self.meets(&builder, &mut invariants, threshold);
+                builder.require(builder.and(invariants.all_exact(), large), exit(Outcome::TooSmall, String::new()));
+            }
+        }
+        let pointers = lifted.params.iter().zip(0..).filter_map(|(param, at)| Some((at, param.as_atom().filter(|atom| atom.is_pointer())?)));
+        let input = |handle: u32| lifted.handles.values[handle as usize];
+        let enough = self.thread_threshold.map_or(builder.truth(true), |threshold| self.meets(&builder, &mut invariants, threshold));
+        let env = Env {
+            bases: pointers.map(|(at, atom)| (at, invariants.raw(atom))).collect(),
+            params: lifted.params.iter().map(|param| invariants.value(param)).collect(),
+            inputs: self.handles_in_use().into_iter().map(|own| (own, inputs.get(&input(own)).copied().unwrap_or(input(own)))).collect(),
+            vars: Default::default(),
+            buffers: Default::default(),
+            private: None,
+            results: arguments[draft.inputs.len()],
+            threads: if self.program.uses_threads() { threads::thread_count(&builder, enough) } else { builder.index(1) },
+        };
+        builder.require(invariants.all_exact(), exit(Outcome::Failed, Check::NoWrap.failure(&lifted.scop)));
+
+        // The tables of row pointers get the last scope.
+        let scopes = builder.module.scopes(self.program.arrays.len() + 1);
+        let mut coder = Coder { builder: &builder, job: self, scopes: &scopes, made: &draft.functions, env, registers: HashMap::new(), spare: None };
+        self.program.prelude.iter().for_each(|(var, value)| coder.code(&Code::Let(*var, value.clone())));
+        let memory = coder.allocate(exit(Outcome::Failed, "no memory for buffers".into()));
+        coder.code(&self.program.code);
+        memory.into_iter().for_each(|memory| runtime::release(&builder, memory));
+        draft.stats.iter().for_each(|stats| stats.count(&builder, Outcome::Optimized));
+        builder.finish(Some(builder.truth(true)));
+    }
+
+    /// Puts `if (large enough && NAME.hedra.N(...)) skip the region` before the region.
+    pub fn install(&self, draft: Draft) {
+        let (lifted, module) = (self.lifted, self.parent.module());
+        let callee = draft.functions.take()[0];
+        let after = lifted.exit.1.split_edges(&[lifted.exit.0]);
+        // The block that the new code joins has no phis of its own, only those that mending the values puts there.
+        let joined = lifted.exit.1.split_edges(&[after]);
+        let before = lifted.entry.1.split_edges(&lifted.entry.0);
+        let original = lifted.entry.1.split_edges(&[before]);
+        before.erase_terminator();
+        let builder = Builder::at(self.parent, before, self.line);
+        if let Some(threshold) = self.thresholds.first().filter(|own| self.is_known_at_entry(own)) {
+            let inputs = draft.inputs.iter().map(|input| (*input, *input)).collect();
+            let large = self.meets(&builder, &mut Invariants::new(&builder, &lifted.atoms, &inputs, false), threshold);
+            let small = Builder::at(self.parent, self.parent.add_block("hedra.small"), self.line);
+            builder.require_rarely(large, small.here());
+            draft.stats.iter().for_each(|stats| stats.count(&small, Outcome::TooSmall));
+            small.jump(original);
+        }
+        let results = match lifted.results.len() as u64 {
+            0 => module.pointer().zero(),
+            count => builder.buffer(count * RESULT_BYTES as u64),
+        };
+        builder.require(builder.call_with(module.int(1), |_| callee.value(), &[&draft.inputs[..], &[results]].concat()), original);
+        let read = |(value, slot): (&Value, i64)| {
+            let is_truth = value.ty().int_bits() == Some(1);
+            let loaded = builder.load(if is_truth { module.int(8) } else { value.ty() }, builder.offset(results, builder.index(slot * RESULT_BYTES)), 8);
+            (*value, if is_truth { builder.resize(loaded, value.ty(), false) } else { loaded })
+        };
+        let values: Vec<(Value, Value)> = lifted.results.iter().zip(0..).map(read).collect();
+        builder.jump(joined);
+        values.into_iter().for_each(|(value, second)| builder.here().redefine(value, second));
+
+        draft.stats.iter().for_each(|stats| stats.printer(self).run_at_exit());
+        self.parent.set(DONE, "");
+        if self.needs_heap() || self.program.uses_threads() || self.stats {
+            self.parent.forget_inferences();
+        }
+        self.host.forget(self.parent);
+    }
+}

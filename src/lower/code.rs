@@ -1,0 +1,221 @@
+//! Lowered code: loops, tests and straight-line statements, with every address spelled out.
+
+use crate::scop::{Affine, Array, ArrayId, Body, Scop, Storage, Var};
+use std::fmt::{self, Write};
+
+/// An integer that the code computes.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Bound {
+    Affine(Affine),
+    Min(Vec<Bound>),
+    Max(Vec<Bound>),
+    /// The first if all constraints hold, else the second.
+    Select(Vec<Affine>, Box<[Bound; 2]>),
+}
+
+impl From<Affine> for Bound {
+    fn from(expression: Affine) -> Bound {
+        Bound::Affine(expression)
+    }
+}
+
+impl Bound {
+    fn of(parts: impl IntoIterator<Item = impl Into<Bound>>, several: fn(Vec<Bound>) -> Bound) -> Bound {
+        let mut distinct: Vec<Bound> = Vec::new();
+        for part in parts.into_iter().map(Into::into) {
+            distinct.extend((!distinct.contains(&part)).then_some(part));
+        }
+        if distinct.len() == 1 { distinct.remove(0) } else { several(distinct) }
+    }
+
+    pub fn min(parts: impl IntoIterator<Item = impl Into<Bound>>) -> Bound {
+        Bound::of(parts, Bound::Min)
+    }
+
+    pub fn max(parts: impl IntoIterator<Item = impl Into<Bound>>) -> Bound {
+        Bound::of(parts, Bound::Max)
+    }
+
+    /// Applies a function that keeps order.
+    pub fn map(&self, change: &dyn Fn(&Affine) -> Affine) -> Bound {
+        match self {
+            Bound::Affine(expression) => change(expression).into(),
+            Bound::Min(parts) => Bound::min(parts.iter().map(|part| part.map(change))),
+            Bound::Max(parts) => Bound::max(parts.iter().map(|part| part.map(change))),
+            Bound::Select(test, sides) => Bound::Select(test.clone(), Box::new([sides[0].map(change), sides[1].map(change)])),
+        }
+    }
+}
+
+/// What is left for LLVM to do with a loop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Finish {
+    /// Nothing: it is an outer loop, a border, or already vectorized and unrolled.
+    Done,
+    /// It is a plain innermost loop, which LLVM may vectorize and unroll.
+    Open,
+    Threads,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct For {
+    pub var: u32,
+    pub first: Bound,
+    pub last: Bound,
+    pub step: i64,
+    pub finish: Finish,
+    pub body: Code,
+}
+
+/// One statement instance, or one for each of `width` values of the variable `lane`, from 0.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Run {
+    pub body: Body,
+    pub lane: u32,
+    pub width: u32,
+    /// A lane takes part only if it meets these constraints.
+    pub mask: Vec<Affine>,
+    /// Whether it is certain that some lane takes part.
+    pub some_lane: bool,
+    /// Arrays that lanes which take no part may read all the same, or overwrite if they are registers.
+    pub unmasked: Vec<ArrayId>,
+    pub line: u32,
+}
+
+impl Run {
+    pub fn scalar(body: Body, line: u32) -> Run {
+        Run { body, lane: u32::MAX, width: 1, mask: Vec::new(), some_lane: true, unmasked: Vec::new(), line }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Code {
+    Sequence(Vec<Code>),
+    For(Box<For>),
+    /// Defines a variable for the rest of the sequence around.
+    Let(u32, Bound),
+    /// The first if all constraints hold, else the second.
+    If(Vec<Affine>, Box<[Code; 2]>),
+    Run(Box<Run>),
+}
+
+impl Code {
+    pub const NOTHING: Code = Code::Sequence(Vec::new());
+
+    pub fn sequence(parts: impl IntoIterator<Item = Code>) -> Code {
+        let mut parts: Vec<Code> = parts.into_iter().filter(|part| *part != Code::NOTHING).collect();
+        if parts.len() == 1 { parts.remove(0) } else { Code::Sequence(parts) }
+    }
+
+    pub fn when(test: Vec<Affine>, then: Code) -> Code {
+        if test.is_empty() || then == Code::NOTHING { then } else { Code::If(test, Box::new([then, Code::NOTHING])) }
+    }
+
+    pub fn looped(var: u32, (first, last): (Bound, Bound), step: i64, finish: Finish, body: Code) -> Code {
+        if body == Code::NOTHING { body } else { Code::For(Box::new(For { var, first, last, step, finish, body })) }
+    }
+
+    /// Calls `visit` on this node and all below it.
+    pub fn visit<'c>(&'c self, visit: &mut dyn FnMut(&'c Code)) {
+        visit(self);
+        match self {
+            Code::Sequence(parts) => parts.iter().for_each(|part| part.visit(visit)),
+            Code::For(own) => own.body.visit(visit),
+            Code::If(_, sides) => sides.iter().for_each(|side| side.visit(visit)),
+            Code::Let(..) | Code::Run(_) => {}
+        }
+    }
+}
+
+/// What is handed to the back end.
+#[derive(Clone, Debug)]
+pub struct Program {
+    /// The SCoP's arrays, and then buffers and registers. Temporaries that are in use have become one or the other.
+    pub arrays: Vec<Array>,
+    /// Variables that the sizes of buffers need.
+    pub prelude: Vec<(u32, Bound)>,
+    pub code: Code,
+    /// How many operands are copied into buffers.
+    pub packed: usize,
+}
+
+impl Program {
+    pub fn uses_threads(&self) -> bool {
+        let mut found = false;
+        self.code.visit(&mut |code| found |= matches!(code, Code::For(own) if own.finish == Finish::Threads));
+        found
+    }
+
+    /// The program as C-like text.
+    pub fn show(&self, scop: &Scop) -> String {
+        let mut printer = Printer { scop: Scop { arrays: self.arrays.clone(), ..scop.clone() }, out: String::new() };
+        printer.program(self).expect("writing to a string cannot fail");
+        printer.out
+    }
+}
+
+struct Printer {
+    scop: Scop,
+    out: String,
+}
+
+impl Printer {
+    fn program(&mut self, program: &Program) -> fmt::Result {
+        for (var, value) in &program.prelude {
+            self.code(&Code::Let(*var, value.clone()), 1)?;
+        }
+        for array in &program.arrays {
+            if let Storage::Scratch { elements, .. } = &array.storage {
+                writeln!(self.out, "  {} {}[{}];", array.element, array.name, self.scop.show_list(elements))?;
+            }
+        }
+        self.code(&program.code, 1)
+    }
+
+    fn test(&self, constraints: &[Affine]) -> String {
+        self.scop.show_constraints(constraints).replace(" and ", " && ").replace(" = ", " == ")
+    }
+
+    fn bound(&self, bound: &Bound) -> String {
+        let list = |parts: &[Bound]| parts.iter().map(|part| self.bound(part)).collect::<Vec<_>>().join(", ");
+        match bound {
+            Bound::Affine(expression) => self.scop.show(expression),
+            Bound::Min(parts) => format!("min({})", list(parts)),
+            Bound::Max(parts) => format!("max({})", list(parts)),
+            Bound::Select(test, sides) => format!("({} ? {} : {})", self.test(test), self.bound(&sides[0]), self.bound(&sides[1])),
+        }
+    }
+
+    fn code(&mut self, code: &Code, depth: usize) -> fmt::Result {
+        let indent = "  ".repeat(depth);
+        match code {
+            Code::Sequence(parts) => parts.iter().try_for_each(|part| self.code(part, depth)),
+            Code::Let(var, value) => writeln!(self.out, "{indent}c{var} = {};", self.bound(value)),
+            Code::For(own) => {
+                let (var, first, last) = (own.var, self.bound(&own.first), self.bound(&own.last));
+                let kind = if own.finish == Finish::Threads { "parallel for" } else { "for" };
+                writeln!(self.out, "{indent}{kind} (c{var} = {first}; c{var} <= {last}; c{var} += {}) {{", own.step)?;
+                self.code(&own.body, depth + 1)?;
+                writeln!(self.out, "{indent}}}")
+            }
+            Code::If(test, sides) => {
+                writeln!(self.out, "{indent}if ({}) {{", self.test(test))?;
+                self.code(&sides[0], depth + 1)?;
+                if sides[1] != Code::NOTHING {
+                    writeln!(self.out, "{indent}}} else {{")?;
+                    self.code(&sides[1], depth + 1)?;
+                }
+                writeln!(self.out, "{indent}}}")
+            }
+            Code::Run(run) => {
+                let reads: Vec<String> = run.body.reads().map(|(_, access)| self.scop.show_access(access)).collect();
+                let mut text = format!("{} = f({});", self.scop.show_access(&run.body.target), reads.join(", "));
+                if run.width > 1 {
+                    let mask = if run.mask.is_empty() { String::new() } else { format!(" where {}", self.test(&run.mask)) };
+                    write!(text, " // {} in {} lanes{mask}", Var::Loop(run.lane), run.width)?;
+                }
+                writeln!(self.out, "{indent}{text}")
+            }
+        }
+    }
+}

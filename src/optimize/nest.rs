@@ -1,0 +1,117 @@
+//! The optimizer from end to end: normalize, propose, choose, check, lower.
+
+use super::privatize::privatize;
+use super::profit::{GAIN, Threshold};
+use super::search::Search;
+use super::situation::Situation;
+use super::split::split_at_pivots;
+use super::Settings;
+use crate::deps::dependences;
+use crate::lower::{self, Limits, Program};
+use crate::plan::{self, Plan};
+use crate::presburger;
+use crate::scop::{Scop, Solver};
+
+pub struct Optimized {
+    /// The SCoP that the plan is for, which may have gained temporaries and statements.
+    pub scop: Scop,
+    pub plan: Plan,
+    pub program: Program,
+    /// All must hold for the new code to be worth running.
+    pub thresholds: Vec<Threshold>,
+    /// What starting threads takes on top of that.
+    pub thread_threshold: Option<Threshold>,
+    /// The estimated time of the original over that of the plan.
+    pub speedup: f64,
+    pub(super) main: usize,
+    pub(super) privatized: bool,
+}
+
+/// Why a SCoP is left as it is.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error("no other order that its dependences allow would be faster")]
+    NoGain,
+    #[error("it is too small to gain")]
+    TooSmall,
+    #[error("analysing the loops takes too long; split them, or raise -hedra-budget")]
+    OutOfBudget,
+    #[error("{0}")]
+    Lowering(lower::Error),
+    /// A fault in Hedra: a scheduler has proposed what the checker rejects.
+    #[error("an illegal plan was proposed: {0}")]
+    Illegal(String),
+}
+
+impl From<presburger::Error> for Refusal {
+    fn from(_: presburger::Error) -> Refusal {
+        Refusal::OutOfBudget
+    }
+}
+
+impl From<lower::Error> for Refusal {
+    fn from(error: lower::Error) -> Refusal {
+        if matches!(error, lower::Error::Engine(_)) { Refusal::OutOfBudget } else { Refusal::Lowering(error) }
+    }
+}
+
+const PACK_BYTES: i64 = 4 << 20;
+/// How many times the least work for new code it takes to pay for starting threads.
+const THREAD_FACTOR: i64 = 50;
+
+impl Settings {
+    pub fn limits(&self) -> Limits {
+        Limits { growing_dims: if self.always { 2 } else { 1 }, pack_bytes: PACK_BYTES }
+    }
+}
+
+/// With `must_fuse`, only a plan that joins the first outermost loop to another is of interest.
+pub fn optimize(source: &Scop, settings: &Settings, must_fuse: bool, solver: &mut Solver) -> Result<Optimized, Refusal> {
+    if source.depth() == 0 {
+        return Err(Refusal::NoGain);
+    }
+    let mut found = dependences(source, solver)?;
+    let before = Search::new(source, settings, solver)?.original_cost(&found)?;
+    let private = privatize(source, &found, solver)?;
+    let privatized = private.is_some();
+    let changed = split_at_pivots(private.as_ref().unwrap_or(source), solver)?.or(private);
+    if let Some(changed) = &changed {
+        found = dependences(changed, solver)?;
+    }
+    let scop = changed.unwrap_or_else(|| source.clone());
+
+    let (mut search, situation) = (Search::new(&scop, settings, solver)?, Situation::new(&scop, &found));
+    let (mut plan, after) = match search.plan(&situation)? {
+        Some(choice) if settings.always || choice.cost.total() <= GAIN * before.total() => (choice.plan, choice.cost),
+        Some(choice) if settings.threads => (choice.plan, choice.cost),
+        None if settings.always => (Plan::original(&scop), before),
+        _ => return Err(Refusal::NoGain),
+    };
+    let outermost = |statement: &usize| scop.statements[*statement].position[0];
+    let first = (0..scop.statements.len()).find(|own| scop.statements[*own].depth() > 0).map(|own| outermost(&own));
+    let joins = |part: &Plan| [true, false].iter().all(|own| part.statements().iter().any(|other| (Some(outermost(other)) == first) == *own));
+    if must_fuse && !if let Plan::Sequence(parts) = &plan { parts.iter().any(joins) } else { joins(&plan) } {
+        return Err(Refusal::NoGain);
+    }
+    let mut thresholds = search.thresholds(&situation, &plan, before, after)?;
+    if settings.threads {
+        let serial = plan.clone();
+        plan = search.add_threads(plan, &situation)?;
+        if plan == serial && !settings.always && after.total() > GAIN * before.total() {
+            return Err(Refusal::NoGain);
+        }
+    }
+    if settings.always {
+        thresholds.clear();
+    } else if thresholds.iter().any(|threshold| threshold.factors.is_empty()) {
+        return Err(Refusal::TooSmall);
+    }
+    let thread_threshold = thresholds.first().map(|work| Threshold { least: work.least.saturating_mul(THREAD_FACTOR), ..work.clone() });
+    let main = search.heaviest(&situation);
+
+    if let Some(violation) = plan::check(&scop, &plan, &found, solver)? {
+        return Err(Refusal::Illegal(violation.explain(&scop, &found, solver)?));
+    }
+    let program = lower::lower(&scop, &plan, &found, settings.limits(), solver)?;
+    Ok(Optimized { scop, plan, program, thresholds, thread_threshold, speedup: before.total() / after.total(), main, privatized })
+}
