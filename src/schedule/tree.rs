@@ -109,7 +109,7 @@ pub enum LoopType {
     Default,
     /// One copy of each statement, with guards inside the loop.
     Atomic,
-    /// A loop for each range in which the same statements run.
+    /// A loop for each range, and each condition on outer dimensions, in which the same statements run.
     Separate,
     /// A copy of the body for each iteration. It stays a loop if the number of iterations has no constant bound.
     Unroll,

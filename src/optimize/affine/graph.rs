@@ -49,13 +49,27 @@ pub(super) struct Graph {
     pub edges: Vec<Edge>,
 }
 
-fn generators(pairs: &Polyhedron, params: usize, budget: &mut Budget) -> Result<Rc<Generators>> {
+/// The source has `dims` dimensions.
+fn generators(pairs: &Polyhedron, params: usize, dims: usize, budget: &mut Budget) -> Result<Rc<Generators>> {
     let mut shadow = pairs.rational_shadow(0..0, budget)?.system;
     // Each bounded parameter doubles the vertices. Dropping a constraint only adds pairs, which is safe.
     shadow.inequalities.retain(|row| row.constant().abs() < HUGE);
     let is_linked = |column| shadow.rows().any(|row| row.uses(column) && row.uses_any(params..usize::MAX));
     let linked: Vec<bool> = (0..params).map(is_linked).collect();
     shadow.inequalities.retain(|row| row.columns().all(|column| linked.get(column) != Some(&false)));
+    let plain = Generators::of(&shadow, pairs.columns(), budget)?;
+    if plain.rays.iter().all(|ray| *ray.constant() <= 1) {
+        return Ok(Rc::new(plain));
+    }
+    // A fractional vertex may run backwards where no pair does, which would rule out even the source's own order.
+    // Cut such vertices off with the integer range of the distance in each loop.
+    for source in (params..params + dims).filter(|source| source + dims < pairs.columns()) {
+        for sign in [1, -1] {
+            let distance = Row::term(source + dims, sign) - Row::term(source, sign);
+            let least = pairs.minimum(&distance, budget)?.value().filter(|least| least.abs() < HUGE);
+            shadow.inequalities.extend(least.map(|least| distance.plus(-least)));
+        }
+    }
     Generators::of(&shadow, pairs.columns(), budget).map(Rc::new)
 }
 
@@ -90,7 +104,10 @@ impl Graph {
                     let known =
                         graph.edges.iter().position(|e| (e.source, e.sink) == (source, sink) && *e.pairs == pairs);
                     if known.is_none() {
-                        let (generators, pairs) = (generators(&pairs, params.len(), budget)?, Rc::new(pairs));
+                        let (generators, pairs) = (
+                            generators(&pairs, params.len(), graph.statements[source].tuple.dims(), budget)?,
+                            Rc::new(pairs),
+                        );
                         let (is_validity, is_proximity, is_coincidence) = (false, false, false);
                         graph.edges.push(Edge {
                             source,
@@ -155,7 +172,7 @@ impl Graph {
                 );
             }
             if let Some(tied) = tied.nonempty(budget)? {
-                (edge.generators, edge.pairs) = (generators(&tied, params, budget)?, Rc::new(tied));
+                (edge.generators, edge.pairs) = (generators(&tied, params, skip, budget)?, Rc::new(tied));
                 self.edges.push(edge);
             }
         }
