@@ -90,7 +90,9 @@ fn insert<T: Part>(union: &mut Union<T>, mut part: T) {
     union.params = params;
     match union.parts.iter_mut().map(T::points_mut).find(|known| known.tuple == part.points().tuple) {
         Some(known) => {
-            part.points_mut().pieces.retain(|piece| !known.pieces.contains(piece));
+            // Looking for repeats among all pieces would make building a long union quadratic.
+            let recent = &known.pieces[known.pieces.len().saturating_sub(64)..];
+            part.points_mut().pieces.retain(|piece| !recent.contains(piece));
             known.pieces.append(&mut part.points_mut().pieces);
         }
         None if part.points().is_obviously_empty() => {}

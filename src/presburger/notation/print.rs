@@ -225,6 +225,7 @@ fn items(set: &Set, is_map: bool) -> Vec<String> {
         }
         out
     };
+    let mut positions = std::collections::BTreeMap::new();
     for piece in set.pieces() {
         // A dimension that an equality gives, and that nothing else uses, is written as its value.
         let defined = |row: &Row| {
@@ -243,10 +244,11 @@ fn items(set: &Set, is_map: bool) -> Vec<String> {
         });
         let mut condition = String::with_capacity(128);
         names.constraints(&mut condition, piece, |row| defined(row).is_some());
-        match groups.iter_mut().find(|group| group.0 == text) {
-            Some(group) => group.1.push(condition),
-            None => groups.push((text, vec![condition])),
+        let at = *positions.entry(text.clone()).or_insert(groups.len());
+        if at == groups.len() {
+            groups.push((text, Vec::new()));
         }
+        groups[at].1.push(condition);
     }
     if groups.is_empty() {
         groups.push((head(&mut |out, column| out.push_str(&names.0[column])), vec!["false".into()]));
