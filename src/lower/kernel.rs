@@ -214,7 +214,7 @@ impl Lowering<'_> {
             if layout.lane.is_some() && !layout.streams() {
                 held = self.holdable(&in_block, &layout.sweeping(), &[&lanes[..], &[row]].concat())?;
             }
-            rows = match held.iter().any(|own| own.written) {
+            rows = match members.iter().all(|member| held.iter().any(|own| own.access == member.body.target)) {
                 true => (0..count).map(Affine::from).collect(),
                 false => vec![open(self, row, count)],
             };

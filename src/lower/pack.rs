@@ -2,7 +2,7 @@
 //! into a buffer in the order of use.
 
 use super::kernel::Layout;
-use super::{Item, Lowering, Result, Scope, variable};
+use super::{Frame, Item, Lowering, Result, Scope, variable};
 use crate::plan::{Block, Kernel, Plan, Row};
 use crate::scop::{Access, Affine, Array, Body, Class, Kind, Node, NodeId, Storage, Type, Var, all, precedence};
 
@@ -49,7 +49,11 @@ impl Lowering<'_> {
     fn is_fed_within(&mut self, frame: usize, item: &Item, read: &Access, region: &[Affine]) -> Result<bool> {
         let statements = &self.scop.statements;
         let reader = self.within(&all(&[&item.constraints, region]));
-        for writer in self.frames[frame].items.iter().filter(|writer| writer.body.target.array == read.array) {
+        let Frame { scope, items, .. } = &self.frames[frame];
+        for mut writer in items.iter().filter(|writer| writer.body.target.array == read.array).cloned() {
+            // The writer may be at any place in its block.
+            let own = |var: &Var| if let (Var::Loop(id), false) = (var, scope.knows(var)) { Some(Var::Twin(*id).into()) } else { None };
+            writer.constraints.iter_mut().chain(&mut writer.dims).for_each(|expression| *expression = expression.substitute(&own));
             let meet = writer.body.target.map(&|own| writer.placed(own)).meets(&read.map(&|own| item.placed(own)));
             let first = (&statements[writer.id].position[..], &(|dim: usize| writer.dims[dim].clone()) as &dyn Fn(usize) -> Affine);
             for (_, order) in precedence(first, (&statements[item.id].position, &|dim| item.dims[dim].clone())) {
@@ -171,7 +175,7 @@ impl Lowering<'_> {
         if along_side && side.is_some() {
             loops.sort_by_key(|var| !layout.chain.contains(var));
         }
-        let mut kernel = Kernel { statements: vec![FILL], rows: None, lanes: None, width: layout.width, chain: Vec::new(), lanes_first: false, pack: false };
+        let mut kernel = Kernel { statements: vec![FILL], rows: None, lanes: None, width: layout.width, chain: Vec::new(), lanes_first: false, pack: true };
         match (block, vectors) {
             (Some(block), Some(_)) => (kernel.lanes, kernel.chain) = (Some(block), loops.pop().map(row).into_iter().collect()),
             (Some(block), None) => (kernel.rows, kernel.width, kernel.chain) = (Some(block), 1, loops.pop().map(row).into_iter().collect()),

@@ -100,11 +100,7 @@ impl Lowering<'_> {
             let lasts = lasting.map_or(Ok(false), |lasting| self.solver.admits(&self.scope.context, &lasting))?;
             full.push(own.filter(|_| lasts));
         }
-        // Of the cases of one statement, those at clamped borders have lost coordinates from their subscripts.
-        let variety = |item: &Item| -> usize {
-            let subscripts = item.body.accesses().flat_map(|access| &access.subscripts);
-            subscripts.map(|subscript| subscript.part(|var| matches!(var, Var::Dim(_))).terms().len()).sum()
-        };
+        let variety = |item: &Item| item.body.variety();
         let mut order: Vec<usize> = (0..items.len()).collect();
         order.sort_by_key(|at| std::cmp::Reverse(variety(&items[*at])));
         let mut versions: Vec<Steady> = Vec::new();

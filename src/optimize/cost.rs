@@ -176,7 +176,8 @@ impl Nest<'_> {
         };
         let sweeps = |own: &usize| self.chain.contains(own) || *own == self.inner();
         let shared: f64 = (0..self.extents.len()).filter(|own| !moving.contains(own)).map(|own| if sweeps(&own) { self.extents[own] } else { block(own) }).product();
-        let along = moving.iter().copied().find(|own| stride(array, access, &axis(*own)) < Stride::Far);
+        let near = moving.iter().copied().filter(|own| stride(array, access, &axis(*own)) < Stride::Far);
+        let along = near.max_by_key(|own| (*own == self.inner(), self.outermost_but_one(*own)));
         // A short innermost loop over a neighbourhood stays within a few lines, whichever way it goes.
         let sliding = access.subscripts.iter().any(|own| own.uses(&axis(self.inner())) && own.terms().iter().filter(|term| matches!(term.0, Var::Loop(_))).count() > 1);
         let run = match along {
@@ -208,7 +209,9 @@ impl Nest<'_> {
         let (mut arithmetic, mut moves, mut memory, mut size) = (0.0, 0.0, 0.0, 0);
         let (mut registers, mut streams) = (2, 0);
         let (mut seen, mut counted): (Vec<(Access, bool)>, Vec<Access>) = (Vec::new(), Vec::new());
-        for (body, share) in self.bodies {
+        let mut heaviest_first: Vec<&(Body, f64)> = self.bodies.iter().collect();
+        heaviest_first.sort_by(|a, b| b.1.total_cmp(&a.1));
+        for (body, share) in heaviest_first {
             let varying = |var: &Option<Var>| var.as_ref().map_or(vec![false; body.nodes.len()], |var| body.varying(var));
             let (by_row, by_lane) = (varying(&row), varying(&lane));
             let is_packed = |id: usize| self.packed && by_row[id] != by_lane[id] && body.nodes[id].when.is_none();
@@ -260,7 +263,7 @@ impl Nest<'_> {
         let trip = busy.max(waiting) + 0.1 * busy.min(waiting) + 12.0 / sweep.max(1.0);
         let idle = |own: usize, block: i64| 1.0 + 0.5 * (block as f64 / self.extents[own]).min(4.0 * block as f64) * f64::from(self.extents[own] % block as f64 != 0.0);
         let borders = self.rows.map_or(1.0, |(own, block)| idle(own, block)) * self.lanes.map_or(1.0, |(own, width, count)| idle(own, width * count));
-        let bulk = 1.0 + size as f64 / 4000.0 + if size > 700 { 10.0 } else { 0.0 };
+        let bulk = 1.0 + size as f64 / 2000.0 + if size > 700 { 10.0 } else { 0.0 };
         Cost { compute: trip * borders * bulk / (rows * width * vectors) as f64, memory }
     }
 }

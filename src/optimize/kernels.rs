@@ -201,6 +201,7 @@ impl Search<'_> {
                     };
                     self.solver.budget.charge(20 * view.bodies.iter().map(|own| own.0.nodes.len() as u64).sum::<u64>())?;
                     let cost = nest.cost(self.scop, &self.settings.target);
+                    if std::env::var("HEDRA_DEBUG").is_ok() { eprintln!("DBG {:.3} = {:.3}+{:.3} S{:?} free {:?} rows {:?} lanes {:?} chain {:?} p{} t{} ext {:?}", cost.total(), cost.compute, cost.memory, situation.statements(), band.free, shape.rows, shape.lanes, shape.chain, shape.packed, tiled, view.extents); }
                     if best.as_ref().is_none_or(|best| cost.total() < best.1.total()) {
                         best = Some((shape, cost));
                     }

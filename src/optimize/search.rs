@@ -8,7 +8,7 @@ use super::situation::{Situation, dims_of};
 use crate::deps::Dependence;
 use crate::plan::{Plan, Row};
 use crate::presburger::Result;
-use crate::scop::{Affine, Body, Class, Scop, Solver, Var, shared_loops};
+use crate::scop::{Affine, Body, Class, Scop, Solver, Statement, Var, shared_loops};
 use std::collections::HashMap;
 
 #[derive(Clone)]
@@ -23,6 +23,7 @@ pub struct Search<'a> {
     pub solver: &'a mut Solver,
     /// The trips of each loop of each statement, where that is a constant.
     trips: Vec<Vec<Option<i64>>>,
+    shares: Vec<f64>,
     /// The trips assumed of other loops.
     typical: f64,
     pub distances: HashMap<(Vec<Affine>, Affine), Option<i64>>,
@@ -49,7 +50,14 @@ impl<'a> Search<'a> {
         }
         let depth = trips.iter().map(|own: &Vec<Option<i64>>| own.iter().filter(|count| count.is_none_or(|count| count > 16)).count()).max();
         let typical = TYPICAL_TRIPS[depth.unwrap_or(0).min(TYPICAL_TRIPS.len() - 1)];
-        Ok(Search { scop, settings, solver, trips, typical, distances: HashMap::new() })
+        // The cases of one statement share its instances, and those at clamped borders have next to none.
+        let share = |own: &Statement| {
+            let cases: Vec<usize> = scop.statements.iter().filter(|other| other.position == own.position).map(|other| other.body.variety()).collect();
+            let most = cases.iter().copied().max().unwrap_or(0);
+            if own.body.variety() < most { 0.01 } else { 1.0 / cases.iter().filter(|variety| **variety == most).count() as f64 }
+        };
+        let shares = scop.statements.iter().map(share).collect();
+        Ok(Search { scop, settings, solver, trips, shares, typical, distances: HashMap::new() })
     }
 
     pub fn trips(&self, statement: usize, dim: usize) -> f64 {
@@ -69,15 +77,11 @@ impl<'a> Search<'a> {
 
     /// The number of instances.
     pub fn weight(&self, statement: usize) -> f64 {
-        (0..self.trips[statement].len()).map(|dim| self.trips(statement, dim)).product()
+        self.shares[statement] * (0..self.trips[statement].len()).map(|dim| self.trips(statement, dim)).product::<f64>()
     }
 
     pub fn heaviest(&self, situation: &Situation) -> usize {
-        let key = |own: &usize| {
-            let body = &self.scop.statements[*own].body;
-            let variety: usize = body.accesses().flat_map(|access| &access.subscripts).map(|own| dims_of(own).len()).sum();
-            (situation.open[own].len(), self.weight(*own) as u64, variety, std::cmp::Reverse(*own))
-        };
+        let key = |own: &usize| (situation.open[own].len(), self.weight(*own) as u64, self.scop.statements[*own].body.variety(), std::cmp::Reverse(*own));
         situation.statements().into_iter().max_by_key(key).expect("a group has a statement")
     }
 
@@ -90,10 +94,8 @@ impl<'a> Search<'a> {
             let depth = loops(group[0]).len();
             let main = group.iter().copied().max_by_key(|own| self.weight(*own) as u64).unwrap_or(group[0]);
             let as_axis = |own: &Affine| own.substitute(&|var| if let Var::Dim(dim) = var { Some(Var::Loop(*dim).into()) } else { None });
-            // The cases of one statement share its instances.
-            let cases = |own: usize| group.iter().filter(|other| scop.statements[**other].position == scop.statements[own].position).count() as f64;
             let bodies: Vec<(Body, f64)> =
-                group.iter().map(|own| (scop.statements[*own].body.map(&as_axis).pruned(), self.weight(*own) / self.weight(main) / cases(*own))).collect();
+                group.iter().map(|own| (scop.statements[*own].body.map(&as_axis).pruned(), self.weight(*own) / self.weight(main))).collect();
             let extents: Vec<f64> = (0..depth).map(|dim| self.trips(main, dim)).collect();
             let (inner, chain) = (Var::Loop(depth as u32 - 1), [depth - 1]);
             let innermost = scop.statements.iter().all(|own| own.depth() <= depth || shared_loops(&own.position, &scop.statements[main].position) < depth);
@@ -102,7 +104,10 @@ impl<'a> Search<'a> {
                 let near = body.accesses().all(|own| stride(&scop.arrays[own.array], own, &inner) < Stride::Far);
                 near && body.nodes.iter().all(|node| node.errno() == 0 && !matches!(node.class(), Some(Class::Call | Class::Trapping)))
             };
-            let clamped = group.iter().any(|own| cases(*own) > 1.0 && scop.statements[*own].domain.iter().any(|bound| bound.has_floor()) == false);
+            let is_case = |own: usize| group.iter().any(|other| *other != own && scop.statements[*other].position == scop.statements[own].position);
+            let only_here = |own: usize, bound: &Affine| group.iter().any(|other| *other != own && !scop.statements[*other].domain.contains(bound));
+            let bends = |own: usize| scop.statements[own].domain.iter().any(|bound| bound.uses(&Var::Dim(depth as u32 - 1)) && only_here(own, bound));
+            let clamped = group.iter().any(|own| is_case(*own) && bends(*own));
             let vectorized = innermost && !clamped && !dependences.iter().any(carried) && bodies.iter().all(|own| plain(&own.0));
             let width = self.settings.target.vector_bytes.min(32) / bodies.iter().map(|own| lane_bytes(&own.0, &inner)).max().unwrap_or(8);
             let nest = Nest {
@@ -117,6 +122,7 @@ impl<'a> Search<'a> {
                 rows_wait: false,
                 splits_sums: vectorized,
             };
+            if std::env::var("HEDRA_DEBUG").is_ok() { eprintln!("ORIG {:?} {:?} vec {}", group, nest.cost(scop, &self.settings.target), vectorized); }
             total = total + nest.cost(scop, &self.settings.target) * self.weight(main);
         }
         Ok(total)

@@ -124,8 +124,9 @@ impl Situation {
         let mut edges = Vec::new();
         for dependence in self.dependences.iter().filter(|own| !own.reorderable) {
             edges.push((dependence.source, dependence.target));
-            let (source, target) = (&scop.statements[dependence.source], &scop.statements[dependence.target]);
-            let same_loops = source.position[..source.depth()] == target.position[..target.depth()];
+            let source = &scop.statements[dependence.source];
+            let mut users = scop.statements.iter().filter(|own| own.body.accesses().any(|access| Some(access.array) == dependence.array));
+            let same_loops = users.all(|own| own.position[..own.depth()] == source.position[..source.depth()]);
             let own_cell = source.body.target.subscripts.iter().cloned().eq((0..source.depth()).map(Affine::dim));
             if dependence.flow && dependence.array.is_some_and(|array| scop.is_temporary(array)) && same_loops && own_cell {
                 edges.push((dependence.target, dependence.source));

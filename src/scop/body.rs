@@ -218,6 +218,12 @@ impl Body {
         self.when.is_none() && !self.target.is_indirect()
     }
 
+    /// How many coordinates the subscripts mention. Of the cases of one statement, those at clamped borders have fewer.
+    pub fn variety(&self) -> usize {
+        let subscripts = self.accesses().flat_map(|access| &access.subscripts);
+        subscripts.flat_map(Affine::terms).filter(|term| matches!(term.0, Var::Dim(_))).count()
+    }
+
     pub fn errno(&self) -> Errno {
         self.nodes.iter().fold(0, |set, node| set | node.errno())
     }

@@ -10,7 +10,7 @@ mod poly;
 mod recurrences;
 mod region;
 
-pub use poly::{Atom, Condition, Monomial, Poly, ValueId};
+pub use poly::{Atom, Condition, Poly, ValueId};
 pub use recurrences::Trips;
 pub use region::{Edge, Region, normal_exit};
 

@@ -150,7 +150,17 @@ impl Evolution<'_> {
     }
 
     fn shifted(&mut self, value: Value, shift: u32, signed: bool) -> Option<Poly> {
-        let (bits, operand) = (Self::bits(value)?, self.known(value, 0)?);
+        let (bits, mut operand) = (Self::bits(value)?, self.known(value, 0)?);
+        // A sum of strides in bytes is turned into elements like this. Each stride is then a whole number of them.
+        for (_, step) in operand.steps().into_iter().flatten().filter(|_| shift <= 4) {
+            if let Some(stride) = step.as_atom() {
+                let rest = step.modulo(1 << shift);
+                self.owe(self.site_of(value), Claim::Follows(Condition::Zero(rest.clone())), value);
+                let terms = operand.terms().iter().map(|term| Poly::from_terms([term.clone()]));
+                let whole = |term: Poly| term.linear_in(stride).map_or(term.clone(), |(factor, _)| term.minus(&factor.times(&rest)));
+                operand = terms.map(whole).fold(Poly::default(), |sum, term| sum.plus(&term));
+            }
+        }
         match operand.divided(1 << shift) {
             // A shift left and back is a truncation and an extension; the low bits are zeros that a scale kept.
             Some(narrow) => {

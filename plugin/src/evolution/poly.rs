@@ -385,11 +385,18 @@ impl Condition {
     /// `if self { then } else { otherwise }`, without a choice where the two agree whenever it matters.
     pub fn select(&self, then: Poly, otherwise: Poly) -> Poly {
         let difference = then.minus(&otherwise);
+        let agree_at = |zero: &Poly| {
+            let solved = zero.steps().into_iter().flatten().find_map(|(atom, step)| {
+                let step = step.as_constant().filter(|step| step.abs() == 1 && matches!(atom, Atom::Counter(_)))?;
+                Some(difference.replace(&atom, &Poly::from(atom.clone()).minus(&zero.scaled(step))))
+            });
+            difference.div_rem(zero).1.is_zero() || solved.is_some_and(|rest| rest.is_zero())
+        };
         match (self, self.as_truth()) {
             (_, Some(truth)) => if truth { then } else { otherwise },
             _ if difference.is_zero() => then,
-            (Condition::Zero(zero), _) if difference.div_rem(zero).1.is_zero() => otherwise,
-            (Condition::NonZero(zero), _) if difference.div_rem(zero).1.is_zero() => then,
+            (Condition::Zero(zero), _) if agree_at(zero) => otherwise,
+            (Condition::NonZero(zero), _) if agree_at(zero) => then,
             (Condition::NonNegative(test), _) if matches!(test.minus(&difference).as_constant(), Some(-1 | 0)) => {
                 then.greatest(&otherwise)
             }

@@ -75,7 +75,7 @@ impl Evolution<'_> {
         for (side, first) in sides.iter_mut().zip([then, otherwise]) {
             let ahead = if first == block { vec![fork] } else { self.region.ahead(first, within) };
             for (poly, _) in polys.iter().zip(edges).filter(|(_, (_, from))| ahead.contains(from)) {
-                if *side.get_or_insert(poly) != poly || poly.is_opaque() {
+                if *side.get_or_insert(poly) != poly || poly.any(&|atom| matches!(atom, Atom::Data(_))) {
                     return None;
                 }
             }

@@ -150,10 +150,6 @@ impl Module {
         Scopes(scopes)
     }
 
-    pub fn wants_remarks(self) -> bool {
-        llvm!(shim::hedra_remarks_wanted(self.0))
-    }
-
     pub fn remark(self, at: Value, verdict: Verdict, name: &str, message: &str) {
         assert!(at.is_instruction());
         llvm!(shim::hedra_remark(at.0, verdict as i32, Text::new(name), Text::new(message)));

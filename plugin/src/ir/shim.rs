@@ -38,7 +38,6 @@ type Block = LLVMBasicBlockRef;
 
 unsafe extern "C" {
     pub fn hedra_plugin_info(info: *mut c_void);
-    pub fn hedra_remarks_wanted(module: LLVMModuleRef) -> bool;
     pub fn hedra_remark(at: Value, kind: i32, name: Text, message: Text);
     pub fn hedra_diagnose(module: LLVMModuleRef, error: bool, message: Text);
     pub fn hedra_run_passes(host: HostRef, function: Value, pipeline: Text) -> bool;

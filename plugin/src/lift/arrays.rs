@@ -98,7 +98,9 @@ impl Lifter<'_> {
         let module = self.module;
         let is_stride = |load: Value| {
             let field = load.is(LLVMLoad).then(|| load.operand(0)).filter(|field| field.is(LLVMGetElementPtr));
-            field.is_some_and(|field| {
+            // If the compiler has made a version for that case, this is the other one.
+            let is_tested = load.users().iter().any(|user| user.is(LLVMICmp));
+            field.filter(|_| !is_tested).is_some_and(|field| {
                 field.operand(0) == base.operand(0) && field.offsets(module) == Some((DESCRIPTOR_STRIDE, Vec::new()))
             })
         };

@@ -1,7 +1,7 @@
 //! When each block runs: an affine domain, and a predicate for what depends on data.
 
 use super::affine::Piece;
-use super::{Lifter, Lifting, Reason};
+use super::{Lifter, Lifting, Reason, interval};
 use crate::evolution::{Atom, Claim, Condition, Edge, Poly, Site};
 use crate::ir::{BlockId, LoopId, Value};
 use std::collections::HashMap;
@@ -56,6 +56,15 @@ impl Lifter<'_> {
         loops.map(|id| 1 << (4 * region.level(id).min(MOST_DEPTH))).sum()
     }
 
+    /// Whether a condition says that strides equal the size of an element. Compilers make a version of a loop for that.
+    fn tests_unit_stride(&self, condition: &Condition) -> bool {
+        condition.conjuncts().iter().all(|part| {
+            let Condition::Zero(poly) = part else { return false };
+            let is_wide = interval(poly, self.evolution.values()).1 > i32::MAX.into();
+            is_wide && [4, 8, 16].into_iter().any(|size| poly.offset(size).as_atom().is_some())
+        })
+    }
+
     /// Drops the edges that the model does without: exits other than each loop's normal one, and the side of an
     /// invariant test that skips loops. LLVM makes those to handle empty loops, which the original can keep.
     pub fn choose_paths(&mut self) -> Lifting<()> {
@@ -78,8 +87,10 @@ impl Lifter<'_> {
             if let ([first, second], true) = (&targets[..], unwanted.is_empty() && normal.is_none_or(|exit| exit.0 != block)) {
                 let work = [self.extra_work(block, *first, *second), self.extra_work(block, *second, *first)];
                 let condition = |this: &mut Self| this.evolution.peek(|own| own.edge_condition((block, *first), true));
-                if work[0] != work[1] && condition(self).is_some_and(|condition| !condition.varies()) {
-                    unwanted.push(if work[0] < work[1] { *first } else { *second });
+                match (work != [0, 0]).then(|| condition(self)).flatten().filter(|condition| !condition.varies()) {
+                    Some(_) if work[0] != work[1] => unwanted.push(if work[0] < work[1] { *first } else { *second }),
+                    Some(condition) if self.tests_unit_stride(&condition) => unwanted.push(*second),
+                    _ => {}
                 }
             }
             for to in unwanted {
