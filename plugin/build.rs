@@ -12,7 +12,9 @@ fn main() {
     println!("cargo:rerun-if-env-changed=LLVM_CONFIG");
     let tool = std::env::var("LLVM_CONFIG").unwrap_or_else(|_| "llvm-config-22".into());
     let (Some(flags), Some(headers)) = (ask(&tool, "--cxxflags"), ask(&tool, "--includedir")) else {
-        panic!("cannot run `{tool}`: install llvm-22-dev (scripts/setup does), or name your llvm-config in LLVM_CONFIG");
+        panic!(
+            "cannot run `{tool}`: install llvm-22-dev (scripts/setup does), or name your llvm-config in LLVM_CONFIG"
+        );
     };
     let major: u32 = ask(&tool, "--version").and_then(|text| text.split('.').next()?.parse().ok()).unwrap_or(0);
     println!("cargo:rustc-env=HEDRA_LLVM_MAJOR={major}");

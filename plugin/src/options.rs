@@ -21,16 +21,18 @@ pub struct Options {
     pub inject_panic: bool,
 }
 
-const KNOWN: [&str; 10] = ["always", "small-tiles", "parallel", "stats", "only", "skip", "budget", "limit", "l1-bytes", "l2-bytes"];
+const KNOWN: [&str; 10] =
+    ["always", "small-tiles", "parallel", "stats", "only", "skip", "budget", "limit", "l1-bytes", "l2-bytes"];
 
 /// The options so far, or the first problem with `HEDRA_FLAGS`.
 static OPTIONS: LazyLock<Mutex<Result<Options, String>>> = LazyLock::new(|| {
     let mut options = Options::default();
     let flags = std::env::var("HEDRA_FLAGS").unwrap_or_default();
-    let taken = flags.split_whitespace().try_for_each(|flag| match flag.trim_start_matches('-').strip_prefix("hedra-") {
-        Some(option) => options.take(option),
-        None => Err(format!("`{flag}` is not a Hedra option")),
-    });
+    let taken =
+        flags.split_whitespace().try_for_each(|flag| match flag.trim_start_matches('-').strip_prefix("hedra-") {
+            Some(option) => options.take(option),
+            None => Err(format!("`{flag}` is not a Hedra option")),
+        });
     Mutex::new(taken.map(|()| options).map_err(|problem| format!("in HEDRA_FLAGS: {problem}")))
 });
 
@@ -64,7 +66,9 @@ impl Options {
                 let nearest = KNOWN.iter().min_by_key(|known| strsim::levenshtein(known, name));
                 return Err(match nearest.filter(|known| strsim::levenshtein(known, name) <= 2) {
                     Some(known) => format!("unknown option `-hedra-{name}`; did you mean `-hedra-{known}`?"),
-                    None => format!("unknown option `-hedra-{name}`; the options are -hedra-{}", KNOWN.join(", -hedra-")),
+                    None => {
+                        format!("unknown option `-hedra-{name}`; the options are -hedra-{}", KNOWN.join(", -hedra-"))
+                    }
                 });
             }
         }

@@ -44,7 +44,8 @@ pub fn run(module: Module, host: Host, mode: Mode) -> bool {
             if cfg.loops.is_empty() {
                 return;
             }
-            let mut accesses = cfg.loops.iter().flat_map(|own| cfg.blocks[own.header].instructions()).filter_map(|own| own.address());
+            let mut accesses =
+                cfg.loops.iter().flat_map(|own| cfg.blocks[own.header].instructions()).filter_map(|own| own.address());
             if mode != Mode::Pipeline && accesses.any(|address| address.is(Opcode::LLVMAlloca)) {
                 host.run_passes(function, CANONICALIZE);
                 (cfg, changed) = (Cfg::new(function), true);
@@ -53,7 +54,18 @@ pub fn run(module: Module, host: Host, mode: Mode) -> bool {
             let budget = options.budget.unwrap_or(NEST_BUDGET).saturating_mul(1_000_000);
             let left = budget.saturating_mul(NESTS_PER_FUNCTION);
             let (remarks, optimized) = (Remarks::default(), &mut optimized);
-            let mut pass = Pass { host, mode, options: &options, settings, cfg: Rc::new(cfg), budget, left, remarks, optimized, made: 0 };
+            let mut pass = Pass {
+                host,
+                mode,
+                options: &options,
+                settings,
+                cfg: Rc::new(cfg),
+                budget,
+                left,
+                remarks,
+                optimized,
+                made: 0,
+            };
             pass.level(None);
             pass.remarks.emit(module);
         });
@@ -71,7 +83,10 @@ fn internal_error(function: Function, what: &str) {
 
 fn is_wanted(function: Function, mode: Mode, options: &Options) -> bool {
     let refuses = |flag: &&str| function.has_flag(flag) && (mode == Mode::Pipeline || *flag != "optnone");
-    let named = || options.only.as_ref().is_none_or(|only| only.is_match(&function.name())) && !options.skip.as_ref().is_some_and(|skip| skip.is_match(&function.name()));
+    let named = || {
+        options.only.as_ref().is_none_or(|only| only.is_match(&function.name()))
+            && !options.skip.as_ref().is_some_and(|skip| skip.is_match(&function.name()))
+    };
     function.block_count() > 2
         && !["optnone", "optsize", "minsize", "strictfp", "noimplicitfloat", "presplitcoroutine"].iter().any(refuses)
         && function.setting(DONE).is_none()
@@ -111,10 +126,12 @@ impl Pass<'_> {
         }
         for Chain { loops, links } in chains.into_iter().rev() {
             let headers: Vec<Block> = loops.iter().map(header).collect();
-            let links: Vec<Vec<Block>> = links.iter().map(|path| path.iter().map(|block| cfg.blocks[*block]).collect()).collect();
+            let links: Vec<Vec<Block>> =
+                links.iter().map(|path| path.iter().map(|block| cfg.blocks[*block]).collect()).collect();
             let mut end = headers.len();
             while end > 0 {
-                let longest = (0..end - 1).find(|start| self.nest(&headers[*start..end], &links[*start..end - 1].concat()));
+                let longest =
+                    (0..end - 1).find(|start| self.nest(&headers[*start..end], &links[*start..end - 1].concat()));
                 end = longest.unwrap_or_else(|| {
                     if !self.nest(&headers[end - 1..end], &[]) {
                         self.level(Some(headers[end - 1]));
@@ -161,13 +178,16 @@ impl Pass<'_> {
         let scop = &lifted.scop;
         if self.mode == Mode::PrintScops {
             print!("{scop}");
-            lifted.guard.iter().filter_map(|step| step.check()).map(|check| check.failure(scop)).fold(Vec::new(), |mut said, failure| {
-                if !said.contains(&failure) {
-                    println!("  falls back if {failure}");
-                    said.push(failure);
-                }
-                said
-            });
+            lifted.guard.iter().filter_map(|step| step.check()).map(|check| check.failure(scop)).fold(
+                Vec::new(),
+                |mut said, failure| {
+                    if !said.contains(&failure) {
+                        println!("  falls back if {failure}");
+                        said.push(failure);
+                    }
+                    said
+                },
+            );
             return true;
         }
         let found = hedra::deps::dependences(scop, solver);
@@ -178,7 +198,13 @@ impl Pass<'_> {
         true
     }
 
-    fn transform(&mut self, lifted: &Lifted, nest: (crate::ir::Value, usize), alone: bool, solver: &mut Solver) -> bool {
+    fn transform(
+        &mut self,
+        lifted: &Lifted,
+        nest: (crate::ir::Value, usize),
+        alone: bool,
+        solver: &mut Solver,
+    ) -> bool {
         let function = self.cfg.function;
         let optimized: Optimized = match optimize(&lifted.scop, &self.settings, !alone, solver) {
             Ok(optimized) => optimized,
@@ -206,9 +232,13 @@ impl Pass<'_> {
             stats: self.options.stats,
         };
         let refusal = match () {
-            () if job.needs_heap() && !self.settings.heap => Some(("NoHeap", "it needs buffers, and this code may have no `malloc`")),
+            () if job.needs_heap() && !self.settings.heap => {
+                Some(("NoHeap", "it needs buffers, and this code may have no `malloc`"))
+            }
             () if !job.fits_in_words() => Some(("TooComplex", "its coefficients are too large")),
-            () if self.options.limit.is_some_and(|limit| *self.optimized >= limit) => Some(("Limit", "-hedra-limit is reached")),
+            () if self.options.limit.is_some_and(|limit| *self.optimized >= limit) => {
+                Some(("Limit", "-hedra-limit is reached"))
+            }
             () => None,
         };
         if let Some((name, why)) = refusal {
@@ -216,7 +246,13 @@ impl Pass<'_> {
             return alone;
         }
         if self.mode == Mode::PrintAst {
-            print!("nest in {} at line {}: {}\n{}", function.name(), job.line, optimized.summary(), optimized.program.show(&optimized.scop));
+            print!(
+                "nest in {} at line {}: {}\n{}",
+                function.name(),
+                job.line,
+                optimized.summary(),
+                optimized.program.show(&optimized.scop)
+            );
             return true;
         }
         let Some(draft) = job.draft() else {

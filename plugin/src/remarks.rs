@@ -20,7 +20,9 @@ pub struct Remarks(Vec<Remark>);
 
 fn checks(lifted: &Lifted) -> Vec<String> {
     let kinds: Vec<Check> = lifted.guard.iter().filter_map(Step::check).collect();
-    let pairs = kinds.iter().filter_map(|check| if let Check::Apart(first, second) = check { Some([*first, *second]) } else { None });
+    let pairs = kinds
+        .iter()
+        .filter_map(|check| if let Check::Apart(first, second) = check { Some([*first, *second]) } else { None });
     let arrays: std::collections::BTreeSet<usize> = pairs.flatten().collect();
     let names: Vec<String> = arrays.iter().map(|array| lifted.scop.arrays[*array].name.clone()).collect();
     let has = |test: fn(&Check) -> bool| kinds.iter().any(test);
@@ -28,7 +30,10 @@ fn checks(lifted: &Lifted) -> Vec<String> {
         (!names.is_empty(), format!("{} do not overlap where written", listed(&names))),
         (has(|check| *check == Check::RowsApart), "no row that is written overlaps another".into()),
         (has(|check| *check == Check::EvenRows), "all rows are equally long".into()),
-        (has(|check| matches!(check, Check::Invariants(_))), "the loops do not overwrite their sizes and pointers".into()),
+        (
+            has(|check| matches!(check, Check::Invariants(_))),
+            "the loops do not overwrite their sizes and pointers".into(),
+        ),
         (has(|check| matches!(check, Check::InRows(_))), "subscripts stay in their rows".into()),
         (has(|check| *check == Check::NoWrap), "no index wraps".into()),
         (has(|check| *check == Check::Paths), "no error path or shortcut is taken".into()),
@@ -44,17 +49,39 @@ impl Remarks {
     pub fn optimized(&mut self, nest: (Value, usize), lifted: &Lifted, optimized: &Optimized) {
         let mut checks = checks(lifted);
         checks.extend((!optimized.thresholds.is_empty()).then(|| "the sizes are large enough to gain".into()));
-        let checks = if checks.is_empty() { String::new() } else { format!("; checks at run time that {}", checks.join(", that ")) };
-        self.add(nest, nest.0, Verdict::Optimized, "Optimized", format!("optimized this loop nest: {}{checks}", optimized.summary()));
+        let checks = if checks.is_empty() {
+            String::new()
+        } else {
+            format!("; checks at run time that {}", checks.join(", that "))
+        };
+        self.add(
+            nest,
+            nest.0,
+            Verdict::Optimized,
+            "Optimized",
+            format!("optimized this loop nest: {}{checks}", optimized.summary()),
+        );
         let (statements, speedup) = (lifted.scop.statements.len(), optimized.speedup);
-        let message = format!("the model has {statements} statements, and estimates large sizes to run {speedup:.1} times as fast");
+        let message = format!(
+            "the model has {statements} statements, and estimates large sizes to run {speedup:.1} times as fast"
+        );
         self.add(nest, nest.0, Verdict::Analysis, "Estimate", message);
     }
 
     pub fn obstructed(&mut self, nest: (Value, usize), obstacle: &Obstacle) {
         let at = obstacle.at.filter(|at| at.line() > 0).unwrap_or(nest.0);
-        let which = if at.line() == nest.0.line() { "this loop nest".into() } else { format!("the loop nest at line {}", nest.0.line()) };
-        self.add(nest, at, Verdict::Missed, &obstacle.reason.name(), format!("left {which} alone: {}", obstacle.reason.explain()));
+        let which = if at.line() == nest.0.line() {
+            "this loop nest".into()
+        } else {
+            format!("the loop nest at line {}", nest.0.line())
+        };
+        self.add(
+            nest,
+            at,
+            Verdict::Missed,
+            &obstacle.reason.name(),
+            format!("left {which} alone: {}", obstacle.reason.explain()),
+        );
     }
 
     pub fn refused(&mut self, nest: (Value, usize), name: &str, why: &str) {
@@ -72,7 +99,9 @@ impl Remarks {
         for (at, remark) in self.0.iter().enumerate() {
             let speaks_for_it = |other: &Remark| {
                 let same_nest = other.nest.line() == remark.nest.line() && remark.nest.line() > 0;
-                same_nest && (other.verdict == remark.verdict || remark.verdict == Verdict::Missed && other.height >= remark.height)
+                same_nest
+                    && (other.verdict == remark.verdict
+                        || remark.verdict == Verdict::Missed && other.height >= remark.height)
             };
             if !self.0[..at].iter().any(speaks_for_it) {
                 module.remark(remark.at, remark.verdict, &remark.name, &remark.message);

@@ -31,7 +31,8 @@ impl Dependence {
     }
 
     pub fn show(&self, scop: &Scop, solver: &mut Solver) -> Result<String> {
-        let kinds = [(self.flow, "flow"), (self.anti, "anti"), (self.output, "output"), (self.reorderable, "reduction")];
+        let kinds =
+            [(self.flow, "flow"), (self.anti, "anti"), (self.output, "output"), (self.reorderable, "reduction")];
         let kinds: Vec<&str> = kinds.iter().filter(|kind| kind.0).map(|kind| kind.1).collect();
         let dims = |statement: usize| (0..scop.statements[statement].depth()).map(Affine::dim).collect::<Vec<_>>();
         let twins: Vec<Affine> = dims(self.target).iter().map(Affine::twin).collect();
@@ -61,9 +62,11 @@ fn touches(scop: &Scop, statement: usize) -> Vec<Touch> {
     let body = &scop.statements[statement].body;
     let reduction = body.reduction();
     let fold_of = |read: usize| reduction.filter(|own| own.1 == read).map(|own| own.0);
-    let reads = body.reads().map(|(node, access)| Touch { access: Some(access.clone()), writes: false, fold: fold_of(node) });
+    let reads =
+        body.reads().map(|(node, access)| Touch { access: Some(access.clone()), writes: false, fold: fold_of(node) });
     let write = Touch { access: Some(body.target.clone()), writes: true, fold: reduction.map(|own| own.0) };
-    let errno = (body.errno() != 0 && scop.errno_is_ordered()).then_some(Touch { access: None, writes: true, fold: None });
+    let errno =
+        (body.errno() != 0 && scop.errno_is_ordered()).then_some(Touch { access: None, writes: true, fold: None });
     reads.chain([write]).chain(errno).collect()
 }
 
@@ -107,7 +110,8 @@ pub fn dependences(scop: &Scop, solver: &mut Solver) -> Result<Vec<Dependence>> 
             let meet = both.map_or(Vec::new(), |(first, second)| first.meets(&second.map(&Affine::twin)));
             let reorderable = first.fold.is_some() && first.fold == second.fold;
             for (level, relation) in conflicts(scop, (source, target), &meet, solver)? {
-                let same = |own: &Dependence| own.relation == relation && own.array == array && own.reorderable == reorderable;
+                let same =
+                    |own: &Dependence| own.relation == relation && own.array == array && own.reorderable == reorderable;
                 let at = found[start..].iter().position(same).map_or(found.len(), |at| start + at);
                 if at == found.len() {
                     let (flow, anti, output) = (false, false, false);

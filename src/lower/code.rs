@@ -42,7 +42,9 @@ impl Bound {
             Bound::Affine(expression) => change(expression).into(),
             Bound::Min(parts) => Bound::min(parts.iter().map(|part| part.map(change))),
             Bound::Max(parts) => Bound::max(parts.iter().map(|part| part.map(change))),
-            Bound::Select(test, sides) => Bound::Select(test.clone(), Box::new([sides[0].map(change), sides[1].map(change)])),
+            Bound::Select(test, sides) => {
+                Bound::Select(test.clone(), Box::new([sides[0].map(change), sides[1].map(change)]))
+            }
         }
     }
 }
@@ -182,7 +184,9 @@ impl Printer {
             Bound::Affine(expression) => self.scop.show(expression),
             Bound::Min(parts) => format!("min({})", list(parts)),
             Bound::Max(parts) => format!("max({})", list(parts)),
-            Bound::Select(test, sides) => format!("({} ? {} : {})", self.test(test), self.bound(&sides[0]), self.bound(&sides[1])),
+            Bound::Select(test, sides) => {
+                format!("({} ? {} : {})", self.test(test), self.bound(&sides[0]), self.bound(&sides[1]))
+            }
         }
     }
 
@@ -211,7 +215,8 @@ impl Printer {
                 let reads: Vec<String> = run.body.reads().map(|(_, access)| self.scop.show_access(access)).collect();
                 let mut text = format!("{} = f({});", self.scop.show_access(&run.body.target), reads.join(", "));
                 if run.width > 1 {
-                    let mask = if run.mask.is_empty() { String::new() } else { format!(" where {}", self.test(&run.mask)) };
+                    let mask =
+                        if run.mask.is_empty() { String::new() } else { format!(" where {}", self.test(&run.mask)) };
                     write!(text, " // {} in {} lanes{mask}", Var::Loop(run.lane), run.width)?;
                 }
                 writeln!(self.out, "{indent}{text}")

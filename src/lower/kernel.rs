@@ -67,17 +67,28 @@ impl Lowering<'_> {
         self.blocks(kernel, &layout, &blocks, items)
     }
 
-    fn blocks(&mut self, kernel: &Kernel, layout: &Layout, blocks: &[(&Block, (u32, i64))], mut items: Vec<Item>) -> Result<Code> {
+    fn blocks(
+        &mut self,
+        kernel: &Kernel,
+        layout: &Layout,
+        blocks: &[(&Block, (u32, i64))],
+        mut items: Vec<Item>,
+    ) -> Result<Code> {
         if let Some(((block, (offset, size)), inner)) = blocks.split_first() {
             // A packed operand is indexed by block, so blocks must start at the same places every time.
-            return self.scan(&items, &|item| item.time(&block.row), (*size, kernel.pack, Finish::Done), |this, start| {
-                let mut inside = items.clone();
-                for item in &mut inside {
-                    item.equate(&item.time(&block.row), &(&start + variable(*offset)));
-                    item.constraints.extend([variable(*offset), -variable(*offset) + (size - 1)]);
-                }
-                this.blocks(kernel, layout, inner, inside)
-            });
+            return self.scan(
+                &items,
+                &|item| item.time(&block.row),
+                (*size, kernel.pack, Finish::Done),
+                |this, start| {
+                    let mut inside = items.clone();
+                    for item in &mut inside {
+                        item.equate(&item.time(&block.row), &(&start + variable(*offset)));
+                        item.constraints.extend([variable(*offset), -variable(*offset) + (size - 1)]);
+                    }
+                    this.blocks(kernel, layout, inner, inside)
+                },
+            );
         }
         let swept = kernel.chain.first().or(kernel.lanes.as_ref().map(|block| &block.row)).ok_or(Error::Incomplete)?;
         let hull = self.hull(&items, &|item| item.time(swept))?;
@@ -119,8 +130,11 @@ impl Lowering<'_> {
             .map(|item| Member { body: self.body_of(item), constraints: item.constraints.clone(), line: item.line })
             .collect();
         let mut steady = border.clone();
-        for (version, at) in versions.iter().filter(|_| kernel.pack).flat_map(|own| own.members.iter().map(move |at| (own, *at))) {
-            (steady[at].body, border[at].body) = self.pack_operands(&items[at], &border[at].body, layout, &version.region)?;
+        for (version, at) in
+            versions.iter().filter(|_| kernel.pack).flat_map(|own| own.members.iter().map(move |at| (own, *at)))
+        {
+            (steady[at].body, border[at].body) =
+                self.pack_operands(&items[at], &border[at].body, layout, &version.region)?;
         }
         let mut code = Vec::new();
         let (first, last) = (self.name(hull.first.clone(), &mut code), self.name(hull.last.clone(), &mut code));
@@ -128,7 +142,9 @@ impl Lowering<'_> {
         let (mut cut, mut resume, mut choice) = (Bound::from(first.clone()), Bound::from(first.clone()), Code::NOTHING);
         let (mut starts_late, mut complete) = (false, false);
         for version in versions.iter().rev() {
-            let with_sign = |sign: i64| version.region.iter().filter(move |own| own.coefficient(&Var::Loop(layout.swept)).signum() == sign);
+            let with_sign = |sign: i64| {
+                version.region.iter().filter(move |own| own.coefficient(&Var::Loop(layout.swept)).signum() == sign)
+            };
             let solved = |own: &Affine| (own.replace(&swept, &0.into()), own.coefficient(&swept));
             let lower: Vec<Affine> = with_sign(1).map(solved).map(|(rest, slope)| (-rest).ceil_div(slope)).collect();
             let upper: Vec<Affine> = with_sign(-1).map(solved).map(|(rest, slope)| rest.floor_div(-slope)).collect();
@@ -138,7 +154,8 @@ impl Lowering<'_> {
             let mut test: Vec<Affine> = with_sign(0).cloned().collect();
             let same = |own: &[Affine], common: &[Affine]| own.iter().all(|bound| common.contains(bound));
             starts_late |= !same(&lower, &hull.common.lower);
-            complete = test.is_empty() && !starts_late && step == 1 && same(&upper, &hull.common.upper) && versions.len() == 1;
+            complete =
+                test.is_empty() && !starts_late && step == 1 && same(&upper, &hull.common.upper) && versions.len() == 1;
             let (from, to) = (self.name(Bound::max(lower), &mut code), self.name(Bound::min(upper), &mut code));
             test.push(&to - &from);
             let after = &from + ((&to - &from).floor_div(step) + 1) * step;
@@ -169,7 +186,13 @@ impl Lowering<'_> {
         each.push(Code::when(vec![&to - &from], edge));
         if starts_late {
             each.push(Code::when(vec![-variable(phase)], choice));
-            code.push(Code::looped(phase, (Affine::from(0).into(), Affine::from(1).into()), 1, Finish::Done, Code::sequence(each)));
+            code.push(Code::looped(
+                phase,
+                (Affine::from(0).into(), Affine::from(1).into()),
+                1,
+                Finish::Done,
+                Code::sequence(each),
+            ));
         } else {
             code.push(choice);
             code.extend(each);
@@ -177,18 +200,32 @@ impl Lowering<'_> {
         Ok(Code::sequence(code))
     }
 
-    fn steady(&mut self, version: &Steady, all_members: &[Member], layout: &Layout, range: (&Affine, &Affine), test: &[Affine]) -> Result<Code> {
+    fn steady(
+        &mut self,
+        version: &Steady,
+        all_members: &[Member],
+        layout: &Layout,
+        range: (&Affine, &Affine),
+        test: &[Affine],
+    ) -> Result<Code> {
         self.scope.context.extend_from_slice(test);
         let swept = variable(layout.swept);
         let span = [&swept - range.0, range.1 - &swept];
         let facts = all(&[&version.region, &version.inner, &span, &layout.block()]);
-        let members: Vec<Member> = version.members.iter().map(|at| Member { constraints: facts.clone(), ..all_members[*at].clone() }).collect();
-        let held = self.holdable(&members, &layout.sweeping(), &layout.offsets().map(|offset| offset.0).collect::<Vec<_>>())?;
+        let members: Vec<Member> = version
+            .members
+            .iter()
+            .map(|at| Member { constraints: facts.clone(), ..all_members[*at].clone() })
+            .collect();
+        let held =
+            self.holdable(&members, &layout.sweeping(), &layout.offsets().map(|offset| offset.0).collect::<Vec<_>>())?;
         let starts = || (0..layout.lane.map_or(1, |lane| lane.1)).step_by(layout.width as usize);
-        let vectors = (0..layout.row.map_or(1, |row| row.1)).flat_map(|row| starts().map(move |start| (row.into(), start.into())));
+        let vectors = (0..layout.row.map_or(1, |row| row.1))
+            .flat_map(|row| starts().map(move |start| (row.into(), start.into())));
         // Constraints on the swept variable alone are the loop's own business, and say nothing about the borders.
         let constraints = all(&[&version.inner, &span]);
-        let members: Vec<Member> = members.into_iter().map(|member| Member { constraints: constraints.clone(), ..member }).collect();
+        let members: Vec<Member> =
+            members.into_iter().map(|member| Member { constraints: constraints.clone(), ..member }).collect();
         let finish = if layout.lane.is_none() && layout.row.is_none() { Finish::Open } else { Finish::Done };
         self.loops(&members, &held, layout, &vectors.collect(), range, (layout.step(), finish))
     }
@@ -196,9 +233,12 @@ impl Lowering<'_> {
     /// What the steady versions leave, one vector wide and masked.
     fn border(&mut self, members: &[Member], layout: &Layout, range: (&Affine, &Affine)) -> Result<Code> {
         let span = [layout.time() - range.0, range.1 - layout.time()];
-        let members: Vec<Member> = members.iter().map(|own| Member { constraints: all(&[&own.constraints, &span]), ..own.clone() }).collect();
-        let in_block: Vec<Member> =
-            members.iter().map(|own| Member { constraints: all(&[&own.constraints, &layout.block()]), ..own.clone() }).collect();
+        let members: Vec<Member> =
+            members.iter().map(|own| Member { constraints: all(&[&own.constraints, &span]), ..own.clone() }).collect();
+        let in_block: Vec<Member> = members
+            .iter()
+            .map(|own| Member { constraints: all(&[&own.constraints, &layout.block()]), ..own.clone() })
+            .collect();
         let lanes: Vec<u32> = layout.lane.iter().map(|lane| lane.0).collect();
         let (mut wrappers, width) = (Vec::new(), i64::from(layout.width));
         let mut open = |this: &mut Self, var: u32, count: i64| {
@@ -230,13 +270,30 @@ impl Lowering<'_> {
             None => Affine::default(),
         };
         let vectors: Vectors = rows.into_iter().map(|row| (row, start.clone())).collect();
-        let code = self.loops(&members, &held, layout, &vectors, range, (if layout.streams() { width } else { 1 }, Finish::Done))?;
-        let wrap = |body, (var, count): (u32, i64)| Code::looped(var, (Affine::from(0).into(), Affine::from(count - 1).into()), 1, Finish::Done, body);
+        let code = self.loops(
+            &members,
+            &held,
+            layout,
+            &vectors,
+            range,
+            (if layout.streams() { width } else { 1 }, Finish::Done),
+        )?;
+        let wrap = |body, (var, count): (u32, i64)| {
+            Code::looped(var, (Affine::from(0).into(), Affine::from(count - 1).into()), 1, Finish::Done, body)
+        };
         Ok(wrappers.into_iter().rev().fold(code, wrap))
     }
 
     /// Loads the held cells, runs the swept loop and the chain over some vectors, and stores the cells.
-    fn loops(&mut self, members: &[Member], held: &[Held], layout: &Layout, vectors: &Vectors, range: (&Affine, &Affine), (step, finish): (i64, Finish)) -> Result<Code> {
+    fn loops(
+        &mut self,
+        members: &[Member],
+        held: &[Held],
+        layout: &Layout,
+        vectors: &Vectors,
+        range: (&Affine, &Affine),
+        (step, finish): (i64, Finish),
+    ) -> Result<Code> {
         let lane = layout.lane.map(|lane| Var::Loop(lane.0));
         let place = |expression: &Affine, (row, start): &(Affine, Affine)| {
             expression.substitute(&|var| match var {
@@ -251,10 +308,15 @@ impl Lowering<'_> {
         let mut presence = Vec::new();
         for member in members {
             let touched = held.iter().any(|own| member.body.accesses().any(|access| *access == own.access));
-            let pieces = if touched { self.solver.project(&member.constraints, &|var| !is_swept(var))? } else { Vec::new() };
+            let pieces =
+                if touched { self.solver.project(&member.constraints, &|var| !is_swept(var))? } else { Vec::new() };
             presence.push(<[_; 1]>::try_from(pieces).ok().map(|[piece]| piece));
         }
-        let users = |own: &Held| (0..members.len()).filter(|at| members[*at].body.accesses().any(|access| *access == own.access)).collect::<Vec<_>>();
+        let users = |own: &Held| {
+            (0..members.len())
+                .filter(|at| members[*at].body.accesses().any(|access| *access == own.access))
+                .collect::<Vec<_>>()
+        };
         let (mut registers, mut loads, mut stores) = (Registers::default(), Vec::new(), Vec::new());
         for (own, vector) in held.iter().flat_map(|own| vectors.iter().map(move |vector| (own, vector))) {
             let cell = own.access.map(&|subscript| place(subscript, vector));
@@ -264,9 +326,16 @@ impl Lowering<'_> {
             }
             let (register, _) = self.register(&mut registers, &cell, own.ty, if varies { layout.width } else { 1 });
             for at in users(own) {
-                let present: Vec<Affine> = presence[at].iter().flatten().map(|constraint| place(constraint, vector)).collect();
+                let present: Vec<Affine> =
+                    presence[at].iter().flatten().map(|constraint| place(constraint, vector)).collect();
                 let copy = |target: &Access, source: &Access| Body::copy(target.clone(), source.clone(), own.ty);
-                let load = self.run(copy(&register, &cell), &present, layout, members[at].line, users(own).len() == 1 && vectors_differ(own, layout))?;
+                let load = self.run(
+                    copy(&register, &cell),
+                    &present,
+                    layout,
+                    members[at].line,
+                    users(own).len() == 1 && vectors_differ(own, layout),
+                )?;
                 loads.extend((!loads.contains(&load)).then_some(load));
                 if members[at].body.target == own.access {
                     let store = self.run(copy(&cell, &register), &present, layout, members[at].line, false)?;
@@ -281,13 +350,18 @@ impl Lowering<'_> {
             this.scope.context.extend([&swept - range.0, range.1 - &swept]);
             this.chain(&items, layout.chain.get(1..).unwrap_or_default(), finish, &mut |this| {
                 let mut runs = Vec::new();
-                for (vector, member) in vectors.iter().flat_map(|vector| members.iter().map(move |member| (vector, member))) {
+                for (vector, member) in
+                    vectors.iter().flat_map(|vector| members.iter().map(move |member| (vector, member)))
+                {
                     let body = member.body.map(&|expression| place(expression, vector));
                     let body = body.map_accesses(&|access| registers.of(access).unwrap_or_else(|| access.clone()));
-                    let constraints: Vec<Affine> = member.constraints.iter().map(|constraint| place(constraint, vector)).collect();
+                    let constraints: Vec<Affine> =
+                        member.constraints.iter().map(|constraint| place(constraint, vector)).collect();
                     // A lane that is off for the whole sweep is never stored, so its register need not be kept.
                     let by_lane = |own: &Affine| lane.as_ref().is_some_and(|lane| own.uses(lane));
-                    let sole = held.iter().any(|own| own.access == member.body.target && users(own).len() == 1 && vectors_differ(own, layout));
+                    let sole = held.iter().any(|own| {
+                        own.access == member.body.target && users(own).len() == 1 && vectors_differ(own, layout)
+                    });
                     let fixed = sole && !constraints.iter().any(|own| by_lane(own) && own.any(&is_swept));
                     runs.push(this.run(body.pruned(), &constraints, layout, member.line, fixed)?);
                 }
@@ -305,7 +379,13 @@ impl Lowering<'_> {
     }
 
     /// The chain's inner loops.
-    fn chain(&mut self, items: &[Item], vars: &[u32], finish: Finish, body: &mut dyn FnMut(&mut Self) -> Result<Code>) -> Result<Code> {
+    fn chain(
+        &mut self,
+        items: &[Item],
+        vars: &[u32],
+        finish: Finish,
+        body: &mut dyn FnMut(&mut Self) -> Result<Code>,
+    ) -> Result<Code> {
         let Some((var, inner)) = vars.split_first() else { return body(self) };
         let items = self.possible(items.to_vec())?;
         if items.is_empty() {
@@ -331,7 +411,8 @@ impl Lowering<'_> {
         let var = Var::Loop(lane);
         let lanes = [variable(lane), -variable(lane) + (i64::from(layout.width) - 1)];
         let here = self.within(&lanes);
-        let (mask, mut test): (Vec<Affine>, Vec<Affine>) = self.solver.gist(constraints, &here)?.into_iter().partition(|own| own.uses(&var));
+        let (mask, mut test): (Vec<Affine>, Vec<Affine>) =
+            self.solver.gist(constraints, &here)?.into_iter().partition(|own| own.uses(&var));
         let some_lane = mask.iter().all(|own| own.slope(&var).is_some_and(|slope| slope.abs() == 1));
         let mut unmasked: Vec<ArrayId> = clobber.then_some(body.target.array).into_iter().collect();
         if !mask.is_empty() {
@@ -342,14 +423,22 @@ impl Lowering<'_> {
             test = self.solver.gist(&test, &self.scope.context)?;
             for (_, access) in body.reads() {
                 let Storage::Scratch { elements, .. } = &self.program.arrays[access.array].storage else { continue };
-                let inside: Vec<Affine> = access.subscripts.iter().zip(elements).flat_map(|(own, count)| [own.clone(), count - own - 1]).collect();
+                let inside: Vec<Affine> = access
+                    .subscripts
+                    .iter()
+                    .zip(elements)
+                    .flat_map(|(own, count)| [own.clone(), count - own - 1])
+                    .collect();
                 let alone = body.reads().filter(|(_, other)| other.array == access.array).count() == 1;
                 if alone && !access.is_indirect() && self.solver.implies_all(&all(&[&here, &test]), &inside)? {
                     unmasked.push(access.array);
                 }
             }
         }
-        Ok(Code::when(test, Code::Run(Box::new(Run { body, lane, width: layout.width, mask, some_lane, unmasked, line }))))
+        Ok(Code::when(
+            test,
+            Code::Run(Box::new(Run { body, lane, width: layout.width, mask, some_lane, unmasked, line })),
+        ))
     }
 }
 

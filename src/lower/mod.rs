@@ -43,7 +43,13 @@ pub struct Limits {
     pub pack_bytes: i64,
 }
 
-pub fn lower(scop: &Scop, plan: &Plan, dependences: &[Dependence], limits: Limits, solver: &mut Solver) -> Result<Program> {
+pub fn lower(
+    scop: &Scop,
+    plan: &Plan,
+    dependences: &[Dependence],
+    limits: Limits,
+    solver: &mut Solver,
+) -> Result<Program> {
     let mut lowering = Lowering {
         scop,
         dependences,
@@ -84,7 +90,8 @@ struct Item {
 impl Item {
     /// An expression in the statement's coordinates, in terms of loop variables as far as they fix those.
     fn placed(&self, expression: &Affine) -> Affine {
-        expression.substitute(&|var| if let Var::Dim(dim) = var { Some(self.dims[*dim as usize].clone()) } else { None })
+        expression
+            .substitute(&|var| if let Var::Dim(dim) = var { Some(self.dims[*dim as usize].clone()) } else { None })
     }
 
     fn time(&self, row: &Row) -> Affine {
@@ -94,7 +101,9 @@ impl Item {
     /// Requires `time = value`. Returns whether that fixed another coordinate.
     fn equate(&mut self, time: &Affine, value: &Affine) -> bool {
         let zero = time - value;
-        let unit = |(var, _): &&(Var, i64)| matches!(var, Var::Dim(_)) && zero.slope(var).is_some_and(|slope| slope.abs() == 1);
+        let unit = |(var, _): &&(Var, i64)| {
+            matches!(var, Var::Dim(_)) && zero.slope(var).is_some_and(|slope| slope.abs() == 1)
+        };
         let Some((dim, slope)) = zero.terms().iter().rev().find(unit).cloned() else {
             self.constraints.extend(time.equals(value));
             return false;
@@ -184,7 +193,10 @@ impl Lowering<'_> {
 
     /// An item's body in terms of loop variables and real storage.
     fn body_of(&self, item: &Item) -> Body {
-        item.body.map(&|expression| item.placed(expression)).map_accesses(&|access: &Access| match self.windows.get(&access.array) {
+        item.body.map(&|expression| item.placed(expression)).map_accesses(&|access: &Access| match self
+            .windows
+            .get(&access.array)
+        {
             Some(window) => window.place(access),
             None => access.clone(),
         })
@@ -209,18 +221,23 @@ impl Lowering<'_> {
         let mut ranges = Vec::new();
         for item in items {
             let scope = &self.scope;
-            let range = self.solver.range(&all(&[&item.constraints, &scope.context]), &time(item), &|var| scope.knows(var))?;
+            let range =
+                self.solver.range(&all(&[&item.constraints, &scope.context]), &time(item), &|var| scope.knows(var))?;
             if range.lower.is_empty() || range.upper.is_empty() {
                 return Err(Error::Unbounded);
             }
             ranges.push(range);
         }
-        let mut shared = |pick: fn(&Range) -> &Vec<Affine>, claim: &dyn Fn(&Affine, Affine) -> Affine| -> Result<Vec<Affine>> {
+        let mut shared = |pick: fn(&Range) -> &Vec<Affine>,
+                          claim: &dyn Fn(&Affine, Affine) -> Affine|
+         -> Result<Vec<Affine>> {
             let mut kept: Vec<Affine> = Vec::new();
             'candidates: for candidate in ranges.iter().flat_map(pick) {
                 for (item, range) in items.iter().zip(&ranges) {
                     let holds = pick(range).contains(candidate)
-                        || self.solver.implies(&all(&[&item.constraints, &self.scope.context]), &claim(candidate, time(item)))?;
+                        || self
+                            .solver
+                            .implies(&all(&[&item.constraints, &self.scope.context]), &claim(candidate, time(item)))?;
                     if !holds || kept.contains(candidate) {
                         continue 'candidates;
                     }
@@ -234,7 +251,10 @@ impl Lowering<'_> {
         let conditions = shared(|range| &range.conditions, &|condition, _| condition.clone())?;
         let conditions = self.solver.gist(&conditions, &self.scope.context)?;
         // If the shared bounds are all that one statement has, no other can reach further.
-        let loosest = |pick: fn(&Range) -> &Vec<Affine>, common: &[Affine], tight: fn(Vec<Bound>) -> Bound, loose: fn(Vec<Bound>) -> Bound| {
+        let loosest = |pick: fn(&Range) -> &Vec<Affine>,
+                       common: &[Affine],
+                       tight: fn(Vec<Bound>) -> Bound,
+                       loose: fn(Vec<Bound>) -> Bound| {
             let bounds = |list: &[Affine]| list.iter().cloned().map(Bound::from).collect::<Vec<_>>();
             let settled = ranges.iter().any(|range| pick(range).iter().all(|bound| common.contains(bound)));
             let each = (!settled).then(|| loose(ranges.iter().map(|range| tight(bounds(pick(range)))).collect()));
@@ -258,7 +278,13 @@ impl Lowering<'_> {
         self.scoped(|this| {
             this.scope.context.extend(hull.common.conditions.clone());
             let threads = finish == Finish::Threads;
-            this.frames.push(Frame { var, threads, scope: this.scope.clone(), items: items.to_vec(), before: Vec::new() });
+            this.frames.push(Frame {
+                var,
+                threads,
+                scope: this.scope.clone(),
+                items: items.to_vec(),
+                before: Vec::new(),
+            });
             let (start, reach) = if aligned { (variable(var) * size, size - 1) } else { (variable(var), 0) };
             this.scope.outer.push(var);
             this.scope.in_threads |= threads;
@@ -266,8 +292,15 @@ impl Lowering<'_> {
             this.scope.context.extend(hull.common.upper.iter().map(|bound| (bound - &start).tightened()));
             let body = body(this, start);
             let mut parts = this.frames.pop().map_or(Vec::new(), |frame| frame.before);
-            let counted = |bound: &Bound| if aligned { bound.map(&|value| value.floor_div(size)) } else { bound.clone() };
-            parts.push(Code::looped(var, (counted(&hull.first), counted(&hull.last)), if aligned { 1 } else { size }, finish, body?));
+            let counted =
+                |bound: &Bound| if aligned { bound.map(&|value| value.floor_div(size)) } else { bound.clone() };
+            parts.push(Code::looped(
+                var,
+                (counted(&hull.first), counted(&hull.last)),
+                if aligned { 1 } else { size },
+                finish,
+                body?,
+            ));
             Ok(Code::when(hull.common.conditions.clone(), Code::sequence(parts)))
         })
     }
@@ -284,7 +317,11 @@ impl Lowering<'_> {
                 let mut code = Vec::new();
                 for part in parts {
                     let own = part.statements();
-                    code.push(self.node(part, items.iter().filter(|item| own.contains(&item.id)).cloned().collect(), &private)?);
+                    code.push(self.node(
+                        part,
+                        items.iter().filter(|item| own.contains(&item.id)).cloned().collect(),
+                        &private,
+                    )?);
                 }
                 Ok(Code::sequence(code))
             }

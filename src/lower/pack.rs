@@ -34,14 +34,25 @@ impl Lowering<'_> {
         let mut movable: Vec<bool> = Vec::new();
         for (id, node) in body.nodes.iter().enumerate() {
             let plain = match &node.kind {
-                Kind::Read(access) => !access.is_indirect() && !matches!(self.program.arrays[access.array].storage, Storage::Register { .. }),
+                Kind::Read(access) => {
+                    !access.is_indirect()
+                        && !matches!(self.program.arrays[access.array].storage, Storage::Register { .. })
+                }
                 _ => node.errno() == 0 && node.class() != Some(Class::Trapping),
             };
-            movable.push(plain && node.when.is_none() && !(by_row[id] && by_lane[id]) && node.needs().iter().all(|need| movable[*need]));
+            movable.push(
+                plain
+                    && node.when.is_none()
+                    && !(by_row[id] && by_lane[id])
+                    && node.needs().iter().all(|need| movable[*need]),
+            );
         }
         let storable = |id: NodeId| movable[id] && !matches!(body.nodes[id].ty, Type::Int(1) | Type::Other { .. });
-        let used_outside = |id: NodeId| (0..body.nodes.len()).any(|user| !storable(user) && body.nodes[user].needs().contains(&id));
-        let wanted = |id: &NodeId| storable(*id) && by_row[*id] != by_lane[*id] && along.iter().any(|own| own[*id]) && used_outside(*id);
+        let used_outside =
+            |id: NodeId| (0..body.nodes.len()).any(|user| !storable(user) && body.nodes[user].needs().contains(&id));
+        let wanted = |id: &NodeId| {
+            storable(*id) && by_row[*id] != by_lane[*id] && along.iter().any(|own| own[*id]) && used_outside(*id)
+        };
         (0..body.nodes.len()).filter(wanted).map(|id| (id, if by_lane[id] { lane } else { row })).collect()
     }
 
@@ -52,10 +63,19 @@ impl Lowering<'_> {
         let Frame { scope, items, .. } = &self.frames[frame];
         for mut writer in items.iter().filter(|writer| writer.body.target.array == read.array).cloned() {
             // The writer may be at any place in its block.
-            let own = |var: &Var| if let (Var::Loop(id), false) = (var, scope.knows(var)) { Some(Var::Twin(*id).into()) } else { None };
-            writer.constraints.iter_mut().chain(&mut writer.dims).for_each(|expression| *expression = expression.substitute(&own));
+            let own = |var: &Var| {
+                if let (Var::Loop(id), false) = (var, scope.knows(var)) { Some(Var::Twin(*id).into()) } else { None }
+            };
+            writer
+                .constraints
+                .iter_mut()
+                .chain(&mut writer.dims)
+                .for_each(|expression| *expression = expression.substitute(&own));
             let meet = writer.body.target.map(&|own| writer.placed(own)).meets(&read.map(&|own| item.placed(own)));
-            let first = (&statements[writer.id].position[..], &(|dim: usize| writer.dims[dim].clone()) as &dyn Fn(usize) -> Affine);
+            let first = (
+                &statements[writer.id].position[..],
+                &(|dim: usize| writer.dims[dim].clone()) as &dyn Fn(usize) -> Affine,
+            );
             for (_, order) in precedence(first, (&statements[item.id].position, &|dim| item.dims[dim].clone())) {
                 if self.solver.admits(&reader, &all(&[&writer.constraints, &meet, &order]))? {
                     return Ok(true);
@@ -66,17 +86,27 @@ impl Lowering<'_> {
     }
 
     /// The cells that an operand needs if it is packed before a loop; `None` if they have no small bound.
-    fn cells(&mut self, operand: &Body, constraints: &[Affine], order: &[u32], scope: &Scope, layout: &Layout) -> Result<Option<Cells>> {
+    fn cells(
+        &mut self,
+        operand: &Body,
+        constraints: &[Affine],
+        order: &[u32],
+        scope: &Scope,
+        layout: &Layout,
+    ) -> Result<Option<Cells>> {
         let mut cells = Cells::new();
-        for &var in order.iter().filter(|var| !scope.outer.contains(var) && operand.varying(&Var::Loop(**var))[operand.value]) {
+        for &var in
+            order.iter().filter(|var| !scope.outer.contains(var) && operand.varying(&Var::Loop(**var))[operand.value])
+        {
             let uses = [(constraints.to_vec(), variable(var))];
-            let (least, count) = match (layout.offsets().find(|offset| offset.0 == var), self.fixed_window(&uses, scope)?) {
-                (Some((_, size)), _) => (0.into(), size.into()),
-                (_, Some((least, count))) => (least, count.into()),
-                // The chain's inner loops cannot be tiled, and are short as a rule.
-                _ if layout.chain[1..].contains(&var) => self.growing_window(&uses)?,
-                _ => return Ok(None),
-            };
+            let (least, count) =
+                match (layout.offsets().find(|offset| offset.0 == var), self.fixed_window(&uses, scope)?) {
+                    (Some((_, size)), _) => (0.into(), size.into()),
+                    (_, Some((least, count))) => (least, count.into()),
+                    // The chain's inner loops cannot be tiled, and are short as a rule.
+                    _ if layout.chain[1..].contains(&var) => self.growing_window(&uses)?,
+                    _ => return Ok(None),
+                };
             cells.push((var, least, count));
         }
         let fixed = cells.iter().filter_map(|cell| cell.2.as_constant());
@@ -85,13 +115,21 @@ impl Lowering<'_> {
     }
 
     /// The bodies for the steady version and for the borders, with each operand that gains by it read from a buffer.
-    pub(super) fn pack_operands(&mut self, item: &Item, body: &Body, layout: &Layout, steady: &[Affine]) -> Result<(Body, Body)> {
+    pub(super) fn pack_operands(
+        &mut self,
+        item: &Item,
+        body: &Body,
+        layout: &Layout,
+        steady: &[Affine],
+    ) -> Result<(Body, Body)> {
         let (mut packed, mut border) = (body.clone(), body.clone());
         let nowhere = Access { array: body.target.array, subscripts: Vec::new() };
         for (node, side) in self.operands(body, layout) {
             let (operand, source) = (part(body, node, nowhere.clone()), part(&item.body, node, nowhere.clone()));
-            let along = |var: u32| operand.reads().all(|(_, own)| self.is_contiguous(own, var) || !own.uses(&Var::Loop(var)));
-            let (innermost, in_lanes) = (layout.chain[layout.chain.len() - 1], Some(side) == layout.lane.map(|lane| lane.0));
+            let along =
+                |var: u32| operand.reads().all(|(_, own)| self.is_contiguous(own, var) || !own.uses(&Var::Loop(var)));
+            let (innermost, in_lanes) =
+                (layout.chain[layout.chain.len() - 1], Some(side) == layout.lane.map(|lane| lane.0));
             let (along_side, along_chain) = (along(side), along(innermost));
             let computed = operand.nodes.iter().filter(|own| own.class().is_some()).count() > 0;
             let is_scratch = operand.reads().all(|(_, own)| self.scop.is_temporary(own.array));
@@ -102,7 +140,8 @@ impl Lowering<'_> {
             if !gains || operand.reads().next().is_none() {
                 continue;
             }
-            let mut order: Vec<u32> = self.frames.iter().map(|frame| frame.var).chain(layout.chain.iter().copied()).collect();
+            let mut order: Vec<u32> =
+                self.frames.iter().map(|frame| frame.var).chain(layout.chain.iter().copied()).collect();
             order.insert(if !in_lanes && along_chain { self.frames.len() } else { order.len() }, side);
             let constraints = self.within(&all(&[&item.constraints, &layout.block()]));
             let (mut best, mut inner, mut everywhere) = (None, None, true);
@@ -116,7 +155,11 @@ impl Lowering<'_> {
                         break 'outwards;
                     }
                 }
-                let Some(cells) = self.cells(&operand, &constraints, &order, &self.frames[frame].scope.clone(), layout)? else { break };
+                let Some(cells) =
+                    self.cells(&operand, &constraints, &order, &self.frames[frame].scope.clone(), layout)?
+                else {
+                    break;
+                };
                 let counts: Vec<(u32, Option<i64>)> = cells.iter().map(|cell| (cell.0, cell.2.as_constant())).collect();
                 let reuses = !operand.varying(&Var::Loop(self.frames[frame].var))[operand.value];
                 if reuses && inner.as_ref().is_none_or(|inner| *inner == counts) {
@@ -126,7 +169,10 @@ impl Lowering<'_> {
             }
             let Some((frame, cells, everywhere)) = best else { continue };
             let vectors = if in_lanes { Some(side) } else { along_chain.then_some(innermost) };
-            let Some(buffer) = self.fill(item, &operand, &constraints, frame, &cells, (vectors, along_side, layout))? else { continue };
+            let Some(buffer) = self.fill(item, &operand, &constraints, frame, &cells, (vectors, along_side, layout))?
+            else {
+                continue;
+            };
             packed.nodes[node] = Node { kind: Kind::Read(buffer), ty: body.nodes[node].ty, when: None };
             if everywhere {
                 border.nodes[node] = packed.nodes[node].clone();
@@ -151,7 +197,10 @@ impl Lowering<'_> {
         // Only an exact projection makes sure that the copy reads nothing that the original would not.
         let Ok([domain]) = <[_; 1]>::try_from(self.solver.project(constraints, &kept)?) else { return Ok(None) };
         let domain = self.solver.gist(&domain, &scope.context)?;
-        let storage = Storage::Scratch { elements: cells.iter().map(|cell| cell.2.clone()).collect(), per_thread: scope.in_threads };
+        let storage = Storage::Scratch {
+            elements: cells.iter().map(|cell| cell.2.clone()).collect(),
+            per_thread: scope.in_threads,
+        };
         let name = format!("packed{}", self.program.packed);
         let array = self.add_array(Array { storage, ..Array::temporary(name, operand.nodes[operand.value].ty) });
         self.program.packed += 1;
@@ -168,20 +217,35 @@ impl Lowering<'_> {
         };
 
         let row = |var: u32| Row::from_iter(dim_of(var).map(|dim| (FILL, Affine::dim(dim))));
-        let side = layout.offsets().find(|offset| dim_of(offset.0).is_some() && vectors.is_none_or(|own| own == offset.0));
+        let side =
+            layout.offsets().find(|offset| dim_of(offset.0).is_some() && vectors.is_none_or(|own| own == offset.0));
         let block = side.map(|(var, size)| Block { row: row(var), size });
-        let mut loops: Vec<u32> = cells.iter().map(|cell| cell.0).filter(|var| Some(*var) != side.map(|own| own.0).or(vectors)).collect();
+        let mut loops: Vec<u32> =
+            cells.iter().map(|cell| cell.0).filter(|var| Some(*var) != side.map(|own| own.0).or(vectors)).collect();
         // The source is read along its rows: from block to block if the side is contiguous, and else along the chain.
         if along_side && side.is_some() {
             loops.sort_by_key(|var| !layout.chain.contains(var));
         }
-        let mut kernel = Kernel { statements: vec![FILL], rows: None, lanes: None, width: layout.width, chain: Vec::new(), lanes_first: false, pack: true };
+        let mut kernel = Kernel {
+            statements: vec![FILL],
+            rows: None,
+            lanes: None,
+            width: layout.width,
+            chain: Vec::new(),
+            lanes_first: false,
+            pack: true,
+        };
         match (block, vectors) {
-            (Some(block), Some(_)) => (kernel.lanes, kernel.chain) = (Some(block), loops.pop().map(row).into_iter().collect()),
-            (Some(block), None) => (kernel.rows, kernel.width, kernel.chain) = (Some(block), 1, loops.pop().map(row).into_iter().collect()),
+            (Some(block), Some(_)) => {
+                (kernel.lanes, kernel.chain) = (Some(block), loops.pop().map(row).into_iter().collect())
+            }
+            (Some(block), None) => {
+                (kernel.rows, kernel.width, kernel.chain) = (Some(block), 1, loops.pop().map(row).into_iter().collect())
+            }
             (None, _) => kernel.lanes = vectors.map(|var| Block { row: row(var), size: layout.width.into() }),
         }
-        let plan = loops.into_iter().rev().fold(Plan::Kernel(Box::new(kernel)), |body, var| Plan::looped(row(var), 1, body));
+        let plan =
+            loops.into_iter().rev().fold(Plan::Kernel(Box::new(kernel)), |body, var| Plan::looped(row(var), 1, body));
         // The body is already in terms of real storage, which must not be mapped again.
         let (here, windows) = (std::mem::replace(&mut self.scope, scope), std::mem::take(&mut self.windows));
         let code = self.node(&plan, vec![copy], &[]);

@@ -31,7 +31,8 @@ impl Registers {
 
 /// Each access of a body, with its type, whether it is the store, and whether it depends on data.
 fn touches(body: &Body) -> impl Iterator<Item = (&Access, Type, bool, bool)> {
-    let reads = body.reads().map(|(node, access)| (access, body.nodes[node].ty, false, body.nodes[node].when.is_some()));
+    let reads =
+        body.reads().map(|(node, access)| (access, body.nodes[node].ty, false, body.nodes[node].when.is_some()));
     reads.chain([(&body.target, body.nodes[body.value].ty, true, body.when.is_some())])
 }
 
@@ -41,7 +42,9 @@ impl Lowering<'_> {
         let uses = || members.iter().flat_map(|member| touches(&member.body).map(move |touch| (member, touch)));
         let again = |expression: &Affine| {
             let moves = |id: &u32| sweeping.contains(id) || offsets.contains(id);
-            expression.substitute(&|var| if let Var::Loop(id) = var { moves(id).then(|| Var::Twin(*id).into()) } else { None })
+            expression.substitute(&|var| {
+                if let Var::Loop(id) = var { moves(id).then(|| Var::Twin(*id).into()) } else { None }
+            })
         };
         let (mut held, mut seen) = (Vec::new(), Vec::new());
         'candidates: for (_, (access, ty, ..)) in uses() {
@@ -58,8 +61,11 @@ impl Lowering<'_> {
                 continue;
             }
             let written = own_uses.iter().any(|(_, touch)| touch.2);
-            let rivals: Vec<_> = uses().filter(|(_, touch)| touch.0.array == access.array && (written || touch.2)).collect();
-            for ((owner, _), (rival, (other, ..))) in own_uses.iter().flat_map(|own| rivals.iter().map(move |rival| (own, rival))) {
+            let rivals: Vec<_> =
+                uses().filter(|(_, touch)| touch.0.array == access.array && (written || touch.2)).collect();
+            for ((owner, _), (rival, (other, ..))) in
+                own_uses.iter().flat_map(|own| rivals.iter().map(move |rival| (own, rival)))
+            {
                 let rival: Vec<Affine> = rival.constraints.iter().map(again).collect();
                 let meeting = all(&[&self.within(&owner.constraints), &rival, &access.meets(&other.map(&again))]);
                 let mut distinct: Vec<Vec<Affine>> = vec![Vec::new()];
@@ -79,7 +85,13 @@ impl Lowering<'_> {
     }
 
     /// The register for a cell, and whether it is new.
-    pub(super) fn register(&mut self, registers: &mut Registers, cell: &Access, ty: Type, lanes: u32) -> (Access, bool) {
+    pub(super) fn register(
+        &mut self,
+        registers: &mut Registers,
+        cell: &Access,
+        ty: Type,
+        lanes: u32,
+    ) -> (Access, bool) {
         if let Some(known) = registers.of(cell) {
             return (known, false);
         }

@@ -56,8 +56,12 @@ impl Layout {
 impl Lowering<'_> {
     /// Narrows a steady region until an item has no instance in it.
     fn exclude(&mut self, steady: &mut Steady, other: &Item, layout: &Layout) -> Result<bool> {
-        let mut walls: Vec<Affine> =
-            other.constraints.iter().filter(|own| !layout.is_inner(own)).filter_map(|own| layout.over_block(own, -1)).collect();
+        let mut walls: Vec<Affine> = other
+            .constraints
+            .iter()
+            .filter(|own| !layout.is_inner(own))
+            .filter_map(|own| layout.over_block(own, -1))
+            .collect();
         walls.retain(|wall| wall.slope(&Var::Loop(layout.swept)).is_some());
         walls.sort_by_key(|wall| (!wall.uses(&Var::Loop(layout.swept)), wall.is_invariant()));
         for wall in walls {
@@ -69,7 +73,13 @@ impl Lowering<'_> {
         Ok(false)
     }
 
-    fn grow(&mut self, mut steady: Steady, items: &[Item], full: &[Option<Steady>], layout: &Layout) -> Result<Option<Steady>> {
+    fn grow(
+        &mut self,
+        mut steady: Steady,
+        items: &[Item],
+        full: &[Option<Steady>],
+        layout: &Layout,
+    ) -> Result<Option<Steady>> {
         for (at, other) in items.iter().enumerate().filter(|(at, _)| *at != steady.members[0]).collect::<Vec<_>>() {
             let here = self.within(&steady.region);
             if !self.solver.admits(&here, &all(&[&other.constraints, &layout.block()]))? {
@@ -96,7 +106,9 @@ impl Lowering<'_> {
             let own = layout.fullness(item, at);
             // A statement that lasts for one trip at a time is part of a border.
             let next = |own: &Affine| own.replace(&Var::Loop(layout.swept), &(variable(layout.swept) + 1));
-            let lasting = own.as_ref().map(|own| all(&[&own.region, &own.region.iter().map(next).collect::<Vec<_>>(), &own.inner]));
+            let lasting = own
+                .as_ref()
+                .map(|own| all(&[&own.region, &own.region.iter().map(next).collect::<Vec<_>>(), &own.inner]));
             let lasts = lasting.map_or(Ok(false), |lasting| self.solver.admits(&self.scope.context, &lasting))?;
             full.push(own.filter(|_| lasts));
         }
@@ -105,8 +117,11 @@ impl Lowering<'_> {
         order.sort_by_key(|at| std::cmp::Reverse(variety(&items[*at])));
         let mut versions: Vec<Steady> = Vec::new();
         for at in order {
-            let lesser = versions.first().is_some_and(|first| first.members.iter().any(|own| variety(&items[*own]) > variety(&items[at])));
-            if lesser || versions.len() == MOST_VERSIONS || versions.iter().any(|version| version.members.contains(&at)) {
+            let lesser = versions
+                .first()
+                .is_some_and(|first| first.members.iter().any(|own| variety(&items[*own]) > variety(&items[at])));
+            if lesser || versions.len() == MOST_VERSIONS || versions.iter().any(|version| version.members.contains(&at))
+            {
                 continue;
             }
             if let Some(own) = full[at].clone() {

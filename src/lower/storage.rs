@@ -32,7 +32,9 @@ impl Lowering<'_> {
         let mut candidates = Vec::new();
         for (constraints, expression) in uses.iter().take(2) {
             let range = self.solver.range(&all(&[constraints, &scope.context]), expression, &|var| scope.knows(var))?;
-            for (lower, upper) in range.lower.iter().flat_map(|lower| range.upper.iter().map(move |upper| (lower, upper))) {
+            for (lower, upper) in
+                range.lower.iter().flat_map(|lower| range.upper.iter().map(move |upper| (lower, upper)))
+            {
                 candidates.extend((upper - lower).as_constant().map(|width| (width, lower.clone())));
             }
             // Bounds that the context makes redundant are lost in a range, yet a tile's own are the ones to have.
@@ -57,7 +59,8 @@ impl Lowering<'_> {
     pub(super) fn growing_window(&mut self, uses: &[Use]) -> Result<(Affine, Affine)> {
         let (mut lows, mut highs) = (Vec::new(), Vec::new());
         for (constraints, expression) in uses {
-            let range = self.solver.range(&self.within(constraints), expression, &|var| matches!(var, Var::Param(_)))?;
+            let range =
+                self.solver.range(&self.within(constraints), expression, &|var| matches!(var, Var::Param(_)))?;
             if range.lower.is_empty() || range.upper.is_empty() {
                 return Err(Error::Unbounded);
             }
@@ -80,7 +83,9 @@ impl Lowering<'_> {
     fn stays_within<'r>(&mut self, array: ArrayId, rows: impl Iterator<Item = &'r Row>) -> Result<bool> {
         for row in rows {
             for dependence in self.dependences.iter().filter(|own| own.array == Some(array)) {
-                let (Some(source), Some(target)) = (row.get(&dependence.source), row.get(&dependence.target)) else { return Ok(false) };
+                let (Some(source), Some(target)) = (row.get(&dependence.source), row.get(&dependence.target)) else {
+                    return Ok(false);
+                };
                 if !self.solver.vanishes(&dependence.relation, &Dependence::distance(source, target))? {
                     return Ok(false);
                 }
@@ -90,15 +95,25 @@ impl Lowering<'_> {
     }
 
     /// Gives storage to the temporaries that cannot sink into a node, and returns those that can.
-    pub(super) fn place_temporaries(&mut self, plan: &Plan, items: &[Item], private: &[ArrayId]) -> Result<Vec<ArrayId>> {
+    pub(super) fn place_temporaries(
+        &mut self,
+        plan: &Plan,
+        items: &[Item],
+        private: &[ArrayId],
+    ) -> Result<Vec<ArrayId>> {
         let mut sinking = Vec::new();
         for &array in private {
-            let users: Vec<&Item> = items.iter().filter(|item| item.body.accesses().any(|own| own.array == array)).collect();
+            let users: Vec<&Item> =
+                items.iter().filter(|item| item.body.accesses().any(|own| own.array == array)).collect();
             let sinks = match plan {
                 _ if users.is_empty() => continue,
-                Plan::Sequence(parts) => parts.iter().map(Plan::statements).any(|own| users.iter().all(|user| own.contains(&user.id))),
+                Plan::Sequence(parts) => {
+                    parts.iter().map(Plan::statements).any(|own| users.iter().all(|user| own.contains(&user.id)))
+                }
                 Plan::Loop(own) => self.stays_within(array, [&own.row].into_iter())?,
-                Plan::Kernel(kernel) if self.is_one_value(array, &users) && self.stays_within(array, kernel.axes())? => {
+                Plan::Kernel(kernel)
+                    if self.is_one_value(array, &users) && self.stays_within(array, kernel.axes())? =>
+                {
                     self.program.arrays[array].storage = Storage::Register { lanes: kernel.width };
                     self.windows.insert(array, Window { dims: Vec::new() });
                     continue;
@@ -140,15 +155,20 @@ impl Lowering<'_> {
     }
 
     fn allocate(&mut self, array: ArrayId, plan: &Plan, users: &[&Item]) -> Result<()> {
-        let mut accesses: Vec<(&Item, &Access)> =
-            users.iter().flat_map(|user| user.body.accesses().filter(|own| own.array == array).map(move |own| (*user, own))).collect();
+        let mut accesses: Vec<(&Item, &Access)> = users
+            .iter()
+            .flat_map(|user| user.body.accesses().filter(|own| own.array == array).map(move |own| (*user, own)))
+            .collect();
         accesses.dedup_by(|a, b| a.0.id == b.0.id && a.1 == b.1);
         let mut order: Vec<usize> = (0..accesses[0].1.subscripts.len()).collect();
         let along_lanes = Self::lane_subscript(array, plan, users);
         order.sort_by_key(|at| Some(*at) == along_lanes);
         let (mut dims, mut elements, mut growing) = (Vec::new(), Vec::<Affine>::new(), 0);
         for at in order {
-            let uses: Vec<Use> = accesses.iter().map(|(user, own)| (user.constraints.clone(), user.placed(&own.subscripts[at]))).collect();
+            let uses: Vec<Use> = accesses
+                .iter()
+                .map(|(user, own)| (user.constraints.clone(), user.placed(&own.subscripts[at])))
+                .collect();
             let (least, count) = match self.fixed_window(&uses, &self.scope.clone())? {
                 Some((_, 1)) => continue,
                 Some((least, count)) => (least, count.into()),
@@ -164,7 +184,11 @@ impl Lowering<'_> {
         // Rows whose length is a large power of two would all fall into the same sets of the cache.
         let bytes = self.program.arrays[array].element.bytes();
         if let [_, .., last] = &mut elements[..] {
-            *last = &*last + last.as_constant().filter(|count| count * bytes % (8 * CACHE_LINE) == 0).map_or(0, |_| CACHE_LINE / bytes);
+            *last = &*last
+                + last
+                    .as_constant()
+                    .filter(|count| count * bytes % (8 * CACHE_LINE) == 0)
+                    .map_or(0, |_| CACHE_LINE / bytes);
         }
         self.program.arrays[array].storage = Storage::Scratch { elements, per_thread: self.scope.in_threads };
         self.windows.insert(array, Window { dims });

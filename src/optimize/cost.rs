@@ -99,7 +99,9 @@ fn operation(node: &Node, lanes: f64) -> (f64, f64) {
         Some(Class::Arithmetic) => (0.5, 4.0),
         Some(Class::Divide) => (4.5, 14.0),
         Some(Class::Trapping) => (7.0 * lanes, 15.0),
-        Some(Class::Call) => (if node.errno() != 0 || matches!(node.ty, crate::scop::Type::Float(_)) { 20.0 } else { 1.5 } * lanes, 30.0),
+        Some(Class::Call) => {
+            (if node.errno() != 0 || matches!(node.ty, crate::scop::Type::Float(_)) { 20.0 } else { 1.5 } * lanes, 30.0)
+        }
         Some(Class::VectorCall) => (20.0, 40.0),
     }
 }
@@ -125,7 +127,8 @@ impl Nest<'_> {
     fn latency(&self) -> f64 {
         let inner = axis(self.inner());
         let delay = |read: &Access, write: &Access| {
-            let gaps: Option<Vec<i64>> = write.subscripts.iter().zip(&read.subscripts).map(|(a, b)| (a - b).as_constant()).collect();
+            let gaps: Option<Vec<i64>> =
+                write.subscripts.iter().zip(&read.subscripts).map(|(a, b)| (a - b).as_constant()).collect();
             let gaps = gaps.filter(|_| read.array == write.array)?;
             let mut trips = write.subscripts.iter().zip(gaps).map(|(own, gap)| (own.coefficient(&inner), gap));
             match trips.clone().find(|(slope, _)| *slope != 0) {
@@ -142,17 +145,27 @@ impl Nest<'_> {
                     Kind::Read(read) => match ready.iter().rfind(|own| own.0 == read) {
                         Some(earlier) => Some(earlier.1),
                         None if self.bodies.iter().any(|own| delay(read, &own.0.target) == Some(1)) => {
-                            Some(if read.uses(&inner) && (self.rows.is_some() || self.lanes.is_some()) { STORE_TO_LOAD } else { 0.0 })
+                            Some(if read.uses(&inner) && (self.rows.is_some() || self.lanes.is_some()) {
+                                STORE_TO_LOAD
+                            } else {
+                                0.0
+                            })
                         }
                         None => None,
                     },
-                    _ => node.needs().iter().filter_map(|need| arrival[*need]).reduce(f64::max).map(|at| at + operation(node, 1.0).1),
+                    _ => node
+                        .needs()
+                        .iter()
+                        .filter_map(|need| arrival[*need])
+                        .reduce(f64::max)
+                        .map(|at| at + operation(node, 1.0).1),
                 };
                 arrival.push(own);
             }
             let Some(done) = body.roots().iter().filter_map(|root| arrival[*root]).reduce(f64::max) else { continue };
             ready.push((&body.target, done));
-            let feeds_back = self.bodies.iter().flat_map(|own| own.0.reads()).any(|(_, read)| delay(read, &body.target) == Some(1));
+            let feeds_back =
+                self.bodies.iter().flat_map(|own| own.0.reads()).any(|(_, read)| delay(read, &body.target) == Some(1));
             if feeds_back && !(self.splits_sums && body.reduction().is_some()) {
                 longest = longest.max(done);
             }
@@ -165,23 +178,34 @@ impl Nest<'_> {
         let array = &scop.arrays[access.array];
         let moving: Vec<usize> = (0..self.extents.len()).filter(|own| access.uses(&axis(*own))).collect();
         let bytes = array.element.bytes() as f64;
-        if array.storage == Storage::Temporary || moving.iter().map(|own| self.extents[*own]).product::<f64>() * bytes < 16384.0 && !self.cached {
+        if array.storage == Storage::Temporary
+            || moving.iter().map(|own| self.extents[*own]).product::<f64>() * bytes < 16384.0 && !self.cached
+        {
             return 0.0;
         }
-        let reuse: f64 = (0..self.extents.len()).filter(|own| !moving.contains(own)).map(|own| self.extents[own]).product();
+        let reuse: f64 =
+            (0..self.extents.len()).filter(|own| !moving.contains(own)).map(|own| self.extents[own]).product();
         let block = |own: usize| match (self.rows, self.lanes) {
             (Some((row, size)), _) if row == own => size as f64,
             (_, Some((lane, width, count))) if lane == own => (width * count) as f64,
             _ => 1.0,
         };
         let sweeps = |own: &usize| self.chain.contains(own) || *own == self.inner();
-        let shared: f64 = (0..self.extents.len()).filter(|own| !moving.contains(own)).map(|own| if sweeps(&own) { self.extents[own] } else { block(own) }).product();
+        let shared: f64 = (0..self.extents.len())
+            .filter(|own| !moving.contains(own))
+            .map(|own| if sweeps(&own) { self.extents[own] } else { block(own) })
+            .product();
         let near = moving.iter().copied().filter(|own| stride(array, access, &axis(*own)) < Stride::Far);
         let along = near.max_by_key(|own| (*own == self.inner(), self.outermost_but_one(*own)));
         // A short innermost loop over a neighbourhood stays within a few lines, whichever way it goes.
-        let sliding = access.subscripts.iter().any(|own| own.uses(&axis(self.inner())) && own.terms().iter().filter(|term| matches!(term.0, Var::Loop(_))).count() > 1);
+        let sliding = access.subscripts.iter().any(|own| {
+            own.uses(&axis(self.inner()))
+                && own.terms().iter().filter(|term| matches!(term.0, Var::Loop(_))).count() > 1
+        });
         let run = match along {
-            Some(own) if own == self.inner() || !self.is_swept(access) || sliding && self.outermost_but_one(own) => f64::INFINITY,
+            Some(own) if own == self.inner() || !self.is_swept(access) || sliding && self.outermost_but_one(own) => {
+                f64::INFINITY
+            }
             Some(own) => block(own) * bytes,
             None => bytes,
         };
@@ -203,66 +227,144 @@ impl Nest<'_> {
 
     /// The cost of one instance of the heaviest statement, with the others' share.
     pub fn cost(&self, scop: &Scop, target: &Target) -> Cost {
-        let (rows, (width, vectors)) = (self.rows.map_or(1, |rows| rows.1), self.lanes.map_or((1, 1), |lanes| (lanes.1, lanes.2)));
+        let (rows, (width, vectors)) =
+            (self.rows.map_or(1, |rows| rows.1), self.lanes.map_or((1, 1), |lanes| (lanes.1, lanes.2)));
         let (row, lane) = (self.rows.map(|rows| axis(rows.0)), self.lanes.map(|lanes| axis(lanes.0)));
-        let sweep: f64 = if self.chain.is_empty() { self.extents[self.inner()] / (width * vectors) as f64 } else { self.chain.iter().map(|own| self.extents[*own]).product() };
+        let sweep: f64 = if self.chain.is_empty() {
+            self.extents[self.inner()] / (width * vectors) as f64
+        } else {
+            self.chain.iter().map(|own| self.extents[*own]).product()
+        };
         let (mut arithmetic, mut moves, mut memory, mut size) = (0.0, 0.0, 0.0, 0);
         let (mut registers, mut streams) = (2, 0);
         let (mut seen, mut counted): (Vec<(Access, bool)>, Vec<Access>) = (Vec::new(), Vec::new());
         let mut heaviest_first: Vec<&(Body, f64)> = self.bodies.iter().collect();
         heaviest_first.sort_by(|a, b| b.1.total_cmp(&a.1));
         for (body, share) in heaviest_first {
-            let varying = |var: &Option<Var>| var.as_ref().map_or(vec![false; body.nodes.len()], |var| body.varying(var));
+            let varying =
+                |var: &Option<Var>| var.as_ref().map_or(vec![false; body.nodes.len()], |var| body.varying(var));
             let (by_row, by_lane) = (varying(&row), varying(&lane));
             let is_packed = |id: usize| self.packed && by_row[id] != by_lane[id] && body.nodes[id].when.is_none();
             let copies = |row: bool, lane: bool| (if row { rows } else { 1 }) * if lane { vectors } else { 1 };
             size += body.nodes.len() as i64 * rows * vectors;
-            for (id, node) in body.nodes.iter().enumerate().filter(|(id, _)| !is_packed(*id) && (by_row[*id] || by_lane[*id] || row.is_none())) {
-                arithmetic += share * copies(by_row[id], by_lane[id]) as f64 * operation(node, if by_lane[id] { width as f64 } else { 1.0 }).0;
+            for (id, node) in body
+                .nodes
+                .iter()
+                .enumerate()
+                .filter(|(id, _)| !is_packed(*id) && (by_row[*id] || by_lane[*id] || row.is_none()))
+            {
+                arithmetic += share
+                    * copies(by_row[id], by_lane[id]) as f64
+                    * operation(node, if by_lane[id] { width as f64 } else { 1.0 }).0;
             }
-            let reads = body.reads().map(|(id, access)| (access, false, body.nodes[id].when.is_some(), is_packed(id), by_lane[id]));
+            let reads = body
+                .reads()
+                .map(|(id, access)| (access, false, body.nodes[id].when.is_some(), is_packed(id), by_lane[id]));
             let by_lane_itself = lane.as_ref().is_some_and(|lane| body.target.uses(lane));
-            for (access, written, conditional, packed, in_lanes) in reads.chain([(&body.target, true, body.when.is_some(), false, by_lane_itself)]) {
+            for (access, written, conditional, packed, in_lanes) in
+                reads.chain([(&body.target, true, body.when.is_some(), false, by_lane_itself)])
+            {
                 let array = &scop.arrays[access.array];
                 let in_rows = row.as_ref().is_some_and(|row| access.uses(row));
                 let base = access.map(&|subscript| subscript - subscript.constant());
                 if !counted.contains(&base) {
-                    memory += share * self.traffic(scop, access, self.bodies.iter().any(|own| own.0.target.array == access.array));
-                    let apart = in_rows && !packed && self.is_swept(access) && row.as_ref().is_some_and(|row| stride(array, access, row) == Stride::Far);
-                    streams += if *share < 0.1 { 0 } else if apart { rows } else { i64::from(self.is_swept(access)) };
+                    memory += share
+                        * self.traffic(scop, access, self.bodies.iter().any(|own| own.0.target.array == access.array));
+                    let apart = in_rows
+                        && !packed
+                        && self.is_swept(access)
+                        && row.as_ref().is_some_and(|row| stride(array, access, row) == Stride::Far);
+                    streams += if *share < 0.1 {
+                        0
+                    } else if apart {
+                        rows
+                    } else {
+                        i64::from(self.is_swept(access))
+                    };
                     counted.push(base);
                 }
-                let across = lane.as_ref().filter(|_| in_lanes).map_or(Stride::Fixed, |lane| stride(array, access, lane).max(Stride::Contiguous));
+                let across = lane
+                    .as_ref()
+                    .filter(|_| in_lanes)
+                    .map_or(Stride::Fixed, |lane| stride(array, access, lane).max(Stride::Contiguous));
                 let across = if access.is_indirect() && in_lanes { Stride::Far } else { across };
                 let each = match (across, written) {
                     _ if packed => 0.5,
                     (Stride::Fixed | Stride::Contiguous, false) => 0.5,
-                    (Stride::Fixed, true) => if conditional { 4.0 } else { 0.6 },
-                    (Stride::Contiguous, true) => if conditional { 6.0 } else { 1.0 },
-                    _ => width as f64 * if conditional { 4.0 } else if written || access.is_indirect() { 1.3 } else { 0.9 },
+                    (Stride::Fixed, true) => {
+                        if conditional {
+                            4.0
+                        } else {
+                            0.6
+                        }
+                    }
+                    (Stride::Contiguous, true) => {
+                        if conditional {
+                            6.0
+                        } else {
+                            1.0
+                        }
+                    }
+                    _ => {
+                        width as f64
+                            * if conditional {
+                                4.0
+                            } else if written || access.is_indirect() {
+                                1.3
+                            } else {
+                                0.9
+                            }
+                    }
                 };
                 // Neighbouring rows of a stencil load the same cells.
-                let shifted = |offset: i64| access.map(&|own| row.as_ref().map_or(own.clone(), |row| own.replace(row, &(Affine::from(row) + offset))));
-                let new: Vec<Access> = (0..if in_rows { rows } else { 1 }).map(shifted).filter(|own| !seen.contains(&(own.clone(), written))).collect();
+                let shifted = |offset: i64| {
+                    access.map(&|own| {
+                        row.as_ref().map_or(own.clone(), |row| own.replace(row, &(Affine::from(row) + offset)))
+                    })
+                };
+                let new: Vec<Access> = (0..if in_rows { rows } else { 1 })
+                    .map(shifted)
+                    .filter(|own| !seen.contains(&(own.clone(), written)))
+                    .collect();
                 let count = (new.len() as i64 * copies(false, in_lanes)) as f64;
-                let is_own_value = array.storage == Storage::Temporary && (0..self.extents.len()).all(|own| access.uses(&axis(own)))
-                    && self.bodies.iter().any(|own| own.0.target == *access) && self.bodies.iter().any(|own| own.0.reads().any(|read| read.1 == access));
+                let is_own_value = array.storage == Storage::Temporary
+                    && (0..self.extents.len()).all(|own| access.uses(&axis(own)))
+                    && self.bodies.iter().any(|own| own.0.target == *access)
+                    && self.bodies.iter().any(|own| own.0.reads().any(|read| read.1 == access));
                 let held = !self.is_swept(access) && !access.is_indirect() && !conditional;
-                if *share > 0.1 && (held && (written || !self.bodies.iter().any(|own| own.0.target == *access)) || !held && !in_rows && in_lanes && !written && rows > 1) {
+                if *share > 0.1
+                    && (held && (written || !self.bodies.iter().any(|own| own.0.target == *access))
+                        || !held && !in_rows && in_lanes && !written && rows > 1)
+                {
                     registers += count as i64;
                 }
-                moves += share * count * each * if is_own_value { 0.0 } else if held { 1.0 / sweep } else { 1.0 };
+                moves += share
+                    * count
+                    * each
+                    * if is_own_value {
+                        0.0
+                    } else if held {
+                        1.0 / sweep
+                    } else {
+                        1.0
+                    };
                 seen.extend(new.into_iter().map(|own| (own, written)));
             }
         }
-        let spilled = (registers - target.vector_registers).max(0) as f64 + 0.5 * (streams - ADDRESS_REGISTERS).max(0) as f64;
+        let spilled =
+            (registers - target.vector_registers).max(0) as f64 + 0.5 * (streams - ADDRESS_REGISTERS).max(0) as f64;
         let (moves, latency) = (moves + spilled, self.latency());
         let waiting = latency * if self.rows_wait { 1.0 + 0.5 * (rows - 1) as f64 } else { 1.0 };
         // Ports are never all busy, and a chain that only just keeps up stalls now and then.
         let busy = arithmetic.max(moves) + 0.25 * arithmetic.min(moves) + 0.5;
         let trip = busy.max(waiting) + 0.1 * busy.min(waiting) + 12.0 / sweep.max(1.0);
-        let idle = |own: usize, block: i64| 1.0 + 0.5 * (block as f64 / self.extents[own]).min(4.0 * block as f64) * f64::from(self.extents[own] % block as f64 != 0.0);
-        let borders = self.rows.map_or(1.0, |(own, block)| idle(own, block)) * self.lanes.map_or(1.0, |(own, width, count)| idle(own, width * count));
+        let idle = |own: usize, block: i64| {
+            1.0 + 0.5
+                * (block as f64 / self.extents[own]).min(4.0 * block as f64)
+                * f64::from(self.extents[own] % block as f64 != 0.0)
+        };
+        let borders = self.rows.map_or(1.0, |(own, block)| idle(own, block))
+            * self.lanes.map_or(1.0, |(own, width, count)| idle(own, width * count));
         let bulk = 1.0 + size as f64 / 2000.0 + if size > 700 { 10.0 } else { 0.0 };
         Cost { compute: trip * borders * bulk / (rows * width * vectors) as f64, memory }
     }

@@ -21,7 +21,8 @@ impl Optimized {
             let loops = own.row.iter().filter_map(|(statement, time)| {
                 Some(&self.scop.statements[*statement].position[..=*dims_of(time).last()?])
             });
-            found |= matches!(own.body, Plan::Sequence(_) | Plan::Loop(_)) && loops.collect::<Vec<_>>().windows(2).any(|pair| pair[0] != pair[1]);
+            found |= matches!(own.body, Plan::Sequence(_) | Plan::Loop(_))
+                && loops.collect::<Vec<_>>().windows(2).any(|pair| pair[0] != pair[1]);
         });
         found
     }
@@ -35,7 +36,14 @@ impl Optimized {
                 threads |= own.threads;
                 rows.extend((own.tile == 1).then_some(&own.row));
             }
-            Plan::Kernel(kernel) => rows.extend(kernel.rows.iter().map(|block| &block.row).chain(&kernel.chain).chain(kernel.lanes.iter().map(|block| &block.row))),
+            Plan::Kernel(kernel) => rows.extend(
+                kernel
+                    .rows
+                    .iter()
+                    .map(|block| &block.row)
+                    .chain(&kernel.chain)
+                    .chain(kernel.lanes.iter().map(|block| &block.row)),
+            ),
             _ => {}
         });
         let order: Vec<usize> = rows.iter().filter_map(|row| dims_of(row.get(&self.main)?).pop()).collect();
@@ -46,13 +54,18 @@ impl Optimized {
         say(self.fuses(), "fused loops".into());
         say(!order.is_sorted(), "interchanged loops".into());
         let sizes: Vec<String> = tiles.iter().map(i64::to_string).collect();
-        say(!tiles.is_empty(), format!("{} by {}", if skewed { "skewed and tiled" } else { "tiled" }, sizes.join(" x ")));
+        say(
+            !tiles.is_empty(),
+            format!("{} by {}", if skewed { "skewed and tiled" } else { "tiled" }, sizes.join(" x ")),
+        );
         let packed = self.program.packed;
         say(packed > 0, format!("packed {packed} operand{}", if packed == 1 { "" } else { "s" }));
         if let Some(kernel) = kernel {
             say(kernel.lanes.is_some(), format!("vectorized with {} lanes", kernel.width));
             match (&kernel.rows, &kernel.lanes) {
-                (Some(rows), Some(lanes)) => say(true, format!("worked on blocks of {} x {} in registers", rows.size, lanes.size)),
+                (Some(rows), Some(lanes)) => {
+                    say(true, format!("worked on blocks of {} x {} in registers", rows.size, lanes.size))
+                }
                 (Some(rows), None) => say(true, format!("interleaved {} rows", rows.size)),
                 _ => {}
             }

@@ -26,7 +26,10 @@ const MOST_STATEMENTS: usize = 24;
 impl Search<'_> {
     /// The loops of a statement that are neither tiled nor short.
     fn long_dims(&self, situation: &Situation, statement: usize) -> Vec<usize> {
-        let is_long = |dim: &usize| !self.is_fixed(situation, statement, &Row::from([(statement, crate::scop::Affine::dim(*dim))])) || self.trips(statement, *dim) > SHORT;
+        let is_long = |dim: &usize| {
+            !self.is_fixed(situation, statement, &Row::from([(statement, crate::scop::Affine::dim(*dim))]))
+                || self.trips(statement, *dim) > SHORT
+        };
         situation.untiled(statement).into_iter().filter(is_long).collect()
     }
 
@@ -49,7 +52,8 @@ impl Search<'_> {
     fn bounding_rows(&mut self, situation: &Situation, temporaries: &[ArrayId]) -> Result<Vec<Row>> {
         let seed = self.heaviest(situation);
         let indexes = |dim: &usize| {
-            let mut accesses = self.scop.statements[seed].body.accesses().filter(|own| self.scop.is_temporary(own.array)).peekable();
+            let mut accesses =
+                self.scop.statements[seed].body.accesses().filter(|own| self.scop.is_temporary(own.array)).peekable();
             accesses.peek().is_none() || accesses.any(|own| own.uses(&Var::Dim(*dim as u32)))
         };
         let dims: Vec<usize> = self.long_dims(situation, seed).into_iter().filter(indexes).collect();
@@ -82,14 +86,22 @@ impl Search<'_> {
             let is = |axis: usize| situation.leading(seed, &band.rows[axis]) == situation.leading(seed, row);
             match (shape.rows.filter(|own| is(own.0)), shape.lanes.filter(|own| is(own.0))) {
                 (Some((_, count)), _) => settings.tile(if shape.packed { 192 } else { 16 }, count),
-                (_, Some((_, width, count))) => settings.tile(if shape.packed { settings.target.l2_bytes / 512 } else { 4096 } / bytes, width * count),
+                (_, Some((_, width, count))) => settings
+                    .tile(if shape.packed { settings.target.l2_bytes / 512 } else { 4096 } / bytes, width * count),
                 _ if shape.chain.iter().any(|own| is(*own)) => settings.tile(512, 1),
                 _ => 1,
             }
         };
         let mut tiles: Vec<(Row, i64)> = rows.into_iter().map(|row| (row.clone(), size(&row))).collect();
         // Blocks of a row-major nest are best visited row by row, whatever order the source had.
-        let is_lanes = |row: &Row| kernel.as_ref().is_some_and(|(_, band, shape)| !shape.packed && shape.lanes.is_some_and(|own| situation.leading(seed, &band.rows[own.0]) == situation.leading(seed, row)));
+        let is_lanes = |row: &Row| {
+            kernel.as_ref().is_some_and(|(_, band, shape)| {
+                !shape.packed
+                    && shape
+                        .lanes
+                        .is_some_and(|own| situation.leading(seed, &band.rows[own.0]) == situation.leading(seed, row))
+            })
+        };
         tiles.sort_by_key(|(row, size)| (is_lanes(row), *size > 1));
         Ok(tiles)
     }
@@ -97,22 +109,48 @@ impl Search<'_> {
     /// An access by which a statement passes once through a large array.
     fn streamed(&self, situation: &Situation, statement: usize) -> Vec<&Access> {
         let dims = self.long_dims(situation, statement);
-        let through = |own: &&Access| !own.is_indirect() && !self.scop.is_temporary(own.array) && dims.iter().all(|dim| own.uses(&Var::Dim(*dim as u32)));
-        let is_large = !dims.is_empty() && dims.iter().map(|dim| self.trips(statement, *dim)).product::<f64>() > 20_000.0;
-        self.scop.statements[statement].body.accesses().filter(through).filter(|_| is_large && dims == situation.untiled(statement)).collect()
+        let through = |own: &&Access| {
+            !own.is_indirect()
+                && !self.scop.is_temporary(own.array)
+                && dims.iter().all(|dim| own.uses(&Var::Dim(*dim as u32)))
+        };
+        let is_large =
+            !dims.is_empty() && dims.iter().map(|dim| self.trips(statement, *dim)).product::<f64>() > 20_000.0;
+        self.scop.statements[statement]
+            .body
+            .accesses()
+            .filter(through)
+            .filter(|_| is_large && dims == situation.untiled(statement))
+            .collect()
     }
 
     /// Tiles under which two parts of a group pass through a large array together.
-    fn streaming_tiles(&mut self, situation: &Situation, earlier: &[usize], later: &[usize]) -> Result<Vec<(Row, i64)>> {
+    fn streaming_tiles(
+        &mut self,
+        situation: &Situation,
+        earlier: &[usize],
+        later: &[usize],
+    ) -> Result<Vec<(Row, i64)>> {
         let (first, second) = (situation.only(earlier), situation.only(later));
         let seed = self.heaviest(&second);
         let weight = self.weight(self.heaviest(situation));
-        let pairs = earlier.iter().flat_map(|own| self.streamed(&first, *own).into_iter().map(move |access| (*own, access)));
-        let shared = pairs.filter_map(|(own, access)| Some((own, access.clone(), (*self.streamed(&second, seed).iter().find(|other| other.array == access.array)?).clone())));
-        let Some((other, theirs, ours)) = shared.into_iter().next().filter(|own| self.weight(seed).min(self.weight(own.0)) * 4.0 > weight) else {
+        let pairs =
+            earlier.iter().flat_map(|own| self.streamed(&first, *own).into_iter().map(move |access| (*own, access)));
+        let shared = pairs.filter_map(|(own, access)| {
+            Some((
+                own,
+                access.clone(),
+                (*self.streamed(&second, seed).iter().find(|other| other.array == access.array)?).clone(),
+            ))
+        });
+        let Some((other, theirs, ours)) =
+            shared.into_iter().next().filter(|own| self.weight(seed).min(self.weight(own.0)) * 4.0 > weight)
+        else {
             return Ok(Vec::new());
         };
-        let moving: Vec<usize> = (0..ours.subscripts.len()).filter(|at| dims_of(&ours.subscripts[*at]).iter().any(|dim| situation.untiled(seed).contains(dim))).collect();
+        let moving: Vec<usize> = (0..ours.subscripts.len())
+            .filter(|at| dims_of(&ours.subscripts[*at]).iter().any(|dim| situation.untiled(seed).contains(dim)))
+            .collect();
         // Whole rows are kept together, since that is what prefetchers follow.
         let outer = &moving[..moving.len().saturating_sub(1).max(1).min(moving.len())];
         let dims: Vec<usize> = outer.iter().filter_map(|at| dims_of(&ours.subscripts[*at]).pop()).collect();
@@ -132,17 +170,28 @@ impl Search<'_> {
         let growth = |array: &ArrayId| {
             let each = self.users(situation, *array).into_iter().flat_map(|user| {
                 let (body, long) = (&self.scop.statements[user].body, self.long_dims(situation, user));
-                body.accesses().filter(|own| own.array == *array).map(move |own| long.iter().filter(|dim| own.uses(&Var::Dim(**dim as u32))).count())
+                body.accesses()
+                    .filter(|own| own.array == *array)
+                    .map(move |own| long.iter().filter(|dim| own.uses(&Var::Dim(**dim as u32))).count())
             });
             each.max().unwrap_or(0)
         };
-        let mut temporaries: Vec<ArrayId> = (0..self.scop.arrays.len()).filter(|own| self.scop.is_temporary(*own) && growth(own) > 0).collect();
+        let mut temporaries: Vec<ArrayId> =
+            (0..self.scop.arrays.len()).filter(|own| self.scop.is_temporary(*own) && growth(own) > 0).collect();
         temporaries.sort_by_key(|own| std::cmp::Reverse(growth(own)));
         for array in &temporaries {
             let users = self.users(situation, *array);
             let has_user = |cluster: &Cluster| cluster.statements.iter().any(|own| users.contains(own));
-            let Some(range) = clusters.iter().position(has_user).zip(clusters.iter().rposition(has_user)).filter(|(first, last)| first < last) else { continue };
-            let statements: Vec<usize> = clusters[range.0..=range.1].iter().flat_map(|own| own.statements.clone()).collect();
+            let Some(range) = clusters
+                .iter()
+                .position(has_user)
+                .zip(clusters.iter().rposition(has_user))
+                .filter(|(first, last)| first < last)
+            else {
+                continue;
+            };
+            let statements: Vec<usize> =
+                clusters[range.0..=range.1].iter().flat_map(|own| own.statements.clone()).collect();
             let rows = self.bounding_rows(&situation.only(&statements), &temporaries)?;
             if !rows.is_empty() {
                 let tiles = rows.into_iter().map(|row| (row, 0)).collect();
@@ -156,14 +205,20 @@ impl Search<'_> {
         let mut joined: Vec<Cluster> = Vec::new();
         for cluster in clusters {
             // A small group may lie between two that stream, such as one that starts a sum for each row.
-            let is_light = |own: &Cluster| own.statements.iter().all(|statement| self.streamed(situation, *statement).is_empty());
-            let from = joined.iter().rposition(|own| !is_light(own)).filter(|_| !situation.cached && !is_light(&cluster));
+            let is_light =
+                |own: &Cluster| own.statements.iter().all(|statement| self.streamed(situation, *statement).is_empty());
+            let from =
+                joined.iter().rposition(|own| !is_light(own)).filter(|_| !situation.cached && !is_light(&cluster));
             let mut tiles = Vec::new();
             let mut statements = Vec::new();
             if let Some(from) = from {
                 statements = joined[from..].iter().chain([&cluster]).flat_map(|own| own.statements.clone()).collect();
                 if statements.len() <= MOST_STATEMENTS {
-                    tiles = self.streaming_tiles(&situation.only(&statements), &joined[from].statements, &cluster.statements)?;
+                    tiles = self.streaming_tiles(
+                        &situation.only(&statements),
+                        &joined[from].statements,
+                        &cluster.statements,
+                    )?;
                 }
             }
             match from.filter(|_| !tiles.is_empty()) {
@@ -180,12 +235,16 @@ impl Search<'_> {
         let mut traffic: Vec<(ArrayId, f64)> = Vec::new();
         for statement in cluster.statements.iter().filter(|_| cluster.streams) {
             for array in self.streamed(situation, *statement).into_iter().map(|own| own.array) {
-                let bytes = self.scop.arrays[array].element.bytes() as f64 * if self.scop.is_written(array) { 1.5 } else { 1.0 };
+                let bytes = self.scop.arrays[array].element.bytes() as f64
+                    * if self.scop.is_written(array) { 1.5 } else { 1.0 };
                 if traffic.iter().all(|own| own.0 != array) {
                     traffic.push((array, self.weight(*statement) * bytes / 12.0));
                 }
             }
         }
-        Ok(Some(Choice { cost: choice.cost + Cost { compute: 0.0, memory: traffic.iter().map(|own| own.1).sum() }, ..choice }))
+        Ok(Some(Choice {
+            cost: choice.cost + Cost { compute: 0.0, memory: traffic.iter().map(|own| own.1).sum() },
+            ..choice
+        }))
     }
 }

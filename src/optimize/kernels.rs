@@ -52,10 +52,14 @@ impl Search<'_> {
     pub(super) fn along(&self, situation: &Situation, statement: usize, rows: &[Row]) -> Option<Body> {
         let open = |var: &Var| matches!(var, Var::Dim(dim) if situation.open[&statement].contains(&(*dim as usize)));
         let mut values: Vec<Affine> = (0..self.scop.statements[statement].depth()).map(Affine::dim).collect();
-        let placed = |values: &[Affine], own: &Affine| own.substitute(&|var| if let Var::Dim(dim) = var { Some(values[*dim as usize].clone()) } else { None });
+        let placed = |values: &[Affine], own: &Affine| {
+            own.substitute(&|var| if let Var::Dim(dim) = var { Some(values[*dim as usize].clone()) } else { None })
+        };
         for (index, row) in rows.iter().enumerate() {
             let zero = placed(&values, &row[&statement]) - Affine::from(axis(index));
-            if let Some((dim, slope)) = zero.terms().iter().rfind(|(var, _)| open(var) && zero.slope(var).is_some_and(|slope| slope.abs() == 1)) {
+            if let Some((dim, slope)) =
+                zero.terms().iter().rfind(|(var, _)| open(var) && zero.slope(var).is_some_and(|slope| slope.abs() == 1))
+            {
                 values = values.iter().map(|own| own.replace(dim, &(Affine::from(dim) - &zero * *slope))).collect();
             }
         }
@@ -65,9 +69,14 @@ impl Search<'_> {
 
     fn view<'b>(&self, situation: &Situation, band: &'b Band) -> Option<View<'b>> {
         let (main, statements) = (self.heaviest(situation), situation.statements());
-        let body = |own: &usize| Some((self.along(situation, *own, &band.rows)?, self.weight(*own) / self.weight(main)));
+        let body =
+            |own: &usize| Some((self.along(situation, *own, &band.rows)?, self.weight(*own) / self.weight(main)));
         let bodies = statements.iter().map(body).collect::<Option<Vec<_>>>()?;
-        let extents = band.rows.iter().map(|row| Some(self.extent(situation, main, situation.leading(main, row)?))).collect::<Option<_>>()?;
+        let extents = band
+            .rows
+            .iter()
+            .map(|row| Some(self.extent(situation, main, situation.leading(main, row)?)))
+            .collect::<Option<_>>()?;
         Some(View { band, bodies, extents, main: (main, statements.iter().position(|own| *own == main)?) })
     }
 
@@ -112,7 +121,8 @@ impl Search<'_> {
             }
         }
         let components = ordered_components(&situation.statements(), &edges);
-        let acyclic = components.iter().all(|own| own.len() == 1) && edges.iter().all(|(source, target)| source != target);
+        let acyclic =
+            components.iter().all(|own| own.len() == 1) && edges.iter().all(|(source, target)| source != target);
         Ok(acyclic.then(|| components.concat()))
     }
 
@@ -136,7 +146,9 @@ impl Search<'_> {
             let others = band.rows.iter().enumerate().filter(|(index, _)| *index != rows);
             let same_point: Vec<Affine> = others.flat_map(|(_, row)| distance(own, row).equals(&0.into())).collect();
             let equals = self.weight(own.source) == self.weight(own.target);
-            if equals && self.solver.admits(&all(&[&own.relation, &same_point]), &[distance(own, &band.rows[rows]) - 1])? {
+            if equals
+                && self.solver.admits(&all(&[&own.relation, &same_point]), &[distance(own, &band.rows[rows]) - 1])?
+            {
                 return Ok(true);
             }
         }
@@ -150,14 +162,19 @@ impl Search<'_> {
         let free = || axes().filter(|own| band.free[*own]);
         let folds = |own: &usize| !main.target.uses(&axis(*own));
         let Some(scalar_order) = self.order(situation, band, None)? else { return Ok(None) };
-        let has_vectors = view.bodies.iter().flat_map(|own| &own.0.nodes).all(|node| !matches!(node.ty, Type::Other { .. }));
+        let has_vectors =
+            view.bodies.iter().flat_map(|own| &own.0.nodes).all(|node| !matches!(node.ty, Type::Other { .. }));
         let mut lane_options = vec![(None, scalar_order)];
         for own in free().filter(|_| has_vectors) {
             lane_options.extend(self.order(situation, band, Some(own))?.map(|order| (Some(own), order)));
         }
-        let waits = axes().map(|own| Ok(band.free[own] && self.rows_wait(situation, band, own)?)).collect::<Result<Vec<bool>>>()?;
+        let waits = axes()
+            .map(|own| Ok(band.free[own] && self.rows_wait(situation, band, own)?))
+            .collect::<Result<Vec<bool>>>()?;
         let mut best: Option<(Shape, Cost)> = None;
-        for ((lanes, order), rows) in lane_options.iter().flat_map(|own| free().map(Some).chain([None]).map(move |rows| (own, rows))) {
+        for ((lanes, order), rows) in
+            lane_options.iter().flat_map(|own| free().map(Some).chain([None]).map(move |rows| (own, rows)))
+        {
             let rest: Vec<usize> = axes().filter(|own| Some(*own) != *lanes && Some(*own) != rows).collect();
             let sums: Vec<usize> = rest.iter().copied().filter(|own| !band.free[*own] || folds(own)).collect();
             let mut chains = vec![sums];
@@ -166,19 +183,41 @@ impl Search<'_> {
             }
             chains.sort();
             chains.dedup();
-            for chain in chains.into_iter().filter(|chain| (rows.is_none() || rows != *lanes) && (lanes.is_some() || !chain.is_empty())) {
+            for chain in chains
+                .into_iter()
+                .filter(|chain| (rows.is_none() || rows != *lanes) && (lanes.is_some() || !chain.is_empty()))
+            {
                 if chain.iter().any(|own| !band.free[*own]) && !self.keeps_order(situation, band, &chain)? {
                     continue;
                 }
-                let bytes = lanes.map(|own| view.bodies.iter().filter(|body| body.1 > 0.1).map(|body| lane_bytes(&body.0, &axis(own))).max().unwrap_or(8));
+                let bytes = lanes.map(|own| {
+                    view.bodies
+                        .iter()
+                        .filter(|body| body.1 > 0.1)
+                        .map(|body| lane_bytes(&body.0, &axis(own)))
+                        .max()
+                        .unwrap_or(8)
+                });
                 let width = bytes.map_or(1, |bytes| (self.settings.target.vector_bytes / bytes).clamp(2, 32));
                 let row_counts = if rows.is_some() { &ROW_COUNTS[..] } else { &[1] };
                 let vector_counts = if lanes.is_some() { &VECTOR_COUNTS[..] } else { &[1] };
-                let reuses = |own: Option<usize>| own.is_some_and(|own| main.reads().any(|(_, read)| !read.uses(&axis(own)) && chain.iter().any(|inner| read.uses(&axis(*inner)))));
+                let reuses = |own: Option<usize>| {
+                    own.is_some_and(|own| {
+                        main.reads().any(|(_, read)| {
+                            !read.uses(&axis(own)) && chain.iter().any(|inner| read.uses(&axis(*inner)))
+                        })
+                    })
+                };
                 let multiplies = reuses(rows) && reuses(*lanes) && chain.iter().all(folds);
-                let crosses = main.accesses().any(|own| stride(&self.scop.arrays[own.array], own, &axis(chain.last().copied().or(*lanes).unwrap_or(0))) == Stride::Far && axes().all(|index| own.uses(&axis(index))));
+                let crosses = main.accesses().any(|own| {
+                    stride(&self.scop.arrays[own.array], own, &axis(chain.last().copied().or(*lanes).unwrap_or(0)))
+                        == Stride::Far
+                        && axes().all(|index| own.uses(&axis(index)))
+                });
                 let tiled = multiplies || crosses && band.free.iter().all(|free| *free) && band.rows.len() > 1;
-                for (row_count, vectors) in row_counts.iter().flat_map(|rows| vector_counts.iter().map(move |vectors| (*rows, *vectors))) {
+                for (row_count, vectors) in
+                    row_counts.iter().flat_map(|rows| vector_counts.iter().map(move |vectors| (*rows, *vectors)))
+                {
                     let shape = Shape {
                         rows: rows.map(|own| (own, row_count)),
                         lanes: lanes.map(|own| (own, width, vectors)),
@@ -199,9 +238,26 @@ impl Search<'_> {
                         rows_wait: rows.is_some_and(|own| waits[own]),
                         splits_sums: false,
                     };
-                    self.solver.budget.charge(20 * view.bodies.iter().map(|own| own.0.nodes.len() as u64).sum::<u64>())?;
+                    self.solver
+                        .budget
+                        .charge(20 * view.bodies.iter().map(|own| own.0.nodes.len() as u64).sum::<u64>())?;
                     let cost = nest.cost(self.scop, &self.settings.target);
-                    if std::env::var("HEDRA_DEBUG").is_ok() { eprintln!("DBG {:.3} = {:.3}+{:.3} S{:?} free {:?} rows {:?} lanes {:?} chain {:?} p{} t{} ext {:?}", cost.total(), cost.compute, cost.memory, situation.statements(), band.free, shape.rows, shape.lanes, shape.chain, shape.packed, tiled, view.extents); }
+                    if std::env::var("HEDRA_DEBUG").is_ok() {
+                        eprintln!(
+                            "DBG {:.3} = {:.3}+{:.3} S{:?} free {:?} rows {:?} lanes {:?} chain {:?} p{} t{} ext {:?}",
+                            cost.total(),
+                            cost.compute,
+                            cost.memory,
+                            situation.statements(),
+                            band.free,
+                            shape.rows,
+                            shape.lanes,
+                            shape.chain,
+                            shape.packed,
+                            tiled,
+                            view.extents
+                        );
+                    }
                     if best.as_ref().is_none_or(|best| cost.total() < best.1.total()) {
                         best = Some((shape, cost));
                     }
@@ -219,14 +275,22 @@ impl Search<'_> {
         let mut tiles = Vec::new();
         match (shape.rows, lanes, shape.chain.first()) {
             _ if !shape.tiled => {}
-            (Some((rows, row_count)), Some((lanes, lane_count)), Some(chain)) if shape.packed || !main.target.uses(&axis(*chain)) => {
+            (Some((rows, row_count)), Some((lanes, lane_count)), Some(chain))
+                if shape.packed || !main.target.uses(&axis(*chain)) =>
+            {
                 // A few rows of one operand stay in L1, and a panel of the other in half of L2.
-                let panels = main.reads().filter(|(_, own)| own.uses(&axis(lanes)) && own.uses(&axis(*chain))).count().max(1) as i64;
-                let depth = if shape.chain.len() > 1 { 16 } else { settings.target.l1_bytes / 16 / bytes.max(4) / panels };
+                let panels =
+                    main.reads().filter(|(_, own)| own.uses(&axis(lanes)) && own.uses(&axis(*chain))).count().max(1)
+                        as i64;
+                let depth =
+                    if shape.chain.len() > 1 { 16 } else { settings.target.l1_bytes / 16 / bytes.max(4) / panels };
                 let chain_tile = view.band.free[*chain].then(|| (*chain, settings.tile(depth, 1)));
                 let across = settings.target.l2_bytes / 2 / (depth.max(256 / panels) * bytes * panels);
                 if in_place {
-                    tiles.extend([(lanes, settings.tile(2 * across, lane_count)), (rows, settings.tile(across, row_count))]);
+                    tiles.extend([
+                        (lanes, settings.tile(2 * across, lane_count)),
+                        (rows, settings.tile(across, row_count)),
+                    ]);
                     tiles.extend(chain_tile);
                 } else {
                     tiles.push((rows, settings.tile(if settings.threads { 168 } else { 1200 }, row_count)));
@@ -234,15 +298,30 @@ impl Search<'_> {
                 }
             }
             _ => {
-                let unit = |own: usize| shape.rows.into_iter().chain(lanes).find(|block| block.0 == own).map_or(1, |block| block.1);
+                let unit = |own: usize| {
+                    shape.rows.into_iter().chain(lanes).find(|block| block.0 == own).map_or(1, |block| block.1)
+                };
                 let inner = shape.chain.last().copied().or(lanes.map(|lanes| lanes.0));
-                let is_short = |own: usize| main.accesses().any(|access| matches!(stride(&self.scop.arrays[access.array], access, &axis(own)), Stride::Contiguous | Stride::Near(_)));
+                let is_short = |own: usize| {
+                    main.accesses().any(|access| {
+                        matches!(
+                            stride(&self.scop.arrays[access.array], access, &axis(own)),
+                            Stride::Contiguous | Stride::Near(_)
+                        )
+                    })
+                };
                 let crossing = (0..view.extents.len()).filter(|own| is_short(*own) || Some(*own) == inner);
                 tiles.extend(crossing.map(|own| (own, settings.tile(256 / bytes, unit(own)))));
             }
         }
-        let tiled_above = |own: usize| situation.leading(view.main.0, &view.band.rows[own]).and_then(|dim| situation.tiles.get(&(view.main.0, dim)));
-        let is_small = |own: usize, size: i64| self.is_fixed(situation, view.main.0, &view.band.rows[own]) && view.extents[own] <= size as f64;
+        let tiled_above = |own: usize| {
+            situation
+                .leading(view.main.0, &view.band.rows[own])
+                .and_then(|dim| situation.tiles.get(&(view.main.0, dim)))
+        };
+        let is_small = |own: usize, size: i64| {
+            self.is_fixed(situation, view.main.0, &view.band.rows[own]) && view.extents[own] <= size as f64
+        };
         tiles.retain(|(own, size)| tiled_above(*own).is_none_or(|above| above > size) && !is_small(*own, *size));
         tiles
     }
@@ -258,7 +337,8 @@ impl Search<'_> {
                 continue;
             }
             // An operand that the group itself produces is final only a block of lanes at a time.
-            let in_place = shape.packed && situation.dependences.iter().any(|own| own.flow && !own.output && own.target == view.main.0);
+            let in_place = shape.packed
+                && situation.dependences.iter().any(|own| own.flow && !own.output && own.target == view.main.0);
             let block = |(own, size): (usize, i64)| Block { row: band.rows[own].clone(), size };
             let kernel = Kernel {
                 statements: shape.order.clone(),
@@ -270,10 +350,19 @@ impl Search<'_> {
                 pack: shape.packed,
             };
             let tiles = self.tiles(situation, &view, &shape, in_place);
-            let inside = |own: &usize| shape.chain.contains(own) || shape.rows.is_some_and(|rows| rows.0 == *own) || shape.lanes.is_some_and(|lanes| lanes.0 == *own);
-            let (within, around): (Vec<usize>, Vec<usize>) = (0..band.rows.len()).filter(|own| !inside(own)).partition(|own| tiles.iter().any(|tile| tile.0 == *own));
-            let loops = around.into_iter().map(|own| (own, 1)).chain(tiles).chain(within.into_iter().map(|own| (own, 1)));
-            let plan = loops.rev().fold(Plan::Kernel(Box::new(kernel)), |body, (own, size)| Plan::looped(band.rows[own].clone(), size, body));
+            let inside = |own: &usize| {
+                shape.chain.contains(own)
+                    || shape.rows.is_some_and(|rows| rows.0 == *own)
+                    || shape.lanes.is_some_and(|lanes| lanes.0 == *own)
+            };
+            let (within, around): (Vec<usize>, Vec<usize>) = (0..band.rows.len())
+                .filter(|own| !inside(own))
+                .partition(|own| tiles.iter().any(|tile| tile.0 == *own));
+            let loops =
+                around.into_iter().map(|own| (own, 1)).chain(tiles).chain(within.into_iter().map(|own| (own, 1)));
+            let plan = loops.rev().fold(Plan::Kernel(Box::new(kernel)), |body, (own, size)| {
+                Plan::looped(band.rows[own].clone(), size, body)
+            });
             best = Some((Choice { plan, cost }, band.clone(), shape));
         }
         Ok(best)

@@ -1,11 +1,11 @@
 //! The optimizer from end to end: normalize, propose, choose, check, lower.
 
+use super::Settings;
 use super::privatize::privatize;
 use super::profit::{GAIN, Threshold};
 use super::search::Search;
 use super::situation::Situation;
 use super::split::split_at_pivots;
-use super::Settings;
 use crate::deps::dependences;
 use crate::lower::{self, Limits, Program};
 use crate::plan::{self, Plan};
@@ -66,7 +66,12 @@ impl Settings {
 }
 
 /// With `must_fuse`, only a plan that joins the first outermost loop to another is of interest.
-pub fn optimize(source: &Scop, settings: &Settings, must_fuse: bool, solver: &mut Solver) -> Result<Optimized, Refusal> {
+pub fn optimize(
+    source: &Scop,
+    settings: &Settings,
+    must_fuse: bool,
+    solver: &mut Solver,
+) -> Result<Optimized, Refusal> {
     if source.depth() == 0 {
         return Err(Refusal::NoGain);
     }
@@ -89,7 +94,9 @@ pub fn optimize(source: &Scop, settings: &Settings, must_fuse: bool, solver: &mu
     };
     let outermost = |statement: &usize| scop.statements[*statement].position[0];
     let first = (0..scop.statements.len()).find(|own| scop.statements[*own].depth() > 0).map(|own| outermost(&own));
-    let joins = |part: &Plan| [true, false].iter().all(|own| part.statements().iter().any(|other| (Some(outermost(other)) == first) == *own));
+    let joins = |part: &Plan| {
+        [true, false].iter().all(|own| part.statements().iter().any(|other| (Some(outermost(other)) == first) == *own))
+    };
     if must_fuse && !if let Plan::Sequence(parts) = &plan { parts.iter().any(joins) } else { joins(&plan) } {
         return Err(Refusal::NoGain);
     }
@@ -106,12 +113,22 @@ pub fn optimize(source: &Scop, settings: &Settings, must_fuse: bool, solver: &mu
     } else if thresholds.iter().any(|threshold| threshold.factors.is_empty()) {
         return Err(Refusal::TooSmall);
     }
-    let thread_threshold = thresholds.first().map(|work| Threshold { least: work.least.saturating_mul(THREAD_FACTOR), ..work.clone() });
+    let thread_threshold =
+        thresholds.first().map(|work| Threshold { least: work.least.saturating_mul(THREAD_FACTOR), ..work.clone() });
     let main = search.heaviest(&situation);
 
     if let Some(violation) = plan::check(&scop, &plan, &found, solver)? {
         return Err(Refusal::Illegal(violation.explain(&scop, &found, solver)?));
     }
     let program = lower::lower(&scop, &plan, &found, settings.limits(), solver)?;
-    Ok(Optimized { scop, plan, program, thresholds, thread_threshold, speedup: before.total() / after.total(), main, privatized })
+    Ok(Optimized {
+        scop,
+        plan,
+        program,
+        thresholds,
+        thread_threshold,
+        speedup: before.total() / after.total(),
+        main,
+        privatized,
+    })
 }

@@ -44,7 +44,8 @@ impl Search<'_> {
             pairs.add(Map::from_pieces(params.clone(), tuple(own.source), tuple(own.target), vec![shape]));
         }
         let constraints = Constraints { domain, validity: pairs.clone(), proximity: pairs, ..Constraints::default() };
-        let tree = match self.solver.budget.limited(BUDGET, |budget| constraints.schedule(&Options::default(), budget)) {
+        let tree = match self.solver.budget.limited(BUDGET, |budget| constraints.schedule(&Options::default(), budget))
+        {
             Ok(tree) => tree,
             Err(_) if self.solver.budget.remaining() > 0 => return Ok(Vec::new()),
             Err(_) => return Err(Error::OutOfBudget),
@@ -55,7 +56,8 @@ impl Search<'_> {
             let time = |statement: usize| {
                 let function = member.schedule.get(&tuple(statement))?.with_params(&params);
                 let [(_, value)] = function.pieces() else { return None };
-                let columns: Vec<Affine> = (0..count).map(Affine::param).chain((0..depth(statement)).map(Affine::dim)).collect();
+                let columns: Vec<Affine> =
+                    (0..count).map(Affine::param).chain((0..depth(statement)).map(Affine::dim)).collect();
                 Some((statement, affine_of(value.divisions().is_empty().then(|| value.row())?, &columns).ok()?))
             };
             let Some(row) = situation.statements().into_iter().map(time).collect::<Option<Row>>() else { break };

@@ -8,14 +8,24 @@ use crate::scop::{Access, Affine, Array, ArrayId, Body, Scop, Solver, Statement,
 const MOST_PIECES: usize = 8;
 
 fn users(scop: &Scop, array: ArrayId) -> Vec<usize> {
-    (0..scop.statements.len()).filter(|own| scop.statements[*own].body.accesses().any(|access| access.array == array)).collect()
+    (0..scop.statements.len())
+        .filter(|own| scop.statements[*own].body.accesses().any(|access| access.array == array))
+        .collect()
 }
 
 /// Takes from some pieces the projection of a relation onto one of its two instances.
-fn remove(pieces: Vec<Vec<Affine>>, relation: &[Affine], keep_twin: bool, solver: &mut Solver) -> Result<Option<Vec<Vec<Affine>>>> {
-    let untwinned = |own: &Affine| own.substitute(&|var| if let Var::Twin(dim) = var { Some(Var::Dim(*dim).into()) } else { None });
+fn remove(
+    pieces: Vec<Vec<Affine>>,
+    relation: &[Affine],
+    keep_twin: bool,
+    solver: &mut Solver,
+) -> Result<Option<Vec<Vec<Affine>>>> {
+    let untwinned =
+        |own: &Affine| own.substitute(&|var| if let Var::Twin(dim) = var { Some(Var::Dim(*dim).into()) } else { None });
     let mut pieces = pieces;
-    for covered in solver.project(relation, &|var| matches!(var, Var::Param(_)) || matches!(var, Var::Twin(_)) == keep_twin)? {
+    for covered in
+        solver.project(relation, &|var| matches!(var, Var::Param(_)) || matches!(var, Var::Twin(_)) == keep_twin)?
+    {
         let covered: Vec<Affine> = covered.iter().map(untwinned).collect();
         pieces = pieces.iter().map(|piece| solver.subtract(piece, &covered)).collect::<Result<Vec<_>>>()?.concat();
     }
@@ -28,9 +38,14 @@ fn is_private(scop: &Scop, array: ArrayId, loops: usize, solver: &mut Solver) ->
     for &reader in &users {
         for (_, read) in scop.statements[reader].body.reads().filter(|(_, own)| own.array == array) {
             let mut unfed = vec![scop.instances(reader)];
-            for &writer in users.iter().filter(|own| scop.statements[**own].body.target.array == array && scop.statements[**own].body.must_write()) {
+            for &writer in users.iter().filter(|own| {
+                scop.statements[**own].body.target.array == array && scop.statements[**own].body.must_write()
+            }) {
                 let meet = scop.statements[writer].body.target.meets(&read.map(&Affine::twin));
-                for (_, relation) in conflicts(scop, (writer, reader), &meet, solver)?.iter().filter(|own| own.0.is_none_or(|level| level >= loops)) {
+                for (_, relation) in conflicts(scop, (writer, reader), &meet, solver)?
+                    .iter()
+                    .filter(|own| own.0.is_none_or(|level| level >= loops))
+                {
                     let Some(rest) = remove(unfed, relation, true, solver)? else { return Ok(false) };
                     unfed = rest;
                 }
@@ -45,14 +60,20 @@ fn is_private(scop: &Scop, array: ArrayId, loops: usize, solver: &mut Solver) ->
 
 /// For each store to the array, the instances that nothing overwrites.
 fn last_writes(scop: &Scop, array: ArrayId, solver: &mut Solver) -> Result<Option<Vec<(usize, Vec<Affine>)>>> {
-    let writers: Vec<usize> = users(scop, array).into_iter().filter(|own| scop.statements[*own].body.target.array == array).collect();
+    let writers: Vec<usize> =
+        users(scop, array).into_iter().filter(|own| scop.statements[*own].body.target.array == array).collect();
     let mut last = Vec::new();
     for &writer in &writers {
         let mut pieces = vec![scop.instances(writer)];
         for &later in &writers {
-            let meet = scop.statements[writer].body.target.meets(&scop.statements[later].body.target.map(&Affine::twin));
+            let meet =
+                scop.statements[writer].body.target.meets(&scop.statements[later].body.target.map(&Affine::twin));
             for (_, relation) in conflicts(scop, (writer, later), &meet, solver)? {
-                let Some(rest) = remove(pieces, &relation, false, solver)?.filter(|_| scop.statements[later].body.must_write()) else { return Ok(None) };
+                let Some(rest) =
+                    remove(pieces, &relation, false, solver)?.filter(|_| scop.statements[later].body.must_write())
+                else {
+                    return Ok(None);
+                };
                 pieces = rest;
             }
         }
@@ -66,15 +87,25 @@ fn last_writes(scop: &Scop, array: ArrayId, solver: &mut Solver) -> Result<Optio
 /// The number of loops whose trips can each have their own copy of the array, if the innermost of them reuses it.
 fn private_loops(scop: &Scop, array: ArrayId, solver: &mut Solver) -> Result<Option<usize>> {
     let users = users(scop, array);
-    let accesses = || users.iter().flat_map(|own| scop.statements[*own].body.accesses()).filter(|own| own.array == array);
-    if !scop.is_written(array) || matches!(scop.arrays[array].storage, Storage::Result(_)) || accesses().any(Access::is_indirect) {
+    let accesses =
+        || users.iter().flat_map(|own| scop.statements[*own].body.accesses()).filter(|own| own.array == array);
+    if !scop.is_written(array)
+        || matches!(scop.arrays[array].storage, Storage::Result(_))
+        || accesses().any(Access::is_indirect)
+    {
         return Ok(None);
     }
-    let shared = users.iter().map(|own| shared_loops(&scop.statements[users[0]].position, &scop.statements[*own].position)).min().unwrap_or(0);
+    let shared = users
+        .iter()
+        .map(|own| shared_loops(&scop.statements[users[0]].position, &scop.statements[*own].position))
+        .min()
+        .unwrap_or(0);
     let is_read = users.iter().any(|own| scop.statements[*own].body.reads().any(|read| read.1.array == array));
     for loops in (1..=shared).rev().filter(|_| is_read) {
         let is_reused = accesses().all(|own| !own.uses(&Var::Dim(loops as u32 - 1)));
-        let inner = |own: &Access| own.subscripts.iter().filter(|subscript| dims_of(subscript).iter().any(|dim| *dim >= loops)).count();
+        let inner = |own: &Access| {
+            own.subscripts.iter().filter(|subscript| dims_of(subscript).iter().any(|dim| *dim >= loops)).count()
+        };
         // An array that the program declares with a fixed size is small in every dimension.
         let is_small = accesses().all(|own| inner(own) <= 1) || scop.is_temporary(array);
         if is_reused && is_small && is_private(scop, array, loops, solver)? {
@@ -87,17 +118,23 @@ fn private_loops(scop: &Scop, array: ArrayId, solver: &mut Solver) -> Result<Opt
 /// The SCoP with work arrays replaced by temporaries, if that frees a loop. The last values still reach the arrays.
 pub fn privatize(scop: &Scop, dependences: &[Dependence], solver: &mut Solver) -> Result<Option<Scop>> {
     let mut found = Vec::new();
-    for array in (0..scop.arrays.len()).filter(|array| dependences.iter().any(|own| own.array == Some(*array) && own.output && own.level.is_some())) {
+    for array in (0..scop.arrays.len())
+        .filter(|array| dependences.iter().any(|own| own.array == Some(*array) && own.output && own.level.is_some()))
+    {
         found.extend(private_loops(scop, array, solver)?.map(|loops| (array, loops)));
     }
     let mut changed = scop.clone();
     changed.statements.iter_mut().for_each(|statement| statement.position.iter_mut().for_each(|rank| *rank *= 2));
     for &(array, loops) in &found {
         let around = &scop.statements[users(scop, array)[0]].position;
-        let is_scalar = |own: &Dependence| scop.statements[own.source].body.target.subscripts.iter().all(Affine::is_invariant);
+        let is_scalar =
+            |own: &Dependence| scop.statements[own.source].body.target.subscripts.iter().all(Affine::is_invariant);
         let binds = |own: &Dependence| {
             let freed = found.iter().any(|other| Some(other.0) == own.array && other.1 >= loops);
-            own.level == Some(loops - 1) && shared_loops(around, &scop.statements[own.source].position) >= loops && !freed && !is_scalar(own)
+            own.level == Some(loops - 1)
+                && shared_loops(around, &scop.statements[own.source].position) >= loops
+                && !freed
+                && !is_scalar(own)
         };
         if dependences.iter().any(binds) {
             continue;
@@ -107,14 +144,26 @@ pub fn privatize(scop: &Scop, dependences: &[Dependence], solver: &mut Solver) -
         let (own, element) = (changed.arrays.len(), scop.arrays[array].element);
         changed.arrays.push(Array::temporary(format!("{}_private", scop.arrays[array].name), element));
         let dims: Vec<Affine> = (0..loops).map(Affine::dim).collect();
-        let private = |access: &Access| if access.array == array { Access { array: own, subscripts: all(&[&dims, &access.subscripts]) } } else { access.clone() };
+        let private = |access: &Access| {
+            if access.array == array {
+                Access { array: own, subscripts: all(&[&dims, &access.subscripts]) }
+            } else {
+                access.clone()
+            }
+        };
         for statement in &mut changed.statements[..scop.statements.len()] {
             statement.body = statement.body.map_accesses(&private);
         }
         for (writer, domain) in last {
-            let (cell, mut position) = (&scop.statements[writer].body.target, changed.statements[writer].position.clone());
+            let (cell, mut position) =
+                (&scop.statements[writer].body.target, changed.statements[writer].position.clone());
             position[scop.statements[writer].depth()] += 1;
-            changed.statements.push(Statement { position, domain, body: Body::copy(cell.clone(), private(cell), element), line: scop.statements[writer].line });
+            changed.statements.push(Statement {
+                position,
+                domain,
+                body: Body::copy(cell.clone(), private(cell), element),
+                line: scop.statements[writer].line,
+            });
         }
     }
     changed.renumber();

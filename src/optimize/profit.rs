@@ -22,26 +22,41 @@ pub const GAIN: f64 = 0.8;
 impl Search<'_> {
     /// About how many values an expression takes over a statement's domain.
     fn span(&mut self, statement: usize, expression: &Affine) -> Result<Option<Affine>> {
-        let range = self.solver.range(&self.scop.instances(statement), expression, &|var| matches!(var, Var::Param(_)))?;
+        let range =
+            self.solver.range(&self.scop.instances(statement), expression, &|var| matches!(var, Var::Param(_)))?;
         let spans = range.upper.iter().flat_map(|upper| range.lower.iter().map(move |lower| upper - lower + 1));
         Ok(spans.min_by_key(|span| (span.has_floor(), span.terms().len())))
     }
 
-    pub fn thresholds(&mut self, situation: &Situation, plan: &Plan, before: Cost, after: Cost) -> Result<Vec<Threshold>> {
+    pub fn thresholds(
+        &mut self,
+        situation: &Situation,
+        plan: &Plan,
+        before: Cost,
+        after: Cost,
+    ) -> Result<Vec<Threshold>> {
         let main = self.heaviest(situation);
         let (statement, mut thresholds) = (&self.scop.statements[main], Vec::new());
         let spans = (0..statement.depth()).map(|dim| self.span(main, &Affine::dim(dim))).collect::<Result<Vec<_>>>()?;
-        let of = |dims: &[usize], least: i64| Threshold { factors: dims.iter().filter_map(|dim| spans[*dim].clone()).collect(), least };
+        let of = |dims: &[usize], least: i64| Threshold {
+            factors: dims.iter().filter_map(|dim| spans[*dim].clone()).collect(),
+            least,
+        };
         thresholds.push(of(&situation.open[&main], LEAST_INSTANCES));
         if after.compute > GAIN * before.compute {
             // All the gain is in the cache, so the data must not fit there as it is.
-            let dims = |own: &crate::scop::Access| own.subscripts.iter().flat_map(dims_of).collect::<std::collections::BTreeSet<_>>();
+            let dims = |own: &crate::scop::Access| {
+                own.subscripts.iter().flat_map(dims_of).collect::<std::collections::BTreeSet<_>>()
+            };
             let widest = statement.body.accesses().max_by_key(|own| dims(own).len()).unwrap_or(&statement.body.target);
             let least = 2 * self.settings.target.l2_bytes / self.scop.arrays[widest.array].element.bytes();
             thresholds.push(of(&Vec::from_iter(dims(widest)), least));
         }
         for kernel in plan.kernels().into_iter().filter(|kernel| kernel.statements.contains(&main)) {
-            let blocks = [(&kernel.lanes, if kernel.chain.is_empty() { 4 } else { 2 } * i64::from(kernel.width)), (&kernel.rows, 4)];
+            let blocks = [
+                (&kernel.lanes, if kernel.chain.is_empty() { 4 } else { 2 } * i64::from(kernel.width)),
+                (&kernel.rows, 4),
+            ];
             for (block, least) in blocks.into_iter().filter_map(|(block, least)| Some((block.as_ref()?, least))) {
                 thresholds.extend(situation.leading(main, &block.row).map(|dim| of(&[dim], least)));
             }
@@ -49,7 +64,8 @@ impl Search<'_> {
             thresholds.extend((!chain.is_empty()).then(|| of(&chain, 3)));
         }
         for threshold in &mut thresholds {
-            let constant: i64 = threshold.factors.iter().filter_map(Affine::as_constant).fold(1, i64::saturating_mul).max(1);
+            let constant: i64 =
+                threshold.factors.iter().filter_map(Affine::as_constant).fold(1, i64::saturating_mul).max(1);
             threshold.factors.retain(|factor| factor.as_constant().is_none());
             threshold.least = (threshold.least - 1) / constant + 1;
         }

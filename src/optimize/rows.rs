@@ -30,7 +30,9 @@ fn shifts(least: &[(usize, usize, i64)]) -> Option<BTreeMap<usize, i64>> {
     let mut shifts: BTreeMap<usize, i64> = BTreeMap::new();
     loop {
         let of = |statement: &usize| shifts.get(statement).copied().unwrap_or(0);
-        let Some((source, target, distance)) = least.iter().find(|(source, target, distance)| of(target) - of(source) + distance < 0) else {
+        let Some((source, target, distance)) =
+            least.iter().find(|(source, target, distance)| of(target) - of(source) + distance < 0)
+        else {
             return Some(shifts);
         };
         let shift = Some(of(source) - distance).filter(|shift| *shift <= MOST_SHIFT && source != target)?;
@@ -49,9 +51,13 @@ impl Search<'_> {
             if dim < shared_loops(&own.position, &statements[*other].position) {
                 by_loop.push(Affine::dim(dim) * sign);
             }
-            for (theirs, ours) in statements[*other].body.accesses().flat_map(|a| own.body.accesses().map(move |b| (a, b))) {
+            for (theirs, ours) in
+                statements[*other].body.accesses().flat_map(|a| own.body.accesses().map(move |b| (a, b)))
+            {
                 let pairs = theirs.subscripts.iter().zip(&ours.subscripts).filter(|_| theirs.array == ours.array);
-                for (subscript, matching) in pairs.filter(|(a, b)| dims_of(a) == [dim] && !a.has_floor() && !b.has_floor() && !b.has_data()) {
+                for (subscript, matching) in
+                    pairs.filter(|(a, b)| dims_of(a) == [dim] && !a.has_floor() && !b.has_floor() && !b.has_data())
+                {
                     let slope = subscript.coefficient(&Var::Dim(dim as u32));
                     let guess = (matching - (subscript - Affine::dim(dim) * slope)) * (slope * sign);
                     let guess = if dims_of(&guess).is_empty() { guess } else { &guess - guess.constant() };
@@ -62,7 +68,9 @@ impl Search<'_> {
         by_subscript.sort_by_key(|guess| guess.0);
         let open = &situation.open[&statement];
         let mut guesses = by_loop;
-        if own.depth() == statements[wanted.seed].depth() && shared_loops(&own.position, &statements[wanted.seed].position) > 0 {
+        if own.depth() == statements[wanted.seed].depth()
+            && shared_loops(&own.position, &statements[wanted.seed].position) > 0
+        {
             guesses.push(Affine::dim(wanted.dim));
         }
         guesses.extend(by_subscript.into_iter().map(|guess| guess.1));
@@ -70,7 +78,11 @@ impl Search<'_> {
             // Just before the seed's loop starts, or just after it ends.
             let var = Var::Dim(wanted.dim as u32);
             let shared = shared_loops(&own.position, &statements[wanted.seed].position);
-            for bound in statements[wanted.seed].domain.iter().filter(|bound| bound.slope(&var).is_some_and(|slope| slope.abs() == 1)) {
+            for bound in statements[wanted.seed]
+                .domain
+                .iter()
+                .filter(|bound| bound.slope(&var).is_some_and(|slope| slope.abs() == 1))
+            {
                 let outside = (bound.replace(&var, &0.into()) + 1) * -bound.coefficient(&var);
                 guesses.extend(dims_of(&outside).iter().all(|dim| *dim < shared).then_some(outside));
             }
@@ -93,10 +105,19 @@ impl Search<'_> {
     }
 
     /// Extends a row, given without its skew, to the remaining statements.
-    fn extend_row(&mut self, situation: &Situation, wanted: &Wanted, row: &mut Row, least: &mut Vec<(usize, usize, i64)>, steps: &mut usize) -> Result<bool> {
+    fn extend_row(
+        &mut self,
+        situation: &Situation,
+        wanted: &Wanted,
+        row: &mut Row,
+        least: &mut Vec<(usize, usize, i64)>,
+        steps: &mut usize,
+    ) -> Result<bool> {
         let pending = || situation.open.keys().copied().filter(|own| !row.contains_key(own));
         let linked = |own: &usize| {
-            situation.dependences.iter().any(|d| d.source == *own && row.contains_key(&d.target) || d.target == *own && row.contains_key(&d.source))
+            situation.dependences.iter().any(|d| {
+                d.source == *own && row.contains_key(&d.target) || d.target == *own && row.contains_key(&d.source)
+            })
         };
         let deepest = |own: &usize| (linked(own), situation.open[own].len(), std::cmp::Reverse(*own));
         let (next, guesses) = match pending().max_by_key(deepest) {
@@ -112,8 +133,13 @@ impl Search<'_> {
             }
             row.insert(next, guess);
             least.truncate(mark);
-            let time = |own: usize| Some(row.get(&own)? + wanted.skew.as_ref().map_or(0.into(), |skew| skew[&own].clone()));
-            for own in situation.dependences.iter().filter(|own| !own.reorderable && (own.source == next || own.target == next)) {
+            let time =
+                |own: usize| Some(row.get(&own)? + wanted.skew.as_ref().map_or(0.into(), |skew| skew[&own].clone()));
+            for own in situation
+                .dependences
+                .iter()
+                .filter(|own| !own.reorderable && (own.source == next || own.target == next))
+            {
                 let (Some(source), Some(target)) = (time(own.source), time(own.target)) else { continue };
                 let distance = Dependence::distance(&source, &target);
                 // A distance that is known to be positive can make up for a negative one in a cycle.
@@ -154,7 +180,9 @@ impl Search<'_> {
     /// One of the source's own loops as a row, if it is around all the statements.
     pub(super) fn shared_row(&self, situation: &Situation, dim: usize) -> Option<Row> {
         let first = &self.scop.statements[*situation.open.keys().next()?].position;
-        let inside = |own: &usize| dim < shared_loops(first, &self.scop.statements[*own].position) && situation.open[own].contains(&dim);
+        let inside = |own: &usize| {
+            dim < shared_loops(first, &self.scop.statements[*own].position) && situation.open[own].contains(&dim)
+        };
         situation.open.keys().map(|own| inside(own).then(|| (*own, Affine::dim(dim)))).collect()
     }
 }

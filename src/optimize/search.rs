@@ -43,18 +43,33 @@ impl<'a> Search<'a> {
             for dim in 0..statement.depth() {
                 let outer = |var: &Var| !matches!(var, Var::Dim(other) if *other as usize >= dim);
                 let range = solver.range(&scop.instances(index), &Affine::dim(dim), &outer)?;
-                let widths = range.lower.iter().flat_map(|lower| range.upper.iter().filter_map(move |upper| (upper - lower).as_constant()));
+                let widths = range
+                    .lower
+                    .iter()
+                    .flat_map(|lower| range.upper.iter().filter_map(move |upper| (upper - lower).as_constant()));
                 own.push(widths.min().map(|width| width + 1));
             }
             trips.push(own);
         }
-        let depth = trips.iter().map(|own: &Vec<Option<i64>>| own.iter().filter(|count| count.is_none_or(|count| count > 16)).count()).max();
+        let depth = trips
+            .iter()
+            .map(|own: &Vec<Option<i64>>| own.iter().filter(|count| count.is_none_or(|count| count > 16)).count())
+            .max();
         let typical = TYPICAL_TRIPS[depth.unwrap_or(0).min(TYPICAL_TRIPS.len() - 1)];
         // The cases of one statement share its instances, and those at clamped borders have next to none.
         let share = |own: &Statement| {
-            let cases: Vec<usize> = scop.statements.iter().filter(|other| other.position == own.position).map(|other| other.body.variety()).collect();
+            let cases: Vec<usize> = scop
+                .statements
+                .iter()
+                .filter(|other| other.position == own.position)
+                .map(|other| other.body.variety())
+                .collect();
             let most = cases.iter().copied().max().unwrap_or(0);
-            if own.body.variety() < most { 0.01 } else { 1.0 / cases.iter().filter(|variety| **variety == most).count() as f64 }
+            if own.body.variety() < most {
+                0.01
+            } else {
+                1.0 / cases.iter().filter(|variety| **variety == most).count() as f64
+            }
         };
         let shares = scop.statements.iter().map(share).collect();
         Ok(Search { scop, settings, solver, trips, shares, typical, distances: HashMap::new() })
@@ -81,7 +96,14 @@ impl<'a> Search<'a> {
     }
 
     pub fn heaviest(&self, situation: &Situation) -> usize {
-        let key = |own: &usize| (situation.open[own].len(), self.weight(*own) as u64, self.scop.statements[*own].body.variety(), std::cmp::Reverse(*own));
+        let key = |own: &usize| {
+            (
+                situation.open[own].len(),
+                self.weight(*own) as u64,
+                self.scop.statements[*own].body.variety(),
+                std::cmp::Reverse(*own),
+            )
+        };
         situation.statements().into_iter().max_by_key(key).expect("a group has a statement")
     }
 
@@ -93,23 +115,51 @@ impl<'a> Search<'a> {
         for group in all.chunk_by(|a, b| loops(*a) == loops(*b)).filter(|group| !loops(group[0]).is_empty()) {
             let depth = loops(group[0]).len();
             let main = group.iter().copied().max_by_key(|own| self.weight(*own) as u64).unwrap_or(group[0]);
-            let as_axis = |own: &Affine| own.substitute(&|var| if let Var::Dim(dim) = var { Some(Var::Loop(*dim).into()) } else { None });
-            let bodies: Vec<(Body, f64)> =
-                group.iter().map(|own| (scop.statements[*own].body.map(&as_axis).pruned(), self.weight(*own) / self.weight(main))).collect();
+            let as_axis = |own: &Affine| {
+                own.substitute(&|var| if let Var::Dim(dim) = var { Some(Var::Loop(*dim).into()) } else { None })
+            };
+            let bodies: Vec<(Body, f64)> = group
+                .iter()
+                .map(|own| (scop.statements[*own].body.map(&as_axis).pruned(), self.weight(*own) / self.weight(main)))
+                .collect();
             let extents: Vec<f64> = (0..depth).map(|dim| self.trips(main, dim)).collect();
             let (inner, chain) = (Var::Loop(depth as u32 - 1), [depth - 1]);
-            let innermost = scop.statements.iter().all(|own| own.depth() <= depth || shared_loops(&own.position, &scop.statements[main].position) < depth);
-            let carried = |own: &Dependence| group.contains(&own.source) && own.level == Some(depth - 1) && !own.reorderable && (own.flow || own.output) && own.source >= own.target;
+            let innermost = scop.statements.iter().all(|own| {
+                own.depth() <= depth || shared_loops(&own.position, &scop.statements[main].position) < depth
+            });
+            let carried = |own: &Dependence| {
+                group.contains(&own.source)
+                    && own.level == Some(depth - 1)
+                    && !own.reorderable
+                    && (own.flow || own.output)
+                    && own.source >= own.target
+            };
             let plain = |body: &Body| {
                 let near = body.accesses().all(|own| stride(&scop.arrays[own.array], own, &inner) < Stride::Far);
-                near && body.nodes.iter().all(|node| node.errno() == 0 && !matches!(node.class(), Some(Class::Call | Class::Trapping)))
+                near && body
+                    .nodes
+                    .iter()
+                    .all(|node| node.errno() == 0 && !matches!(node.class(), Some(Class::Call | Class::Trapping)))
             };
-            let is_case = |own: usize| group.iter().any(|other| *other != own && scop.statements[*other].position == scop.statements[own].position);
-            let only_here = |own: usize, bound: &Affine| group.iter().any(|other| *other != own && !scop.statements[*other].domain.contains(bound));
-            let bends = |own: usize| scop.statements[own].domain.iter().any(|bound| bound.uses(&Var::Dim(depth as u32 - 1)) && only_here(own, bound));
+            let is_case = |own: usize| {
+                group
+                    .iter()
+                    .any(|other| *other != own && scop.statements[*other].position == scop.statements[own].position)
+            };
+            let only_here = |own: usize, bound: &Affine| {
+                group.iter().any(|other| *other != own && !scop.statements[*other].domain.contains(bound))
+            };
+            let bends = |own: usize| {
+                scop.statements[own]
+                    .domain
+                    .iter()
+                    .any(|bound| bound.uses(&Var::Dim(depth as u32 - 1)) && only_here(own, bound))
+            };
             let clamped = group.iter().any(|own| is_case(*own) && bends(*own));
-            let vectorized = innermost && !clamped && !dependences.iter().any(carried) && bodies.iter().all(|own| plain(&own.0));
-            let width = self.settings.target.vector_bytes.min(32) / bodies.iter().map(|own| lane_bytes(&own.0, &inner)).max().unwrap_or(8);
+            let vectorized =
+                innermost && !clamped && !dependences.iter().any(carried) && bodies.iter().all(|own| plain(&own.0));
+            let width = self.settings.target.vector_bytes.min(32)
+                / bodies.iter().map(|own| lane_bytes(&own.0, &inner)).max().unwrap_or(8);
             let nest = Nest {
                 bodies: &bodies,
                 extents: &extents,
@@ -122,7 +172,9 @@ impl<'a> Search<'a> {
                 rows_wait: false,
                 splits_sums: vectorized,
             };
-            if std::env::var("HEDRA_DEBUG").is_ok() { eprintln!("ORIG {:?} {:?} vec {}", group, nest.cost(scop, &self.settings.target), vectorized); }
+            if std::env::var("HEDRA_DEBUG").is_ok() {
+                eprintln!("ORIG {:?} {:?} vec {}", group, nest.cost(scop, &self.settings.target), vectorized);
+            }
             total = total + nest.cost(scop, &self.settings.target) * self.weight(main);
         }
         Ok(total)
@@ -142,12 +194,18 @@ impl<'a> Search<'a> {
     }
 
     /// The best plan inside some loops, with those loops.
-    pub(super) fn within(&mut self, situation: &Situation, loops: &[(Row, i64)], cached: bool) -> Result<Option<Choice>> {
+    pub(super) fn within(
+        &mut self,
+        situation: &Situation,
+        loops: &[(Row, i64)],
+        cached: bool,
+    ) -> Result<Option<Choice>> {
         let mut inner = Situation { cached: cached || situation.cached, ..situation.clone() };
         for (row, size) in loops {
             inner = inner.inside(row, *size, self.solver)?;
         }
-        let wrap = |plan: Plan| loops.iter().rev().fold(plan, |body, (row, size)| Plan::looped(row.clone(), *size, body));
+        let wrap =
+            |plan: Plan| loops.iter().rev().fold(plan, |body, (row, size)| Plan::looped(row.clone(), *size, body));
         Ok(self.plan(&inner)?.map(|choice| Choice { plan: wrap(choice.plan), ..choice }))
     }
 
@@ -155,13 +213,18 @@ impl<'a> Search<'a> {
     fn component(&mut self, situation: &Situation) -> Result<Option<Choice>> {
         let statements = situation.statements();
         if situation.open.values().all(Vec::is_empty) {
-            let cost = statements.iter().map(|own| self.weight(*own) * self.scop.statements[*own].body.nodes.len() as f64 * 0.3).sum();
+            let cost = statements
+                .iter()
+                .map(|own| self.weight(*own) * self.scop.statements[*own].body.nodes.len() as f64 * 0.3)
+                .sum();
             let plan = Plan::sequence(statements.into_iter().map(Plan::Statement).collect());
             return Ok(Some(Choice { plan, cost: Cost { compute: cost, memory: 0.0 } }));
         }
         let kernel = self.kernel(situation)?;
         // With all loops permutable, the kernel's choice has covered every order.
-        let settled = kernel.as_ref().is_some_and(|own| own.1.free.iter().all(|free| *free) && (statements.len() == 1 || own.2.packed));
+        let settled = kernel
+            .as_ref()
+            .is_some_and(|own| own.1.free.iter().all(|free| *free) && (statements.len() == 1 || own.2.packed));
         let mut choices: Vec<Choice> = kernel.map(|own| own.0).into_iter().collect();
         if !settled {
             let dims = situation.open[&self.heaviest(situation)].clone();
@@ -173,9 +236,12 @@ impl<'a> Search<'a> {
                 } else if !is_parallel && situation.allows(&row, self.solver)? {
                     // The innermost of the parallel loops sinks into the sequential one, a tile at a time.
                     let sunk: Row = parallel.pop().unwrap_or_default();
-                    let is_tiled = statements.iter().any(|own| situation.leading(*own, &sunk).is_some_and(|dim| situation.tiles.contains_key(&(*own, dim))));
+                    let is_tiled = statements.iter().any(|own| {
+                        situation.leading(*own, &sunk).is_some_and(|dim| situation.tiles.contains_key(&(*own, dim)))
+                    });
                     let tile = (!is_tiled).then(|| (sunk, self.settings.tile(192, 1)));
-                    let loops: Vec<(Row, i64)> = parallel.drain(..).map(|row| (row, 1)).chain(tile).chain([(row.clone(), 1)]).collect();
+                    let loops: Vec<(Row, i64)> =
+                        parallel.drain(..).map(|row| (row, 1)).chain(tile).chain([(row.clone(), 1)]).collect();
                     choices.extend(self.within(situation, &loops, false)?);
                 }
                 if !is_parallel {
@@ -185,7 +251,9 @@ impl<'a> Search<'a> {
             }
             choices.extend(self.time_tiles(situation)?);
         }
-        Ok(choices.into_iter().reduce(|best, other| if other.cost.total() < 0.97 * best.cost.total() { other } else { best }))
+        Ok(choices
+            .into_iter()
+            .reduce(|best, other| if other.cost.total() < 0.97 * best.cost.total() { other } else { best }))
     }
 
     /// Skews the other loops by the outermost until all can be tiled, so that a tile makes many steps on its data.
@@ -194,12 +262,18 @@ impl<'a> Search<'a> {
         let (dims, body) = (situation.untiled(seed), &self.scop.statements[seed].body);
         let Some(time) = dims.first().and_then(|dim| self.shared_row(situation, *dim)) else { return Ok(None) };
         let is_sweep = dims[1..].iter().all(|dim| body.target.uses(&Var::Dim(*dim as u32)));
-        if situation.cached || dims.len() < 2 || dims != situation.open[&seed] || !is_sweep || situation.is_parallel(&time, self.solver)? {
+        if situation.cached
+            || dims.len() < 2
+            || dims != situation.open[&seed]
+            || !is_sweep
+            || situation.is_parallel(&time, self.solver)?
+        {
             return Ok(None);
         }
         let mut arrays: Vec<usize> = Vec::new();
         for access in situation.open.keys().flat_map(|own| self.scop.statements[*own].body.accesses()) {
-            let spans = dims_of(&access.subscripts.iter().fold(Affine::default(), |sum, own| sum * 3 + own)).len() + 1 >= dims.len();
+            let spans = dims_of(&access.subscripts.iter().fold(Affine::default(), |sum, own| sum * 3 + own)).len() + 1
+                >= dims.len();
             arrays.extend((spans && !arrays.contains(&access.array)).then_some(access.array));
         }
         let cell_bytes: i64 = arrays.iter().map(|array| self.scop.arrays[*array].element.bytes()).sum();
@@ -212,8 +286,15 @@ impl<'a> Search<'a> {
         let (mut band, mut loops) = (vec![time.clone()], vec![(time.clone(), settings.tile(steps, 1))]);
         for (at, size) in sizes.into_iter().enumerate() {
             let earlier = |own: &usize| band[1..].iter().fold(Affine::default(), |sum, row| sum + &row[own]);
-            let skews = [false, true].into_iter().filter(|more| !more || at > 0).flat_map(|more| (0..=MOST_SKEW).map(move |factor| (more, factor)));
-            let skews: Vec<Row> = skews.map(|(more, factor)| time.iter().map(|(own, step)| (*own, step * factor + earlier(own) * i64::from(more))).collect()).collect();
+            let skews = [false, true]
+                .into_iter()
+                .filter(|more| !more || at > 0)
+                .flat_map(|more| (0..=MOST_SKEW).map(move |factor| (more, factor)));
+            let skews: Vec<Row> = skews
+                .map(|(more, factor)| {
+                    time.iter().map(|(own, step)| (*own, step * factor + earlier(own) * i64::from(more))).collect()
+                })
+                .collect();
             let mut found = None;
             for skew in skews {
                 let wanted = Wanted { seed, dim: dims[at + 1], band: &band, remaining: spaces - at, skew: Some(skew) };

@@ -43,7 +43,9 @@ pub fn ordered_components(nodes: &[usize], edges: &[(usize, usize)]) -> Vec<Vec<
     let mut ordered: Vec<Vec<usize>> = Vec::new();
     while !pending.is_empty() {
         let waits = |own: &Vec<usize>| {
-            edges.iter().any(|(from, to)| own.contains(to) && !own.contains(from) && pending.iter().any(|other| other.contains(from)))
+            edges.iter().any(|(from, to)| {
+                own.contains(to) && !own.contains(from) && pending.iter().any(|other| other.contains(from))
+            })
         };
         let next = pending.iter().position(|own| !waits(own)).expect("components have no cycle");
         ordered.push(pending.remove(next));
@@ -64,7 +66,12 @@ impl Situation {
     pub fn only(&self, group: &[usize]) -> Situation {
         let inside = |own: &&Dependence| group.contains(&own.source) && group.contains(&own.target);
         let open = group.iter().map(|statement| (*statement, self.open[statement].clone())).collect();
-        Situation { open, dependences: self.dependences.iter().filter(inside).cloned().collect(), tiles: self.tiles.clone(), ..*self }
+        Situation {
+            open,
+            dependences: self.dependences.iter().filter(inside).cloned().collect(),
+            tiles: self.tiles.clone(),
+            ..*self
+        }
     }
 
     /// The open coordinate that a row runs along, as opposed to those that only skew it.
@@ -125,10 +132,17 @@ impl Situation {
         for dependence in self.dependences.iter().filter(|own| !own.reorderable) {
             edges.push((dependence.source, dependence.target));
             let source = &scop.statements[dependence.source];
-            let mut users = scop.statements.iter().filter(|own| own.body.accesses().any(|access| Some(access.array) == dependence.array));
+            let mut users = scop
+                .statements
+                .iter()
+                .filter(|own| own.body.accesses().any(|access| Some(access.array) == dependence.array));
             let same_loops = users.all(|own| own.position[..own.depth()] == source.position[..source.depth()]);
             let own_cell = source.body.target.subscripts.iter().cloned().eq((0..source.depth()).map(Affine::dim));
-            if dependence.flow && dependence.array.is_some_and(|array| scop.is_temporary(array)) && same_loops && own_cell {
+            if dependence.flow
+                && dependence.array.is_some_and(|array| scop.is_temporary(array))
+                && same_loops
+                && own_cell
+            {
                 edges.push((dependence.target, dependence.source));
             }
         }

@@ -8,12 +8,23 @@ use crate::scop::{Affine, Scop, Solver, Statement, Var, all, shared_loops};
 fn pivot(scop: &Scop, index: usize, solver: &mut Solver) -> Result<Option<Affine>> {
     let statement = &scop.statements[index];
     let Some(inner) = statement.depth().checked_sub(1).map(|dim| Var::Dim(dim as u32)) else { return Ok(None) };
-    let alone = scop.statements.iter().filter(|other| shared_loops(&other.position, &statement.position) == statement.depth()).count() == 1;
+    let alone = scop
+        .statements
+        .iter()
+        .filter(|other| shared_loops(&other.position, &statement.position) == statement.depth())
+        .count()
+        == 1;
     let target = &statement.body.target;
-    let Some(at) = target.subscripts.iter().position(|own| own.slope(&inner).is_some_and(|slope| slope.abs() == 1)) else { return Ok(None) };
+    let Some(at) = target.subscripts.iter().position(|own| own.slope(&inner).is_some_and(|slope| slope.abs() == 1))
+    else {
+        return Ok(None);
+    };
     for (_, read) in statement.body.reads().filter(|(_, own)| alone && own.array == target.array && !own.uses(&inner)) {
         let offset = (&target.subscripts[at] - &read.subscripts[at]) * target.subscripts[at].coefficient(&inner);
-        if !offset.has_data() && solver.admits(&scop.instances(index), &target.meets(read))? && solver.admits(&scop.instances(index), &[&offset - 1])? {
+        if !offset.has_data()
+            && solver.admits(&scop.instances(index), &target.meets(read))?
+            && solver.admits(&scop.instances(index), &[&offset - 1])?
+        {
             return Ok(Some(offset));
         }
     }
@@ -23,7 +34,8 @@ fn pivot(scop: &Scop, index: usize, solver: &mut Solver) -> Result<Option<Affine
 pub fn split_at_pivots(scop: &Scop, solver: &mut Solver) -> Result<Option<Scop>> {
     let mut statements = Vec::new();
     for (index, statement) in scop.statements.iter().enumerate() {
-        let spread = Statement { position: statement.position.iter().map(|rank| 3 * rank).collect(), ..statement.clone() };
+        let spread =
+            Statement { position: statement.position.iter().map(|rank| 3 * rank).collect(), ..statement.clone() };
         let Some(offset) = pivot(scop, index, solver)? else {
             statements.push(spread);
             continue;

@@ -36,7 +36,8 @@ const CACHES: [(&str, i64, i64); 19] = [
 impl Target {
     /// A CPU that the table lacks gets caches that nearly all have.
     pub fn new(cpu: &str, vector_bytes: i64, vector_registers: i64) -> Target {
-        let (l1, l2) = CACHES.iter().find(|known| cpu.starts_with(known.0)).map_or((32, 256), |known| (known.1, known.2));
+        let (l1, l2) =
+            CACHES.iter().find(|known| cpu.starts_with(known.0)).map_or((32, 256), |known| (known.1, known.2));
         Target { vector_bytes, vector_registers, l1_bytes: l1 * KIB, l2_bytes: l2 * KIB }
     }
 }

@@ -12,7 +12,10 @@ const LEAST_WORK: f64 = 20_000.0;
 impl Search<'_> {
     /// The instances in one run of a node.
     fn work(&self, situation: &Situation) -> f64 {
-        let each = situation.open.iter().map(|(own, dims)| dims.iter().map(|dim| self.extent(situation, *own, *dim)).product::<f64>());
+        let each = situation
+            .open
+            .iter()
+            .map(|(own, dims)| dims.iter().map(|dim| self.extent(situation, *own, *dim)).product::<f64>());
         each.sum()
     }
 
@@ -26,9 +29,15 @@ impl Search<'_> {
             band.push(inner);
         }
         let [first, second] = band[..] else { return Ok(None) };
-        let diagonal = |own: &usize| (*own, first.row[own].floor_div(first.tile) + second.row[own].floor_div(second.tile));
-        let across = Loop { body: Plan::looped(first.row.clone(), first.tile, second.body.clone()), threads: true, ..second.clone() };
-        Ok((first.tile > 1).then(|| Plan::looped(first.row.keys().map(diagonal).collect(), 1, Plan::Loop(Box::new(across)))))
+        let diagonal =
+            |own: &usize| (*own, first.row[own].floor_div(first.tile) + second.row[own].floor_div(second.tile));
+        let across = Loop {
+            body: Plan::looped(first.row.clone(), first.tile, second.body.clone()),
+            threads: true,
+            ..second.clone()
+        };
+        Ok((first.tile > 1)
+            .then(|| Plan::looped(first.row.keys().map(diagonal).collect(), 1, Plan::Loop(Box::new(across)))))
     }
 
     pub fn add_threads(&mut self, plan: Plan, situation: &Situation) -> Result<Plan> {
@@ -38,12 +47,16 @@ impl Search<'_> {
         }
         let moves = |row: &Row| row.values().any(|time: &Affine| !time.is_invariant());
         match plan {
-            Plan::Sequence(parts) => Ok(Plan::Sequence(parts.into_iter().map(|part| self.add_threads(part, &situation)).collect::<Result<_>>()?)),
+            Plan::Sequence(parts) => Ok(Plan::Sequence(
+                parts.into_iter().map(|part| self.add_threads(part, &situation)).collect::<Result<_>>()?,
+            )),
             Plan::Loop(mut own) => {
                 let inside = situation.inside(&own.row, own.tile, self.solver)?;
                 let seed = self.heaviest(&situation);
                 let trips = situation.leading(seed, &own.row).map_or(0.0, |dim| self.extent(&situation, seed, dim));
-                let enough = self.settings.always || trips > own.tile as f64 || !self.is_fixed(&situation, seed, &own.row) && situation.tiles.is_empty();
+                let enough = self.settings.always
+                    || trips > own.tile as f64
+                    || !self.is_fixed(&situation, seed, &own.row) && situation.tiles.is_empty();
                 if enough && moves(&own.row) && situation.is_parallel(&own.row, self.solver)? {
                     own.threads = true;
                     return Ok(Plan::Loop(own));
@@ -61,8 +74,14 @@ impl Search<'_> {
                 }
                 for block in blocks {
                     if moves(&block.row) && situation.is_parallel(&block.row, self.solver)? {
-                        let tile = self.settings.tile(if kernel.rows.as_ref() == Some(&block) { 32 } else { 256 }, block.size);
-                        return Ok(Plan::Loop(Box::new(Loop { row: block.row, tile, threads: true, body: Plan::Kernel(kernel) })));
+                        let tile =
+                            self.settings.tile(if kernel.rows.as_ref() == Some(&block) { 32 } else { 256 }, block.size);
+                        return Ok(Plan::Loop(Box::new(Loop {
+                            row: block.row,
+                            tile,
+                            threads: true,
+                            body: Plan::Kernel(kernel),
+                        })));
                     }
                 }
                 Ok(Plan::Kernel(kernel))

@@ -26,8 +26,12 @@ impl Violation {
         };
         let point = solver.sample(pairs)?.unwrap_or_default();
         let instance = |statement: usize, var: fn(u32) -> Var| {
-            let value = |dim: usize| point.iter().find(|own| own.0 == var(dim as u32)).map_or(0, |own| own.1).to_string();
-            format!("S{statement}[{}]", (0..scop.statements[statement].depth()).map(value).collect::<Vec<_>>().join(", "))
+            let value =
+                |dim: usize| point.iter().find(|own| own.0 == var(dim as u32)).map_or(0, |own| own.1).to_string();
+            format!(
+                "S{statement}[{}]",
+                (0..scop.statements[statement].depth()).map(value).collect::<Vec<_>>().join(", ")
+            )
         };
         let array = dependence.array.map_or("errno", |array| &scop.arrays[array].name);
         let (source, target) = (instance(dependence.source, Var::Dim), instance(dependence.target, Var::Twin));
@@ -162,12 +166,18 @@ impl Walk<'_> {
             return Ok(Some(found));
         }
         self.pairs.extend(rows.iter().flat_map(|distance| distance.equals(&0.into())));
-        self.pairs.extend(lanes.iter().zip(&kernel.lanes).flat_map(|(own, block)| [own + (block.size - 1), -own + (block.size - 1)]));
+        self.pairs.extend(
+            lanes.iter().zip(&kernel.lanes).flat_map(|(own, block)| [own + (block.size - 1), -own + (block.size - 1)]),
+        );
         let place = |statement: usize| kernel.statements.iter().position(|own| *own == statement);
         let (source, target) = (place(self.dependence.source), place(self.dependence.target));
         // The lanes of one statement all read before any of them writes.
         let only_reads_first = !self.dependence.flow && !self.dependence.output;
-        let in_order = if source == target { only_reads_first && lanes.is_some() } else { source < target || self.dependence.reorderable };
+        let in_order = if source == target {
+            only_reads_first && lanes.is_some()
+        } else {
+            source < target || self.dependence.reorderable
+        };
         if in_order { Ok(None) } else { self.any(&[]) }
     }
 }

@@ -74,9 +74,15 @@ impl Plan {
     /// The order of the source.
     pub fn original(scop: &Scop) -> Plan {
         fn level(scop: &Scop, statements: &[usize], depth: usize) -> Plan {
-            let key = |statement: usize| (scop.statements[statement].position[depth], scop.statements[statement].depth() > depth);
+            let key = |statement: usize| {
+                (scop.statements[statement].position[depth], scop.statements[statement].depth() > depth)
+            };
             let part = |group: &[usize]| match key(group[0]).1 {
-                true => Plan::looped(group.iter().map(|own| (*own, Affine::dim(depth))).collect(), 1, level(scop, group, depth + 1)),
+                true => Plan::looped(
+                    group.iter().map(|own| (*own, Affine::dim(depth))).collect(),
+                    1,
+                    level(scop, group, depth + 1),
+                ),
                 false => Plan::sequence(group.iter().copied().map(Plan::Statement).collect()),
             };
             Plan::sequence(statements.chunk_by(|a, b| key(*a) == key(*b)).map(part).collect())

@@ -150,8 +150,10 @@ impl Scop {
         };
         let deepest = self.statements.iter().filter(|statement| statement.depth() == self.depth());
         let streams: Vec<(u32, ArrayId)> = deepest.flat_map(streams).collect();
-        let shares = |outer: u32| streams.iter().any(|a| a.0 == outer && streams.iter().any(|b| b.0 != outer && a.1 == b.1));
-        let mut loops = self.statements.iter().filter(|statement| statement.depth() > 0).map(|statement| statement.position[0]);
+        let shares =
+            |outer: u32| streams.iter().any(|a| a.0 == outer && streams.iter().any(|b| b.0 != outer && a.1 == b.1));
+        let mut loops =
+            self.statements.iter().filter(|statement| statement.depth() > 0).map(|statement| statement.position[0]);
         loops.next().is_some_and(shares) && loops.last().is_some_and(shares)
     }
 

@@ -34,10 +34,19 @@ pub struct Env {
 
 impl Env {
     pub fn values(&mut self) -> Vec<&mut Value> {
-        let buffers = self.buffers.values_mut().flat_map(|home| home.strides.iter_mut().chain(&mut home.start).chain([&mut home.offset]));
+        let buffers = self
+            .buffers
+            .values_mut()
+            .flat_map(|home| home.strides.iter_mut().chain(&mut home.start).chain([&mut home.offset]));
         let named = self.bases.values_mut().chain(self.inputs.values_mut()).chain(self.vars.values_mut());
         let private = self.private.iter_mut().flat_map(|(start, size)| [start, size]);
-        self.params.iter_mut().chain(named).chain(buffers).chain(private).chain([&mut self.results, &mut self.threads]).collect()
+        self.params
+            .iter_mut()
+            .chain(named)
+            .chain(buffers)
+            .chain(private)
+            .chain([&mut self.results, &mut self.threads])
+            .collect()
     }
 }
 
@@ -68,29 +77,42 @@ impl Coder<'_> {
             let value = special(var).unwrap_or_else(|| match var {
                 Var::Param(index) => self.env.params[*index as usize],
                 Var::Loop(id) => *self.env.vars.get(id).unwrap_or_else(|| panic!("{var} has no value")),
-                Var::Floor(division) => builder.floor_div(self.affine_with(&division.0, special), builder.index(division.1)),
+                Var::Floor(division) => {
+                    builder.floor_div(self.affine_with(&division.0, special), builder.index(division.1))
+                }
                 _ => unreachable!("{var} is left in lowered code"),
             });
-            if *factor == -1 { builder.sub(sum, value) } else { builder.add(sum, builder.mul(value, builder.index(*factor))) }
+            if *factor == -1 {
+                builder.sub(sum, value)
+            } else {
+                builder.add(sum, builder.mul(value, builder.index(*factor)))
+            }
         });
         builder.add(sum, builder.index(expression.constant()))
     }
 
     pub fn all_hold(&self, constraints: &[Affine]) -> Value {
         let builder = self.builder;
-        let holds = |own: &Affine| builder.at_most(builder.index(-own.constant()), self.affine(&(own - own.constant())));
+        let holds =
+            |own: &Affine| builder.at_most(builder.index(-own.constant()), self.affine(&(own - own.constant())));
         constraints.iter().fold(builder.truth(true), |all, constraint| builder.and(all, holds(constraint)))
     }
 
     pub fn bound(&self, bound: &Bound) -> Value {
         let fold = |parts: &[Bound], pick: fn(&Builder, Value, Value) -> Value| {
-            parts.iter().map(|part| self.bound(part)).reduce(|a, b| pick(self.builder, a, b)).expect("a bound has a part")
+            parts
+                .iter()
+                .map(|part| self.bound(part))
+                .reduce(|a, b| pick(self.builder, a, b))
+                .expect("a bound has a part")
         };
         match bound {
             Bound::Affine(expression) => self.affine(expression),
             Bound::Min(parts) => fold(parts, Builder::min),
             Bound::Max(parts) => fold(parts, Builder::max),
-            Bound::Select(test, sides) => self.builder.select(self.all_hold(test), self.bound(&sides[0]), self.bound(&sides[1])),
+            Bound::Select(test, sides) => {
+                self.builder.select(self.all_hold(test), self.bound(&sides[0]), self.bound(&sides[1]))
+            }
         }
     }
 
@@ -109,7 +131,9 @@ impl Coder<'_> {
             Code::Run(run) => self.run(run),
             Code::For(own) if own.finish == Finish::Threads => self.threaded(own),
             Code::For(own) => self.serial(own, self.bound(&own.first), self.bound(&own.last)),
-            Code::If(test, sides) if sides[1] == Code::NOTHING => builder.when(self.all_hold(test), || self.nested(&sides[0])),
+            Code::If(test, sides) if sides[1] == Code::NOTHING => {
+                builder.when(self.all_hold(test), || self.nested(&sides[0]))
+            }
             Code::If(test, sides) => {
                 let blocks = ["then", "else", "after"].map(|name| builder.function.add_block(name));
                 builder.branch(self.all_hold(test), blocks[0], blocks[1]);

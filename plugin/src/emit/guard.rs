@@ -14,12 +14,14 @@ pub fn emit_step(builder: &Builder, invariants: &mut Invariants, step: &Step, re
         }
         Step::Load(atom) => invariants.load(atom),
         Step::EvenRows { first, last, stride, distance, length } => {
-            let (table, span, length) = (invariants.address(first), invariants.value(&last.minus(first)), invariants.value(length));
+            let (table, span, length) =
+                (invariants.address(first), invariants.value(&last.minus(first)), invariants.value(length));
             let uneven = refuse(Check::EvenRows);
             builder.require(invariants.all_exact(), uneven);
             let closing = builder.count(builder.index(0), span, *stride, |offset| {
                 let entry = builder.offset(table, offset);
-                let [near, far] = [entry, builder.offset(entry, builder.index(*distance))].map(|at| builder.widened(builder.load(builder.module.pointer(), at, 1)));
+                let [near, far] = [entry, builder.offset(entry, builder.index(*distance))]
+                    .map(|at| builder.widened(builder.load(builder.module.pointer(), at, 1)));
                 builder.require(builder.equal(builder.sub(far, near), length), uneven);
             });
             builder.mark_loop(closing, false, false);
@@ -45,7 +47,11 @@ impl Ends {
     fn new(extent: &Extent, invariants: &mut Invariants) -> Ends {
         Ends {
             root: invariants.raw(&extent.root),
-            tables: extent.tables.iter().map(|(stride, first, last)| (*stride, invariants.value(first), invariants.value(last))).collect(),
+            tables: extent
+                .tables
+                .iter()
+                .map(|(stride, first, last)| (*stride, invariants.value(first), invariants.value(last)))
+                .collect(),
             bytes: (invariants.value(&extent.start), invariants.value(&extent.end)),
             written: extent.written,
         }
@@ -60,7 +66,12 @@ impl Ends {
         let size = builder.index((builder.module.pointer_bits() / 8).into());
         visit(builder.add(address, first), builder.add(builder.add(address, last), size), false);
         let closing = builder.count(first, last, stride, |offset| {
-            self.walk(builder, builder.load(builder.module.pointer(), builder.offset(pointer, offset), 1), level + 1, visit);
+            self.walk(
+                builder,
+                builder.load(builder.module.pointer(), builder.offset(pointer, offset), 1),
+                level + 1,
+                visit,
+            );
         });
         builder.mark_loop(closing, false, false);
     }
@@ -142,20 +153,28 @@ fn distribute(from: Intervals, to: Intervals, counts: Value, total: Value) {
 fn sort(list: Intervals, total: Value) {
     let builder = list.builder;
     let (gap, one) = (builder.variable(total), builder.index(1));
-    builder.repeat_while(|| builder.at_most(builder.index(2), builder.get(gap)), || {
-        let step = builder.max(builder.floor_div(builder.get(gap), builder.index(5)), one);
-        builder.set(gap, step);
-        each(builder, step, total, |index| {
-            let (moving, hole) = (list.get(index), builder.variable(index));
-            let before = || builder.max(builder.sub(builder.get(hole), step), builder.index(0));
-            let is_later = || builder.and(builder.at_most(step, builder.get(hole)), builder.compare(Predicate::LLVMIntSGT, list.get(before())[0], moving[0]));
-            builder.repeat_while(is_later, || {
-                list.set(builder.get(hole), list.get(before()));
-                builder.set(hole, before());
+    builder.repeat_while(
+        || builder.at_most(builder.index(2), builder.get(gap)),
+        || {
+            let step = builder.max(builder.floor_div(builder.get(gap), builder.index(5)), one);
+            builder.set(gap, step);
+            each(builder, step, total, |index| {
+                let (moving, hole) = (list.get(index), builder.variable(index));
+                let before = || builder.max(builder.sub(builder.get(hole), step), builder.index(0));
+                let is_later = || {
+                    builder.and(
+                        builder.at_most(step, builder.get(hole)),
+                        builder.compare(Predicate::LLVMIntSGT, list.get(before())[0], moving[0]),
+                    )
+                };
+                builder.repeat_while(is_later, || {
+                    list.set(builder.get(hole), list.get(before()));
+                    builder.set(hole, before());
+                });
+                list.set(builder.get(hole), moving);
             });
-            list.set(builder.get(hole), moving);
-        });
-    });
+        },
+    );
 }
 
 /// Lists every row, sorts them by address, and looks for one that is written and overlaps another.
@@ -171,7 +190,10 @@ fn rows_apart(builder: &Builder, extents: &[Ends], refuse: Block) {
     builder.set(count, zero);
     let append = |start: Value, end: Value, written: bool| {
         let length = builder.max(builder.sub(end, start), zero);
-        listed.set(bump(builder, count), [start, builder.add(builder.add(length, length), builder.index(written.into()))]);
+        listed.set(
+            bump(builder, count),
+            [start, builder.add(builder.add(length, length), builder.index(written.into()))],
+        );
     };
     extents.iter().for_each(|extent| extent.walk(builder, extent.root, 0, &append));
     distribute(listed, sorted, part(2), total);
@@ -180,11 +202,15 @@ fn rows_apart(builder: &Builder, extents: &[Ends], refuse: Block) {
     let apart = builder.variable(builder.truth(true));
     each(builder, zero, total, |index| {
         let [start, tag] = sorted.get(index);
-        let (written, end) = (builder.equal(builder.and(tag, one), one), builder.add(start, builder.binary(Opcode::LLVMLShr, tag, one)));
+        let (written, end) =
+            (builder.equal(builder.and(tag, one), one), builder.add(start, builder.binary(Opcode::LLVMLShr, tag, one)));
         let free_from = builder.select(written, builder.get(any_end), builder.get(written_end));
         builder.set(apart, builder.and(builder.get(apart), builder.at_most(free_from, start)));
         builder.set(any_end, builder.max(builder.get(any_end), end));
-        builder.set(written_end, builder.select(written, builder.max(builder.get(written_end), end), builder.get(written_end)));
+        builder.set(
+            written_end,
+            builder.select(written, builder.max(builder.get(written_end), end), builder.get(written_end)),
+        );
     });
     runtime::release(builder, memory);
     builder.require(builder.get(apart), refuse);

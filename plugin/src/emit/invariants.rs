@@ -19,7 +19,14 @@ pub struct Invariants<'a> {
 
 impl<'a> Invariants<'a> {
     pub fn new(builder: &'a Builder, atoms: &'a [Value], inputs: &'a HashMap<Value, Value>, checked: bool) -> Self {
-        Invariants { builder, atoms, inputs, raw: HashMap::new(), known: HashMap::new(), overflows: checked.then(Vec::new) }
+        Invariants {
+            builder,
+            atoms,
+            inputs,
+            raw: HashMap::new(),
+            known: HashMap::new(),
+            overflows: checked.then(Vec::new),
+        }
     }
 
     /// Whether nothing has overflowed since this was last asked.
@@ -50,12 +57,15 @@ impl<'a> Invariants<'a> {
     pub fn load(&mut self, atom: &Atom) {
         let Atom::Loaded(address, bits) = atom else { unreachable!("not a load") };
         let module = self.builder.module;
-        let loaded = self.builder.load(bits.map_or(module.pointer(), |bits| module.int(bits)), self.address(address), 1);
+        let loaded =
+            self.builder.load(bits.map_or(module.pointer(), |bits| module.int(bits)), self.address(address), 1);
         self.raw.insert(atom.clone(), self.builder.freeze(loaded));
     }
 
     fn combine(&mut self, opcode: Opcode, left: Value, right: Value, checked: bool) -> Value {
-        let Some(overflows) = self.overflows.as_mut().filter(|_| checked) else { return self.builder.binary(opcode, left, right) };
+        let Some(overflows) = self.overflows.as_mut().filter(|_| checked) else {
+            return self.builder.binary(opcode, left, right);
+        };
         let name = if opcode == Opcode::LLVMAdd { "llvm.sadd.with.overflow" } else { "llvm.smul.with.overflow" };
         let pair = self.builder.intrinsic(name, &[left.ty()], &[left, right]);
         overflows.push(self.builder.field(pair, 1));
@@ -69,15 +79,24 @@ impl<'a> Invariants<'a> {
                 truth if truth.ty().int_bits() == Some(1) => builder.resize(truth, builder.module.int(64), false),
                 other => builder.widened(other),
             },
-            Atom::Floor(numerator, denominator) => builder.floor_div(self.value(numerator), builder.index(*denominator)),
+            Atom::Floor(numerator, denominator) => {
+                builder.floor_div(self.value(numerator), builder.index(*denominator))
+            }
             Atom::Min(pair) => builder.min(self.value(&pair.0), self.value(&pair.1)),
             Atom::Max(pair) => builder.max(self.value(&pair.0), self.value(&pair.1)),
-            Atom::Select(choice) => builder.select(self.condition(&choice.0), self.value(&choice.1), self.value(&choice.2)),
+            Atom::Select(choice) => {
+                builder.select(self.condition(&choice.0), self.value(&choice.1), self.value(&choice.2))
+            }
             Atom::Quotient(pair) => {
                 // Dividing by 0 or -1 can trap, and multiplying by them gives 0 or the same.
                 let (numerator, denominator) = (self.value(&pair.0), self.value(&pair.1));
-                let is_unit = builder.compare(Predicate::LLVMIntULE, builder.add(denominator, builder.index(1)), builder.index(1));
-                let quotient = builder.binary(Opcode::LLVMSDiv, numerator, builder.select(is_unit, builder.index(1), denominator));
+                let is_unit = builder.compare(
+                    Predicate::LLVMIntULE,
+                    builder.add(denominator, builder.index(1)),
+                    builder.index(1),
+                );
+                let quotient =
+                    builder.binary(Opcode::LLVMSDiv, numerator, builder.select(is_unit, builder.index(1), denominator));
                 builder.select(is_unit, builder.mul(numerator, denominator), quotient)
             }
             _ => unreachable!("{atom:?} is not an invariant"),
@@ -118,8 +137,12 @@ impl<'a> Invariants<'a> {
     pub fn condition(&mut self, condition: &Condition) -> Value {
         let builder = self.builder;
         let (predicate, poly) = match condition {
-            Condition::All(parts) => return parts.iter().fold(builder.truth(true), |all, part| builder.and(all, self.condition(part))),
-            Condition::Any(parts) => return parts.iter().fold(builder.truth(false), |any, part| builder.or(self.condition(part), any)),
+            Condition::All(parts) => {
+                return parts.iter().fold(builder.truth(true), |all, part| builder.and(all, self.condition(part)));
+            }
+            Condition::Any(parts) => {
+                return parts.iter().fold(builder.truth(false), |any, part| builder.or(self.condition(part), any));
+            }
             Condition::NonNegative(poly) => (Predicate::LLVMIntSGE, poly),
             Condition::Zero(poly) => (Predicate::LLVMIntEQ, poly),
             Condition::NonZero(poly) => (Predicate::LLVMIntNE, poly),
@@ -129,7 +152,9 @@ impl<'a> Invariants<'a> {
         let varying = self.value(&poly.offset(limit));
         match i64::try_from(limit) {
             Ok(limit) => builder.compare(predicate, varying, builder.index(limit)),
-            Err(_) => builder.truth(predicate == Predicate::LLVMIntNE || predicate == Predicate::LLVMIntSGE && limit < 0),
+            Err(_) => {
+                builder.truth(predicate == Predicate::LLVMIntNE || predicate == Predicate::LLVMIntSGE && limit < 0)
+            }
         }
     }
 }

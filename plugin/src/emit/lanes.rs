@@ -66,7 +66,8 @@ impl Vectorizer<'_, '_> {
     /// Whether a truth value holds in some lane.
     pub fn any(&self, truth: &Lanes) -> Value {
         let Lanes::Same(scalar) = truth else {
-            let bits = self.builder.cast(Opcode::LLVMBitCast, self.vector(truth), self.builder.module.int(self.run.width));
+            let bits =
+                self.builder.cast(Opcode::LLVMBitCast, self.vector(truth), self.builder.module.int(self.run.width));
             return self.builder.not(self.builder.equal(bits, bits.ty().zero()));
         };
         *scalar
@@ -75,15 +76,25 @@ impl Vectorizer<'_, '_> {
     /// Applies an operation to scalars if all operands are, and else to vectors.
     fn lanewise(&self, operands: &[&Lanes], operation: impl FnOnce(&[Value], u32) -> Value) -> Lanes {
         if operands.iter().all(|operand| matches!(operand, Lanes::Same(_))) {
-            return Lanes::Same(operation(&operands.iter().map(|operand| self.lane(operand, 0)).collect::<Vec<_>>(), 1));
+            return Lanes::Same(operation(
+                &operands.iter().map(|operand| self.lane(operand, 0)).collect::<Vec<_>>(),
+                1,
+            ));
         }
-        Lanes::Vector(operation(&operands.iter().map(|operand| self.vector(operand)).collect::<Vec<_>>(), self.run.width))
+        Lanes::Vector(operation(
+            &operands.iter().map(|operand| self.vector(operand)).collect::<Vec<_>>(),
+            self.run.width,
+        ))
     }
 
     /// A conjunction in which the second may be poison where the first is false.
     pub fn both(&self, first: Option<Lanes>, second: Option<Lanes>) -> Option<Lanes> {
         let (Some(first), Some(second)) = (&first, &second) else { return first.or(second) };
-        Some(self.lanewise(&[first, second], |values, _| self.builder.select(values[0], values[1], values[0].ty().zero())))
+        Some(
+            self.lanewise(&[first, second], |values, _| {
+                self.builder.select(values[0], values[1], values[0].ty().zero())
+            }),
+        )
     }
 
     /// The lanes in which something with this condition may have an effect, unless that is all.
@@ -107,7 +118,8 @@ impl Vectorizer<'_, '_> {
 
     /// How much an expression grows from one lane to the next, if that is always the same.
     pub fn slope(&self, expression: &Affine) -> Option<i64> {
-        let scattered = expression.any(&|var| matches!(var, Var::Data(node) if !matches!(self.values[*node as usize], Lanes::Same(_))));
+        let scattered = expression
+            .any(&|var| matches!(var, Var::Data(node) if !matches!(self.values[*node as usize], Lanes::Same(_))));
         expression.slope(&Var::Loop(self.run.lane)).filter(|_| !scattered)
     }
 
@@ -116,7 +128,10 @@ impl Vectorizer<'_, '_> {
         let at = |lane: u32| builder.resize(self.in_lane(expression, lane), ty, true);
         match self.slope(expression) {
             Some(0) => Lanes::Same(at(0)),
-            Some(slope) => Lanes::Vector(builder.add(builder.splat(at(0), width), builder.constants(ty, (0..width.into()).map(|lane: i64| lane * slope)))),
+            Some(slope) => Lanes::Vector(builder.add(
+                builder.splat(at(0), width),
+                builder.constants(ty, (0..width.into()).map(|lane: i64| lane * slope)),
+            )),
             None => Lanes::Each((0..width).map(at).collect()),
         }
     }
@@ -129,7 +144,8 @@ impl Vectorizer<'_, '_> {
         };
         // Beyond a vector's reach only the sign matters, so the comparison fits in lanes as narrow as the data's.
         let ty = builder.module.int((8 * self.coder.job.target.vector_bytes / width).clamp(8, 32) as u32);
-        let near = builder.max(builder.min(self.in_lane(constraint, 0), builder.index(2 * width)), builder.index(-2 * width));
+        let near =
+            builder.max(builder.min(self.in_lane(constraint, 0), builder.index(2 * width)), builder.index(-2 * width));
         let least = builder.constants(ty, (0..width).map(|lane| -lane * slope));
         Lanes::Vector(builder.at_most(least, builder.splat(builder.resize(near, ty, true), self.run.width)))
     }
@@ -142,10 +158,17 @@ impl Vectorizer<'_, '_> {
             Kind::Index(expression) => return self.index(expression, ty),
             Kind::Holds(constraint) => return self.holds(constraint),
             Kind::Read(access) => return self.load(access, node),
-            Kind::Apply(op, operands) => (op, operands.iter().map(|operand| &self.values[*operand]).collect::<Vec<_>>()),
+            Kind::Apply(op, operands) => {
+                (op, operands.iter().map(|operand| &self.values[*operand]).collect::<Vec<_>>())
+            }
         };
         if let Op::Source { handle, class, errno, .. } = op {
-            return self.repeat(self.coder.job.lifted.handles.values[*handle as usize], (*class, *errno != 0), &operands, node);
+            return self.repeat(
+                self.coder.job.lifted.handles.values[*handle as usize],
+                (*class, *errno != 0),
+                &operands,
+                node,
+            );
         }
         self.lanewise(&operands, |values, width| match op {
             Op::And => builder.select(values[0], values[1], values[0].ty().zero()),
@@ -163,7 +186,9 @@ impl Vectorizer<'_, '_> {
     /// One scalar operation, done only if a condition holds.
     fn repeat_if(&self, condition: Option<Value>, original: Value, operands: &[Value]) -> Value {
         let (builder, ty) = (self.builder, original.ty());
-        let Some(condition) = condition.filter(|_| original.callee().is_some()) else { return builder.repeat(original, ty, operands) };
+        let Some(condition) = condition.filter(|_| original.callee().is_some()) else {
+            return builder.repeat(original, ty, operands);
+        };
         let result = builder.variable(ty.zero());
         builder.when(condition, || builder.set(result, builder.repeat(original, ty, operands)));
         builder.get(result)
@@ -177,14 +202,20 @@ impl Vectorizer<'_, '_> {
         let in_lane = |lane: u32| operands.iter().map(|operand| self.lane(operand, lane)).collect::<Vec<_>>();
         if class == Class::Trapping {
             let one = Lanes::Same(ty.constant(1));
-            let safe = active().map(|active| self.lanewise(&[&active, operands[1], &one], |own, _| builder.select(own[0], own[1], own[2])));
-            return self.lanewise(&[operands[0], safe.as_ref().unwrap_or(operands[1])], |own, width| builder.repeat(original, ty.vector(width), own));
+            let safe = active().map(|active| {
+                self.lanewise(&[&active, operands[1], &one], |own, _| builder.select(own[0], own[1], own[2]))
+            });
+            return self.lanewise(&[operands[0], safe.as_ref().unwrap_or(operands[1])], |own, width| {
+                builder.repeat(original, ty.vector(width), own)
+            });
         }
         if sets_errno && is_square_root(original) {
             // The instruction gives the value, and the library is called only for its `errno`.
             let negative = self.lanewise(operands, |own, _| builder.is_negative(own[0]));
             let fails = self.both(active(), Some(negative)).map_or(builder.truth(false), |fails| self.any(&fails));
-            builder.when(fails, || _ = builder.repeat(original, ty, &[builder.cast(Opcode::LLVMSIToFP, builder.index(-1), ty)]));
+            builder.when(fails, || {
+                _ = builder.repeat(original, ty, &[builder.cast(Opcode::LLVMSIToFP, builder.index(-1), ty)])
+            });
             return self.lanewise(operands, |own, _| builder.intrinsic("llvm.sqrt", &[own[0].ty()], own));
         }
         if same {
@@ -192,12 +223,26 @@ impl Vectorizer<'_, '_> {
             return Lanes::Same(self.repeat_if(condition, original, &in_lane(0)));
         }
         let stays = |at: usize| original.operand_stays_scalar(at);
-        let vectors = || operands.iter().enumerate().map(|(at, own)| if stays(at) { self.lane(own, 0) } else { self.vector(own) }).collect::<Vec<_>>();
+        let vectors = || {
+            operands
+                .iter()
+                .enumerate()
+                .map(|(at, own)| if stays(at) { self.lane(own, 0) } else { self.vector(own) })
+                .collect::<Vec<_>>()
+        };
         match original.vector_variant(self.coder.job.host, width).filter(|_| class == Class::VectorCall) {
             Some(name) => Lanes::Vector(builder.call_library(&name, ty.vector(width), &vectors())),
-            None if matches!(class, Class::Call | Class::VectorCall) || (0..operands.len()).any(|at| stays(at) && !matches!(operands[at], Lanes::Same(_))) => {
+            None if matches!(class, Class::Call | Class::VectorCall)
+                || (0..operands.len()).any(|at| stays(at) && !matches!(operands[at], Lanes::Same(_))) =>
+            {
                 let active = active();
-                Lanes::Each((0..width).map(|lane| self.repeat_if(active.as_ref().map(|own| self.lane(own, lane)), original, &in_lane(lane))).collect())
+                Lanes::Each(
+                    (0..width)
+                        .map(|lane| {
+                            self.repeat_if(active.as_ref().map(|own| self.lane(own, lane)), original, &in_lane(lane))
+                        })
+                        .collect(),
+                )
             }
             None => Lanes::Vector(builder.repeat(original, ty.vector(width), &vectors())),
         }

@@ -44,8 +44,18 @@ impl Vectorizer<'_, '_> {
         let array = &job.program.arrays[access.array];
         let (mut pointer, offsets) = match &array.storage {
             Storage::Memory { base, offsets } => (self.coder.env.bases[base], &offsets[..]),
-            Storage::Result(slot) => return builder.offset(self.coder.env.results, builder.index(i64::from(*slot) * RESULT_BYTES)),
-            _ => (self.coder.env.buffers.get(&access.array).and_then(|home| home.start).expect("a buffer is placed before its use"), &[][..]),
+            Storage::Result(slot) => {
+                return builder.offset(self.coder.env.results, builder.index(i64::from(*slot) * RESULT_BYTES));
+            }
+            _ => (
+                self.coder
+                    .env
+                    .buffers
+                    .get(&access.array)
+                    .and_then(|home| home.start)
+                    .expect("a buffer is placed before its use"),
+                &[][..],
+            ),
         };
         let mut constant = 0;
         for (at, (subscript, stride)) in access.subscripts.iter().zip(self.coder.strides(access.array)).enumerate() {
@@ -56,7 +66,8 @@ impl Vectorizer<'_, '_> {
             let placed = subscript.replace(&hedra::scop::Var::Loop(self.run.lane), &i64::from(lane).into());
             let fixed = stride.as_int().filter(|_| at >= array.tables()).map(|stride| (stride, placed.constant()));
             constant += fixed.map_or(0, |(stride, steps)| stride * steps);
-            pointer = builder.offset(pointer, builder.mul(self.in_lane(&(placed - fixed.map_or(0, |own| own.1)), lane), stride));
+            pointer = builder
+                .offset(pointer, builder.mul(self.in_lane(&(placed - fixed.map_or(0, |own| own.1)), lane), stride));
             if at < array.tables() {
                 pointer = builder.load(builder.module.pointer(), self.or_spare(pointer, condition), 1);
                 self.coder.scopes.tag(pointer, job.program.arrays.len());
@@ -84,7 +95,11 @@ impl Vectorizer<'_, '_> {
     }
 
     fn reversed(&self, vector: Value, spread: Spread) -> Value {
-        if spread == Spread::Backwards { self.builder.shuffle(vector, vector, (0..self.run.width.into()).rev()) } else { vector }
+        if spread == Spread::Backwards {
+            self.builder.shuffle(vector, vector, (0..self.run.width.into()).rev())
+        } else {
+            vector
+        }
     }
 
     fn tagged(&self, instruction: Value, access: &Access) -> Value {
@@ -97,9 +112,16 @@ impl Vectorizer<'_, '_> {
         if let Some((slot, lanes)) = self.register(access) {
             return if lanes == 1 { Lanes::Same(builder.get(slot)) } else { Lanes::Vector(builder.get(slot)) };
         }
-        let (ty, alignment, masked) = (self.stored_type(node.ty), self.alignment(access), !self.run.unmasked.contains(&access.array));
+        let (ty, alignment, masked) =
+            (self.stored_type(node.ty), self.alignment(access), !self.run.unmasked.contains(&access.array));
         assert!(node.ty.bytes() as u64 <= SPARE_BYTES);
-        let narrowed = |value: Value, lanes: u32| if node.ty == Type::BOOL { builder.resize(value, builder.module.int(1).vector(lanes), false) } else { value };
+        let narrowed = |value: Value, lanes: u32| {
+            if node.ty == Type::BOOL {
+                builder.resize(value, builder.module.int(1).vector(lanes), false)
+            } else {
+                value
+            }
+        };
         let scalar = |this: &mut Self, lane: u32, condition: Option<Value>| {
             let address = this.address(access, lane, condition);
             let address = this.or_spare(address, condition);
@@ -109,12 +131,25 @@ impl Vectorizer<'_, '_> {
             Spread::Same => Lanes::Same(scalar(self, 0, self.wanted(node.when, masked))),
             Spread::Scattered => {
                 let active = self.active(node.when, masked);
-                Lanes::Each((0..width).map(|lane| scalar(self, lane, active.as_ref().map(|own| self.lane(own, lane)))).collect())
+                Lanes::Each(
+                    (0..width)
+                        .map(|lane| scalar(self, lane, active.as_ref().map(|own| self.lane(own, lane))))
+                        .collect(),
+                )
             }
             spread => {
-                let address = self.address(access, if spread == Spread::Forwards { 0 } else { width - 1 }, self.wanted(None, masked));
+                let address = self.address(
+                    access,
+                    if spread == Spread::Forwards { 0 } else { width - 1 },
+                    self.wanted(None, masked),
+                );
                 let loaded = match self.active(node.when, masked) {
-                    Some(active) => builder.masked_load(ty.vector(width), address, alignment, self.reversed(self.vector(&active), spread)),
+                    Some(active) => builder.masked_load(
+                        ty.vector(width),
+                        address,
+                        alignment,
+                        self.reversed(self.vector(&active), spread),
+                    ),
                     None => builder.load(ty.vector(width), address, alignment),
                 };
                 Lanes::Vector(narrowed(self.reversed(self.tagged(loaded, access), spread), width))
@@ -131,10 +166,13 @@ impl Vectorizer<'_, '_> {
                 1 => (self.lane(&value, 0), self.wanted(body.when, masked)),
                 _ => (self.vector(&value), self.active(body.when, masked).map(|active| self.vector(&active))),
             };
-            return builder.set(slot, condition.map_or(new, |condition| builder.select(condition, new, builder.get(slot))));
+            return builder
+                .set(slot, condition.map_or(new, |condition| builder.select(condition, new, builder.get(slot))));
         }
         let (stored, alignment) = (self.stored_type(ty), self.alignment(access));
-        let widened = |value: Value, lanes: u32| if ty == Type::BOOL { builder.resize(value, stored.vector(lanes), false) } else { value };
+        let widened = |value: Value, lanes: u32| {
+            if ty == Type::BOOL { builder.resize(value, stored.vector(lanes), false) } else { value }
+        };
         let scalar = |this: &mut Self, lane: u32, condition: Option<Value>| {
             let mut store = || {
                 let address = this.address(access, lane, None);
@@ -149,7 +187,11 @@ impl Vectorizer<'_, '_> {
                 (0..width).for_each(|lane| scalar(self, lane, active.as_ref().map(|own| self.lane(own, lane))));
             }
             spread => {
-                let address = self.address(access, if spread == Spread::Forwards { 0 } else { width - 1 }, self.wanted(None, true));
+                let address = self.address(
+                    access,
+                    if spread == Spread::Forwards { 0 } else { width - 1 },
+                    self.wanted(None, true),
+                );
                 let vector = self.reversed(widened(self.vector(&value), width), spread);
                 let whole = || _ = self.tagged(builder.store(vector, address, alignment), access);
                 let Some(active) = self.active(body.when, true) else { return whole() };

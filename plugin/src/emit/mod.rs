@@ -71,7 +71,9 @@ fn weight(bound: &Bound) -> i64 {
     match bound {
         Bound::Affine(expression) => expression.weight(),
         Bound::Min(parts) | Bound::Max(parts) => parts.iter().map(weight).max().unwrap_or(0),
-        Bound::Select(test, sides) => test.iter().map(Affine::weight).chain(sides.iter().map(weight)).max().unwrap_or(0),
+        Bound::Select(test, sides) => {
+            test.iter().map(Affine::weight).chain(sides.iter().map(weight)).max().unwrap_or(0)
+        }
     }
 }
 
@@ -106,7 +108,8 @@ impl Job<'_> {
                 Code::Sequence(_) => 0,
             });
         });
-        most <= code::MOST_WEIGHT && self.lifted.results.iter().all(|value| self.parent.module().size_of(value.ty()) <= RESULT_BYTES as u64)
+        most <= code::MOST_WEIGHT
+            && self.lifted.results.iter().all(|value| self.parent.module().size_of(value.ty()) <= RESULT_BYTES as u64)
     }
 
     fn handles_in_use(&self) -> BTreeSet<u32> {
@@ -134,17 +137,31 @@ impl Job<'_> {
     /// Whether a threshold is met. Its product may wrap, which at worst picks the slower of two right answers.
     fn meets(&self, builder: &Builder, invariants: &mut Invariants, threshold: &Threshold) -> Value {
         let factors = threshold.factors.iter().map(|factor| invariants.value(&polynomial(factor, &self.lifted.params)));
-        builder.at_most(builder.index(threshold.least), factors.collect::<Vec<_>>().into_iter().fold(builder.index(1), |product, factor| builder.mul(factor, product)))
+        builder.at_most(
+            builder.index(threshold.least),
+            factors
+                .collect::<Vec<_>>()
+                .into_iter()
+                .fold(builder.index(1), |product, factor| builder.mul(factor, product)),
+        )
     }
 
     fn is_known_at_entry(&self, threshold: &Threshold) -> bool {
-        threshold.factors.iter().all(|factor| !polynomial(factor, &self.lifted.params).any(&|atom| matches!(atom, Atom::Loaded(..))))
+        threshold
+            .factors
+            .iter()
+            .all(|factor| !polynomial(factor, &self.lifted.params).any(&|atom| matches!(atom, Atom::Loaded(..))))
     }
 
     /// Builds and verifies the new code. `None` means a fault in Hedra.
     pub fn draft(&self) -> Option<Draft> {
         let module = self.parent.module();
-        let draft = Draft { host: self.host, functions: RefCell::default(), inputs: self.inputs(), stats: self.stats.then(|| Stats::new(self)) };
+        let draft = Draft {
+            host: self.host,
+            functions: RefCell::default(),
+            inputs: self.inputs(),
+            stats: self.stats.then(|| Stats::new(self)),
+        };
         let parameters: Vec<Ty> = draft.inputs.iter().map(|input| input.ty()).chain([module.pointer()]).collect();
         let function = self.new_function(&self.name, module.signature(module.int(1), &parameters, false));
         draft.functions.borrow_mut().push(function);
@@ -176,31 +193,57 @@ impl Job<'_> {
         let last_load = lifted.guard.iter().rposition(|step| matches!(step, Step::Load(_)));
         for at in std::iter::once(None).chain((0..lifted.guard.len()).map(Some)) {
             if let Some(at) = at {
-                guard::emit_step(&builder, &mut invariants, &lifted.guard[at], &mut |check| exit(Outcome::Failed, check.failure(&lifted.scop)));
+                guard::emit_step(&builder, &mut invariants, &lifted.guard[at], &mut |check| {
+                    exit(Outcome::Failed, check.failure(&lifted.scop))
+                });
             }
-            for threshold in self.thresholds.iter().filter(|own| at == if self.is_known_at_entry(own) { None } else { last_load }) {
+            for threshold in
+                self.thresholds.iter().filter(|own| at == if self.is_known_at_entry(own) { None } else { last_load })
+            {
                 let large = self.meets(&builder, &mut invariants, threshold);
                 builder.require(builder.and(invariants.all_exact(), large), exit(Outcome::TooSmall, String::new()));
             }
         }
-        let pointers = lifted.params.iter().zip(0..).filter_map(|(param, at)| Some((at, param.as_atom().filter(|atom| atom.is_pointer())?)));
+        let pointers = lifted
+            .params
+            .iter()
+            .zip(0..)
+            .filter_map(|(param, at)| Some((at, param.as_atom().filter(|atom| atom.is_pointer())?)));
         let input = |handle: u32| lifted.handles.values[handle as usize];
-        let enough = self.thread_threshold.map_or(builder.truth(true), |threshold| self.meets(&builder, &mut invariants, threshold));
+        let enough = self
+            .thread_threshold
+            .map_or(builder.truth(true), |threshold| self.meets(&builder, &mut invariants, threshold));
         let env = Env {
             bases: pointers.map(|(at, atom)| (at, invariants.raw(atom))).collect(),
             params: lifted.params.iter().map(|param| invariants.value(param)).collect(),
-            inputs: self.handles_in_use().into_iter().map(|own| (own, inputs.get(&input(own)).copied().unwrap_or(input(own)))).collect(),
+            inputs: self
+                .handles_in_use()
+                .into_iter()
+                .map(|own| (own, inputs.get(&input(own)).copied().unwrap_or(input(own))))
+                .collect(),
             vars: Default::default(),
             buffers: Default::default(),
             private: None,
             results: arguments[draft.inputs.len()],
-            threads: if self.program.uses_threads() { threads::thread_count(&builder, enough) } else { builder.index(1) },
+            threads: if self.program.uses_threads() {
+                threads::thread_count(&builder, enough)
+            } else {
+                builder.index(1)
+            },
         };
         builder.require(invariants.all_exact(), exit(Outcome::Failed, Check::NoWrap.failure(&lifted.scop)));
 
         // The tables of row pointers get the last scope.
         let scopes = builder.module.scopes(self.program.arrays.len() + 1);
-        let mut coder = Coder { builder: &builder, job: self, scopes: &scopes, made: &draft.functions, env, registers: HashMap::new(), spare: None };
+        let mut coder = Coder {
+            builder: &builder,
+            job: self,
+            scopes: &scopes,
+            made: &draft.functions,
+            env,
+            registers: HashMap::new(),
+            spare: None,
+        };
         self.program.prelude.iter().for_each(|(var, value)| coder.code(&Code::Let(*var, value.clone())));
         let memory = coder.allocate(exit(Outcome::Failed, "no memory for buffers".into()));
         coder.code(&self.program.code);
@@ -232,10 +275,17 @@ impl Job<'_> {
             0 => module.pointer().zero(),
             count => builder.buffer(count * RESULT_BYTES as u64),
         };
-        builder.require(builder.call_with(module.int(1), |_| callee.value(), &[&draft.inputs[..], &[results]].concat()), original);
+        builder.require(
+            builder.call_with(module.int(1), |_| callee.value(), &[&draft.inputs[..], &[results]].concat()),
+            original,
+        );
         let read = |(value, slot): (&Value, i64)| {
             let is_truth = value.ty().int_bits() == Some(1);
-            let loaded = builder.load(if is_truth { module.int(8) } else { value.ty() }, builder.offset(results, builder.index(slot * RESULT_BYTES)), 8);
+            let loaded = builder.load(
+                if is_truth { module.int(8) } else { value.ty() },
+                builder.offset(results, builder.index(slot * RESULT_BYTES)),
+                8,
+            );
             (*value, if is_truth { builder.resize(loaded, value.ty(), false) } else { loaded })
         };
         let values: Vec<(Value, Value)> = lifted.results.iter().zip(0..).map(read).collect();

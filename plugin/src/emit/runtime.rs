@@ -4,7 +4,13 @@ use crate::ir::{Block, Builder, Module, Value};
 
 /// The function that gives the address of `errno`, where that is known.
 pub fn errno_function(module: Module) -> Option<&'static str> {
-    let known = [("android", "__errno"), ("linux", "__errno_location"), ("apple", "__error"), ("freebsd", "__error"), ("windows", "_errno")];
+    let known = [
+        ("android", "__errno"),
+        ("linux", "__errno_location"),
+        ("apple", "__error"),
+        ("freebsd", "__error"),
+        ("windows", "_errno"),
+    ];
     let triple = module.triple();
     known.into_iter().find(|(system, _)| triple.contains(system)).map(|(_, name)| name)
 }

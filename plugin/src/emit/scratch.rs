@@ -14,7 +14,8 @@ const MOST_BYTES: i64 = (1 << 31) - 1;
 /// The size of a buffer that is small enough for the stack.
 fn stack_bytes(array: &Array) -> Option<i64> {
     let Storage::Scratch { elements, .. } = &array.storage else { return None };
-    let bytes = elements.iter().try_fold(array.element.bytes(), |bytes, count| bytes.checked_mul(count.as_constant()?))?;
+    let bytes =
+        elements.iter().try_fold(array.element.bytes(), |bytes, count| bytes.checked_mul(count.as_constant()?))?;
     (bytes <= STACK_BYTES).then_some(bytes)
 }
 
@@ -27,7 +28,8 @@ impl Coder<'_> {
     pub fn allocate(&mut self, refuse: Block) -> Option<Value> {
         let builder = self.builder;
         let (one, most) = (builder.index(1), builder.index(MOST_BYTES));
-        let round = |bytes: Value| builder.and(builder.add(bytes, builder.index(ALIGNMENT - 1)), builder.index(-ALIGNMENT));
+        let round =
+            |bytes: Value| builder.and(builder.add(bytes, builder.index(ALIGNMENT - 1)), builder.index(-ALIGNMENT));
         let mut ends = [builder.index(0); 2];
         let mut fits = builder.truth(true);
         for (id, array) in self.job.program.arrays.iter().enumerate() {
@@ -35,7 +37,9 @@ impl Coder<'_> {
             let (mut bytes, mut strides) = (builder.index(array.element.bytes()), Vec::new());
             for count in elements.iter().rev() {
                 strides.insert(0, bytes);
-                let count = count.as_constant().map_or_else(|| builder.max(self.affine(count), one), |count| builder.index(count));
+                let count = count
+                    .as_constant()
+                    .map_or_else(|| builder.max(self.affine(count), one), |count| builder.index(count));
                 bytes = builder.mul(bytes, count);
                 fits = builder.and(fits, builder.and(builder.at_most(count, most), builder.at_most(bytes, most)));
             }
@@ -46,12 +50,17 @@ impl Coder<'_> {
             }
         }
         let memory = needs_heap(&self.job.program.arrays).then(|| {
-            let total = builder.add(builder.add(ends[0], builder.mul(ends[1], self.env.threads)), builder.index(ALIGNMENT));
+            let total =
+                builder.add(builder.add(ends[0], builder.mul(ends[1], self.env.threads)), builder.index(ALIGNMENT));
             builder.require(builder.and(fits, builder.at_most(total, most)), refuse);
             runtime::allocate(builder, total, refuse)
         });
         let aligned = memory.map(|memory| {
-            let skip = builder.binary(Opcode::LLVMAnd, builder.sub(builder.index(0), builder.widened(memory)), builder.index(ALIGNMENT - 1));
+            let skip = builder.binary(
+                Opcode::LLVMAnd,
+                builder.sub(builder.index(0), builder.widened(memory)),
+                builder.index(ALIGNMENT - 1),
+            );
             builder.offset(memory, skip)
         });
         self.env.private = aligned.map(|start| (builder.offset(start, ends[0]), ends[1]));

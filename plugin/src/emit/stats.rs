@@ -21,7 +21,10 @@ pub struct Stats {
 impl Stats {
     pub fn new(job: &Job) -> Stats {
         let module = job.parent.module();
-        Stats { counts: module.variable("hedra.counts", module.int(64).array(3).zero()), reason: module.variable("hedra.reason", module.text("")) }
+        Stats {
+            counts: module.variable("hedra.counts", module.int(64).array(3).zero()),
+            reason: module.variable("hedra.reason", module.text("")),
+        }
     }
 
     pub fn count(&self, builder: &Builder, outcome: Outcome) {
@@ -36,11 +39,14 @@ impl Stats {
     pub fn printer(&self, job: &Job) -> Function {
         let module = job.parent.module();
         let function = module.define("hedra.report", module.signature(module.void(), &[], false));
-        let (builder, int, pointer) = (Builder::at(function, function.add_block("entry"), 0), module.int(32), module.pointer());
+        let (builder, int, pointer) =
+            (Builder::at(function, function.add_block("entry"), 0), module.int(32), module.pointer());
         let place = if job.line > 0 { job.line.to_string() } else { job.parent.name() };
         let format = module.text("hedra: %s: %lld optimized, %lld too small, %lld failed%s\n");
         let mut arguments = vec![int.constant(2), format, module.text(&format!("{}:{place}", module.source_file()))];
-        arguments.extend((0..3).map(|at| builder.load(module.int(64), builder.offset(self.counts, builder.index(8 * at)), 8)));
+        arguments.extend(
+            (0..3).map(|at| builder.load(module.int(64), builder.offset(self.counts, builder.index(8 * at)), 8)),
+        );
         arguments.push(builder.load(pointer, self.reason, 1));
         let signature = module.signature(int, &[int, pointer], true);
         builder.call(signature, module.declare("dprintf", signature), &arguments);

@@ -19,7 +19,8 @@ const PARTS: i64 = 16;
 /// How many threads to use: one if the work is small, or if the program is already in a parallel region.
 pub fn thread_count(builder: &Builder, enough_work: Value) -> Value {
     let int = builder.module.int(32);
-    let [inside, most] = ["omp_in_parallel", "omp_get_max_threads"].map(|name| runtime::keeping_errno(builder, || builder.call_library(name, int, &[])));
+    let [inside, most] = ["omp_in_parallel", "omp_get_max_threads"]
+        .map(|name| runtime::keeping_errno(builder, || builder.call_library(name, int, &[])));
     let free = builder.and(enough_work, builder.equal(inside, int.zero()));
     builder.select(free, builder.max(builder.widened(most), builder.index(1)), builder.index(1))
 }
@@ -28,16 +29,26 @@ impl Coder<'_> {
     pub fn threaded(&mut self, own: &For) {
         let (builder, module) = (self.builder, self.builder.module);
         let (mut env, mut range) = (self.env.clone(), [self.bound(&own.first), self.bound(&own.last)]);
-        let mut passed: Vec<&mut Value> = env.values().into_iter().chain(&mut range).filter(|value| !value.is_constant()).collect();
+        let mut passed: Vec<&mut Value> =
+            env.values().into_iter().chain(&mut range).filter(|value| !value.is_constant()).collect();
         let size = |value: &Value| module.size_of(value.ty()).next_multiple_of(8) as i64;
-        let offsets: Vec<i64> = passed.iter().scan(HEADER_BYTES, |end, value| Some(std::mem::replace(end, *end + size(value)))).collect();
+        let offsets: Vec<i64> =
+            passed.iter().scan(HEADER_BYTES, |end, value| Some(std::mem::replace(end, *end + size(value)))).collect();
         let shared = builder.buffer((HEADER_BYTES + passed.iter().map(|value| size(value)).sum::<i64>()) as u64);
         let field = |builder: &Builder, start: Value, offset: i64| builder.offset(start, builder.index(offset));
-        for (value, offset) in passed.iter().map(|value| **value).zip(offsets.clone()).chain([NEXT_TRIP, NEXT_THREAD, ERRNO].map(|at| (builder.index(0), at))) {
+        for (value, offset) in passed
+            .iter()
+            .map(|value| **value)
+            .zip(offsets.clone())
+            .chain([NEXT_TRIP, NEXT_THREAD, ERRNO].map(|at| (builder.index(0), at)))
+        {
             builder.store(value, field(builder, shared, offset), 8);
         }
 
-        let worker = self.job.new_function(&format!("{}.thread", builder.function.name()), module.signature(module.void(), &[module.pointer()], false));
+        let worker = self.job.new_function(
+            &format!("{}.thread", builder.function.name()),
+            module.signature(module.void(), &[module.pointer()], false),
+        );
         self.made.borrow_mut().push(worker);
         let inner = Builder::at(worker, worker.add_block("entry"), self.job.line);
         let argument = worker.arguments()[0];
@@ -52,11 +63,14 @@ impl Coder<'_> {
         if sets_errno {
             // Each thread has an `errno` of its own. All calls here set the same value, so it does not matter whose is kept.
             runtime::keeping_errno(&inner, || {
-                let (address, int) = (runtime::errno_address(&inner).expect("threads are refused without it"), module.int(32));
+                let (address, int) =
+                    (runtime::errno_address(&inner).expect("threads are refused without it"), module.int(32));
                 inner.store(int.zero(), address, 4);
                 coder.take_trips(own, field(&inner, argument, NEXT_TRIP), range);
                 let own = inner.load(int, address, 4);
-                inner.when(inner.not(inner.equal(own, int.zero())), || _ = inner.exchange(field(&inner, argument, ERRNO), own));
+                inner.when(inner.not(inner.equal(own, int.zero())), || {
+                    _ = inner.exchange(field(&inner, argument, ERRNO), own)
+                });
             });
         } else {
             coder.take_trips(own, field(&inner, argument, NEXT_TRIP), range);
@@ -67,7 +81,8 @@ impl Coder<'_> {
         let alone = builder.at_most(builder.min(self.env.threads, trips), builder.index(1));
         builder.when(alone, || _ = builder.call_with(module.void(), |_| worker.value(), &[shared]));
         builder.when(builder.not(alone), || {
-            let arguments = [worker.value(), shared, builder.resize(self.env.threads, module.int(32), true), module.int(32).zero()];
+            let arguments =
+                [worker.value(), shared, builder.resize(self.env.threads, module.int(32), true), module.int(32).zero()];
             runtime::keeping_errno(builder, || builder.call_library("GOMP_parallel", module.void(), &arguments));
         });
         if let Some(address) = runtime::errno_address(builder).filter(|_| sets_errno) {
@@ -79,7 +94,8 @@ impl Coder<'_> {
     fn take_trips(&mut self, own: &For, counter: Value, [first, last]: [Value; 2]) {
         let (builder, one) = (self.builder, self.builder.index(1));
         let parts = builder.mul(self.env.threads, builder.index(PARTS));
-        let chunk = builder.add(builder.binary(Opcode::LLVMSDiv, builder.max(builder.sub(last, first), one), parts), one);
+        let chunk =
+            builder.add(builder.binary(Opcode::LLVMSDiv, builder.max(builder.sub(last, first), one), parts), one);
         let start = builder.variable(first);
         let take = || {
             builder.set(start, builder.add(first, builder.fetch_add(counter, chunk)));

@@ -39,7 +39,9 @@ impl Evolution<'_> {
         self.depth -= 1;
         match self.region.block_of(value) {
             Some(_) => condition.filter(|found| !found.varies() || self.region.loops_between(value, user).is_empty()),
-            None => condition.or_else(|| Some(Condition::NonNegative(Poly::from(Atom::Input(self.id(value))).offset(-1)))),
+            None => {
+                condition.or_else(|| Some(Condition::NonNegative(Poly::from(Atom::Input(self.id(value))).offset(-1))))
+            }
         }
     }
 
@@ -96,10 +98,12 @@ impl Evolution<'_> {
             let may_be_negative = !strict && poly.varies() || poly.as_constant().is_some_and(|constant| constant < 0);
             let as_signed = signed || may_be_negative && (bits >= 32 || poly.as_constant().is_none() || !strict);
             let poly = this.exact_operand(value, index, as_signed).filter(|poly| !poly.is_opaque())?;
-            let top_half = if as_signed { Condition::NonNegative(poly.clone()).negated() } else { Condition::truth(false) };
+            let top_half =
+                if as_signed { Condition::NonNegative(poly.clone()).negated() } else { Condition::truth(false) };
             Some((poly, top_half, as_signed))
         };
-        let ((low, low_wraps, low_signed), (high, high_wraps, high_signed)) = (side(self, small)?, side(self, 1 - small)?);
+        let ((low, low_wraps, low_signed), (high, high_wraps, high_signed)) =
+            (side(self, small)?, side(self, 1 - small)?);
         let below = Condition::NonNegative(high.minus(&low).offset(-1));
         if !signed && low_signed != high_signed {
             // The side that is read as unsigned must also be a positive signed number.

@@ -220,7 +220,8 @@ impl<'a> Evolution<'a> {
             this.depth += 1;
             let poly = this.attempt(|this| {
                 let bits = Self::bits(value).filter(|_| able)?;
-                Some(this.operation(value)?.wrapped(bits)).filter(|poly| poly.size() <= MOST_TERMS && poly.degree() <= 6)
+                Some(this.operation(value)?.wrapped(bits))
+                    .filter(|poly| poly.size() <= MOST_TERMS && poly.degree() <= 6)
             });
             this.depth -= 1;
             Answer::Value(poly.unwrap_or_else(|| this.opaque(value)))

@@ -32,12 +32,16 @@ impl Evolution<'_> {
                 let condition = self.condition(value.operand(0), self.region.block_of(value), false)?;
                 Some(condition.select(if opcode == LLVMZExt { 1 } else { -1 }.into(), 0.into()))
             }
-            LLVMZExt | LLVMSExt => self.exact_operand(value, 0, opcode == LLVMSExt || value.is_non_negative_extension()),
+            LLVMZExt | LLVMSExt => {
+                self.exact_operand(value, 0, opcode == LLVMSExt || value.is_non_negative_extension())
+            }
             LLVMGetElementPtr => self.address(value),
             LLVMAnd => self.masked(value, constant?, bits, inside),
-            LLVMAShr | LLVMLShr if inside || value.is_exact() => {
-                self.shifted(value, u32::try_from(constant?).ok().filter(|shift| *shift < bits.min(48))?, opcode == LLVMAShr)
-            }
+            LLVMAShr | LLVMLShr if inside || value.is_exact() => self.shifted(
+                value,
+                u32::try_from(constant?).ok().filter(|shift| *shift < bits.min(48))?,
+                opcode == LLVMAShr,
+            ),
             LLVMSDiv | LLVMUDiv if inside || value.is_exact() => self.divided(value, false),
             LLVMSRem | LLVMURem if inside => self.divided(value, true),
             LLVMSelect if inside => {
@@ -136,7 +140,12 @@ impl Evolution<'_> {
     fn masked(&mut self, value: Value, mask: i64, bits: u32, inside: bool) -> Option<Poly> {
         let mask = mask as u64 & (u64::MAX >> (64 - bits));
         let (low, high) = (mask.trailing_zeros(), 64 - mask.leading_zeros());
-        if mask == 0 || mask.count_ones() != high - low || low > 16 || (high > 20 && high < 31) || (!inside && high < 31) {
+        if mask == 0
+            || mask.count_ones() != high - low
+            || low > 16
+            || (high > 20 && high < 31)
+            || (!inside && high < 31)
+        {
             return None;
         }
         let operand = self.known(value, 0)?;
@@ -157,7 +166,9 @@ impl Evolution<'_> {
                 let rest = step.modulo(1 << shift);
                 self.owe(self.site_of(value), Claim::Follows(Condition::Zero(rest.clone())), value);
                 let terms = operand.terms().iter().map(|term| Poly::from_terms([term.clone()]));
-                let whole = |term: Poly| term.linear_in(stride).map_or(term.clone(), |(factor, _)| term.minus(&factor.times(&rest)));
+                let whole = |term: Poly| {
+                    term.linear_in(stride).map_or(term.clone(), |(factor, _)| term.minus(&factor.times(&rest)))
+                };
                 operand = terms.map(whole).fold(Poly::default(), |sum, term| sum.plus(&term));
             }
         }

@@ -261,7 +261,8 @@ impl Poly {
         let Some((lead, scale)) = divisor.leading() else { return (quotient, rest) };
         while let Some((monomial, coefficient)) = rest.leading().cloned() {
             let mut factor = monomial.clone();
-            let divides = lead.iter().all(|atom| factor.iter().position(|own| own == atom).map(|at| factor.remove(at)).is_some());
+            let divides =
+                lead.iter().all(|atom| factor.iter().position(|own| own == atom).map(|at| factor.remove(at)).is_some());
             if divides && coefficient % scale == 0 {
                 let term = Poly { terms: vec![(factor, coefficient / scale)] };
                 rest = rest.minus(&term.times(divisor));
@@ -279,7 +280,8 @@ impl Poly {
     pub fn floor(&self, denominator: i64) -> Poly {
         let divisor = i128::from(denominator);
         let whole = Poly::from_terms(self.terms.iter().filter_map(|(monomial, coefficient)| {
-            (monomial.is_empty() || coefficient % divisor == 0).then(|| (monomial.clone(), coefficient.div_euclid(divisor)))
+            (monomial.is_empty() || coefficient % divisor == 0)
+                .then(|| (monomial.clone(), coefficient.div_euclid(divisor)))
         }));
         let rest = self.minus(&whole.scaled(divisor));
         if rest.as_constant().is_some() {
@@ -393,7 +395,13 @@ impl Condition {
             difference.div_rem(zero).1.is_zero() || solved.is_some_and(|rest| rest.is_zero())
         };
         match (self, self.as_truth()) {
-            (_, Some(truth)) => if truth { then } else { otherwise },
+            (_, Some(truth)) => {
+                if truth {
+                    then
+                } else {
+                    otherwise
+                }
+            }
             _ if difference.is_zero() => then,
             (Condition::Zero(zero), _) if agree_at(zero) => otherwise,
             (Condition::NonZero(zero), _) if agree_at(zero) => then,

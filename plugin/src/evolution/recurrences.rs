@@ -122,7 +122,9 @@ impl Evolution<'_> {
         let closed = match factor.as_constant()? {
             1 if steady => start.plus(&step.times(&counter)),
             -1 if steady => start.plus(&step.minus(&start.scaled(2)).times(&counter.modulo(2))),
-            0 if !start.is_opaque() => Condition::Zero(counter.clone()).select(start, step.replace(&own, &counter.offset(-1))),
+            0 if !start.is_opaque() => {
+                Condition::Zero(counter.clone()).select(start, step.replace(&own, &counter.offset(-1)))
+            }
             _ => return None,
         };
         // What was claimed of the phi while it stood for itself is claimed of its closed form.
@@ -158,7 +160,8 @@ impl Evolution<'_> {
     }
 
     pub fn trips(&mut self, id: LoopId) -> Option<Trips> {
-        let answer = self.remember(Question::Trips(id), |this| Answer::Trips(this.attempt(|this| this.count_trips(id))));
+        let answer =
+            self.remember(Question::Trips(id), |this| Answer::Trips(this.attempt(|this| this.count_trips(id))));
         let Answer::Trips(trips) = answer else { unreachable!("a loop has trips") };
         trips
     }

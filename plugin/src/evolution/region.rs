@@ -28,18 +28,30 @@ pub fn normal_exit(cfg: &Cfg, id: LoopId) -> Option<Edge> {
     let tested = own.blocks.iter().filter(|from| cfg.loop_of[**from] == Some(id) && cfg.dominates(**from, latch));
     let exits = tested.flat_map(|from| cfg.successors[*from].iter().map(move |to| (*from, *to)));
     let stays_in_parent = |to: BlockId| own.parent.is_some_and(|parent| cfg.contains(parent, to));
-    exits.filter(|(_, to)| !cfg.contains(id, *to)).max_by_key(|(from, to)| (stays_in_parent(*to), cfg.returns[*to], *from))
+    exits
+        .filter(|(_, to)| !cfg.contains(id, *to))
+        .max_by_key(|(from, to)| (stays_in_parent(*to), cfg.returns[*to], *from))
 }
 
 impl<'a> Region<'a> {
     /// `links` are the blocks on the path from each loop to the next.
     pub fn new(cfg: &'a Cfg, tops: &[LoopId], links: &[BlockId]) -> Option<Self> {
-        let mut blocks: Vec<BlockId> = tops.iter().flat_map(|top| &cfg.loops[*top].blocks).chain(links).copied().collect();
+        let mut blocks: Vec<BlockId> =
+            tops.iter().flat_map(|top| &cfg.loops[*top].blocks).chain(links).copied().collect();
         blocks.sort_unstable();
         let instructions = blocks.iter().flat_map(|block| cfg.blocks[*block].instructions());
-        let stored = instructions.filter(|value| value.is(crate::ir::Opcode::LLVMStore)).filter_map(Value::address).collect();
+        let stored =
+            instructions.filter(|value| value.is(crate::ir::Opcode::LLVMStore)).filter_map(Value::address).collect();
         let exit = normal_exit(cfg, *tops.last()?)?;
-        Some(Region { cfg, tops: tops.to_vec(), blocks, exit, dead_edges: HashSet::new(), dead_blocks: HashSet::new(), stored })
+        Some(Region {
+            cfg,
+            tops: tops.to_vec(),
+            blocks,
+            exit,
+            dead_edges: HashSet::new(),
+            dead_blocks: HashSet::new(),
+            stored,
+        })
     }
 
     pub fn normal_exit(&self, id: LoopId) -> Option<Edge> {
@@ -65,7 +77,8 @@ impl<'a> Region<'a> {
     /// The region's loops around a block, outermost first.
     pub fn loops_around(&self, block: BlockId) -> Vec<LoopId> {
         let outside = self.cfg.loops[self.tops[0]].depth - 1;
-        let mut loops: Vec<LoopId> = self.cfg.loops_around(block).filter(|id| self.cfg.loops[*id].depth > outside).collect();
+        let mut loops: Vec<LoopId> =
+            self.cfg.loops_around(block).filter(|id| self.cfg.loops[*id].depth > outside).collect();
         loops.reverse();
         loops
     }

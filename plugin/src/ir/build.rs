@@ -155,7 +155,11 @@ impl Builder {
     /// A pointer's address or a signed integer, in 64 bits.
     pub fn widened(&self, value: Value) -> Value {
         let wide = self.module.int(64);
-        if value.ty().is_pointer() { self.cast(Opcode::LLVMPtrToInt, value, wide) } else { self.resize(value, wide, true) }
+        if value.ty().is_pointer() {
+            self.cast(Opcode::LLVMPtrToInt, value, wide)
+        } else {
+            self.resize(value, wide, true)
+        }
     }
 
     pub fn offset(&self, pointer: Value, mut bytes: Value) -> Value {
@@ -255,7 +259,8 @@ impl Builder {
     pub fn intrinsic(&self, name: &str, types: &[Ty], arguments: &[Value]) -> Value {
         let id = llvm!(LLVMLookupIntrinsicID(name.as_ptr().cast(), name.len()));
         assert!(id != 0, "no intrinsic {name}");
-        let callee = llvm!(LLVMGetIntrinsicDeclaration(self.module.0, id, types.as_ptr().cast_mut().cast(), types.len()));
+        let callee =
+            llvm!(LLVMGetIntrinsicDeclaration(self.module.0, id, types.as_ptr().cast_mut().cast(), types.len()));
         self.call(Ty(llvm!(LLVMGlobalGetValueType(callee))), Value(callee), arguments)
     }
 

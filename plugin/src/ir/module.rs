@@ -238,7 +238,8 @@ impl Function {
 
     pub fn set(self, key: &str, value: &str) {
         let (context, key_at, value_at) = (self.module().context(), key.as_ptr().cast(), value.as_ptr().cast());
-        let attribute = llvm!(LLVMCreateStringAttribute(context, key_at, key.len() as u32, value_at, value.len() as u32));
+        let attribute =
+            llvm!(LLVMCreateStringAttribute(context, key_at, key.len() as u32, value_at, value.len() as u32));
         llvm!(LLVMAddAttributeAtIndex(self.0, LLVMAttributeFunctionIndex, attribute));
     }
 

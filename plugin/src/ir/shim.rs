@@ -51,7 +51,8 @@ unsafe extern "C" {
         room: i32,
     ) -> i32;
     pub fn hedra_signed_range(module: LLVMModuleRef, value: Value, low: *mut i64, high: *mut i64);
-    pub fn hedra_never_alias(host: HostRef, first: Value, first_base: Value, second: Value, second_base: Value) -> bool;
+    pub fn hedra_never_alias(host: HostRef, first: Value, first_base: Value, second: Value, second_base: Value)
+    -> bool;
     pub fn hedra_load_cannot_trap(load: Value) -> bool;
     pub fn hedra_underlying_object(pointer: Value) -> Value;
     pub fn hedra_call_facts(host: HostRef, call: Value) -> u32;
@@ -65,8 +66,10 @@ unsafe extern "C" {
     pub fn hedra_may_reassociate(value: Value) -> bool;
 
     pub fn hedra_operand_stays_scalar(call: Value, index: u32) -> bool;
-    pub fn hedra_repeat(at: LLVMBuilderRef, value: Value, ty: LLVMTypeRef, operands: *const Value, count: u32) -> Value;
-    pub fn hedra_masked_load(at: LLVMBuilderRef, ty: LLVMTypeRef, pointer: Value, alignment: u32, mask: Value) -> Value;
+    pub fn hedra_repeat(at: LLVMBuilderRef, value: Value, ty: LLVMTypeRef, operands: *const Value, count: u32)
+    -> Value;
+    pub fn hedra_masked_load(at: LLVMBuilderRef, ty: LLVMTypeRef, pointer: Value, alignment: u32, mask: Value)
+    -> Value;
     pub fn hedra_masked_store(at: LLVMBuilderRef, value: Value, pointer: Value, alignment: u32, mask: Value);
     pub fn hedra_inherit(function: Value, parent: Value, line: u32);
     pub fn hedra_set_line(at: LLVMBuilderRef, line: u32);

@@ -123,14 +123,16 @@ impl Value {
 
     pub fn users(self) -> Vec<Value> {
         let first = Some(llvm!(LLVMGetFirstUse(self.0))).filter(|used| !used.is_null());
-        let uses = std::iter::successors(first, |used| Some(llvm!(LLVMGetNextUse(*used))).filter(|next| !next.is_null()));
+        let uses =
+            std::iter::successors(first, |used| Some(llvm!(LLVMGetNextUse(*used))).filter(|next| !next.is_null()));
         uses.map(|used| Value(llvm!(LLVMGetUser(used)))).collect()
     }
 
     /// The values of a phi with the blocks that they come from.
     pub fn incoming(self) -> Vec<(Value, Block)> {
         assert!(self.is(Opcode::LLVMPHI));
-        let pair = |at| (Value(llvm!(LLVMGetIncomingValue(self.0, at))), Block(llvm!(LLVMGetIncomingBlock(self.0, at))));
+        let pair =
+            |at| (Value(llvm!(LLVMGetIncomingValue(self.0, at))), Block(llvm!(LLVMGetIncomingBlock(self.0, at))));
         (0..llvm!(LLVMCountIncoming(self.0))).map(pair).collect()
     }
 

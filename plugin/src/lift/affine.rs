@@ -56,13 +56,15 @@ impl Lifter<'_> {
     /// A rebased polynomial without choices as an affine expression. Each product of invariants is a parameter,
     /// and a value that depends on data is named by its number.
     pub fn affine(&mut self, poly: &Poly) -> Lifting<Affine> {
-        let small = |value: i128, bits: u32| (value.abs() >> bits == 0).then_some(value as i64).ok_or(Reason::Subscript);
+        let small =
+            |value: i128, bits: u32| (value.abs() >> bits == 0).then_some(value as i64).ok_or(Reason::Subscript);
         // Addresses are too large to be parameters, but their differences are not.
         let addresses = poly.filter(|monomial| monomial.iter().any(|atom| atom.is_pointer() && !atom.varies()));
         let mut sum = Affine::default();
         if let Some((_, lead)) = addresses.leading() {
             let scale = addresses.content() * lead.signum();
-            let difference = addresses.divided(scale).filter(|difference| !difference.varies()).ok_or(Reason::Subscript)?;
+            let difference =
+                addresses.divided(scale).filter(|difference| !difference.varies()).ok_or(Reason::Subscript)?;
             sum = self.param(difference)? * small(scale, 16)?;
         }
         for (monomial, coefficient) in poly.minus(&addresses).terms() {
@@ -120,7 +122,9 @@ impl Lifter<'_> {
                     [atom @ Atom::Max(pair)] if *coefficient < 0 && atom.varies() => Some((atom, pair)),
                     _ => None,
                 });
-                if let Some((atom, pair)) = convex.filter(|(atom, _)| poly.linear_in(atom).is_some_and(|(a, _)| !a.varies())) {
+                if let Some((atom, pair)) =
+                    convex.filter(|(atom, _)| poly.linear_in(atom).is_some_and(|(a, _)| !a.varies()))
+                {
                     let both = [&pair.0, &pair.1].map(|side| Condition::NonNegative(poly.replace(atom, side)));
                     return self.restrict(piece, &Condition::All(both.into()));
                 }
@@ -204,7 +208,8 @@ impl Lifter<'_> {
                 };
                 let Ok(expression) = self.affine(poly) else { continue };
                 for constraint in signs.iter().map(|sign| (&expression * *sign).tightened()) {
-                    let known = |own: &Affine| own.terms() == constraint.terms() && own.constant() <= constraint.constant();
+                    let known =
+                        |own: &Affine| own.terms() == constraint.terms() && own.constant() <= constraint.constant();
                     if constraint.as_constant().is_none_or(|value| value < 0) && !self.context.iter().any(known) {
                         self.context.retain(|own| own.terms() != constraint.terms());
                         self.context.push(constraint);

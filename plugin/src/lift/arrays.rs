@@ -90,7 +90,9 @@ impl Lifter<'_> {
     /// Assumes that an array which comes with a descriptor is contiguous in its first dimension, as most are.
     fn with_unit_strides(&mut self, mut address: Poly, pointer: Value) -> Poly {
         let base = pointer.underlying_object();
-        let Some(access) = pointer.users().into_iter().find(|user| user.address() == Some(pointer)) else { return address };
+        let Some(access) = pointer.users().into_iter().find(|user| user.address() == Some(pointer)) else {
+            return address;
+        };
         let element = if access.is(LLVMLoad) { access.ty() } else { access.operand(0).ty() };
         if !base.is(LLVMLoad) || !element.is_sized() {
             return address;
@@ -109,7 +111,9 @@ impl Lifter<'_> {
             let atom = step.leading().filter(|lead| lead.0.len() == 1 && lead.1.abs() == 1)?.0[0].clone();
             match &atom {
                 Atom::Input(id) => is_stride(self.evolution.value(*id)),
-                Atom::Loaded(field, Some(64)) => field.minus(&descriptor).as_constant() == Some(DESCRIPTOR_STRIDE.into()),
+                Atom::Loaded(field, Some(64)) => {
+                    field.minus(&descriptor).as_constant() == Some(DESCRIPTOR_STRIDE.into())
+                }
                 _ => false,
             }
             .then_some(atom)
@@ -131,7 +135,8 @@ impl Lifter<'_> {
             let known = self.tables.iter().find(|table| table.0 == root && table.1 == level);
             let stride = known.map_or(0, |table| table.2);
             let shape = Shape { strides: vec![stride.into()] };
-            let (mut row, rest) = (stride > 0).then(|| shape.split(entry)).flatten().ok_or(Reason::Subscript.at(instruction))?;
+            let (mut row, rest) =
+                (stride > 0).then(|| shape.split(entry)).flatten().ok_or(Reason::Subscript.at(instruction))?;
             rows.append(&mut row);
             tables.push((stride, rest));
         }
@@ -163,7 +168,9 @@ impl Lifter<'_> {
         let mut found = Vec::new();
         for (instruction, block) in self.instructions() {
             let role = self.roles[&instruction];
-            let Some(pointer) = instruction.address().filter(|_| matches!(role, Role::Load | Role::Store)) else { continue };
+            let Some(pointer) = instruction.address().filter(|_| matches!(role, Role::Load | Role::Store)) else {
+                continue;
+            };
             let element = self.type_of(if role == Role::Load { instruction } else { instruction.operand(0) });
             match self.pointer_cases(pointer, block) {
                 Ok(cases) => {
@@ -198,7 +205,8 @@ impl Lifter<'_> {
     fn start_of(address: &Address, peers: &[&Address], shape: &Shape) -> i128 {
         let Some(row) = shape.strides[0].as_constant() else { return 0 };
         let gap = (32 * row).max(2048);
-        let walks = |peer: &&&Address| peer.offset.steps().into_iter().flatten().any(|(_, step)| 2 * step.constant() > row);
+        let walks =
+            |peer: &&&Address| peer.offset.steps().into_iter().flatten().any(|(_, step)| 2 * step.constant() > row);
         let mut starts: Vec<i128> = peers.iter().filter(walks).map(|peer| peer.offset.constant()).collect();
         starts.sort_unstable();
         let opens = |at: &usize| starts[*at] - if *at == 0 { 0 } else { starts[*at - 1] } >= gap;
@@ -220,7 +228,8 @@ impl Lifter<'_> {
         };
         let start = Self::start_of(address, &peers, &shape);
         let (subscripts, rest) = shape.split(&address.offset.offset(-start)).ok_or(Reason::Subscript)?;
-        let subscripts = address.rows.iter().chain(&subscripts).map(|subscript| self.affine(subscript)).collect::<Lifting<_>>()?;
+        let subscripts =
+            address.rows.iter().chain(&subscripts).map(|subscript| self.affine(subscript)).collect::<Lifting<_>>()?;
         let offset = rest.offset(start);
         let same = |(layout, array): (&Option<Layout>, &Array)| {
             let placed = |own: &Layout| own.origin == address.origin && own.offset == offset && own.start == start;
@@ -228,7 +237,10 @@ impl Lifter<'_> {
         };
         let array = match self.layouts.iter().zip(&self.arrays).position(same) {
             Some(array) => array,
-            None => self.new_array(Layout { origin: address.origin.clone(), shape, offset, start, instructions: Vec::new() }, address)?,
+            None => self.new_array(
+                Layout { origin: address.origin.clone(), shape, offset, start, instructions: Vec::new() },
+                address,
+            )?,
         };
         self.arrays[array].alignment = self.arrays[array].alignment.min(address.instruction.alignment());
         self.layouts[array].iter_mut().for_each(|layout| layout.instructions.push(address.instruction));
@@ -242,9 +254,17 @@ impl Lifter<'_> {
         let strides = strides.map(|stride| self.wide_affine(&stride)).collect::<Lifting<_>>()?;
         let offsets = offsets.map(|offset| self.wide_affine(&offset)).collect::<Lifting<_>>()?;
         self.param(layout.origin.root.clone().into())?;
-        let base = self.params.iter().position(|param| param.as_atom() == Some(&layout.origin.root)).unwrap_or_default() as u32;
+        let base = self.params.iter().position(|param| param.as_atom() == Some(&layout.origin.root)).unwrap_or_default()
+            as u32;
         let (name, element) = (self.describe_atom(&layout.origin.root), address.element);
-        let array = Array { name, element, strides, storage: Storage::Memory { base, offsets }, alignment: 64, live_after: true };
+        let array = Array {
+            name,
+            element,
+            strides,
+            storage: Storage::Memory { base, offsets },
+            alignment: 64,
+            live_after: true,
+        };
         Ok(self.add_array(array, Some(layout)))
     }
 

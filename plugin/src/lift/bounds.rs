@@ -45,10 +45,12 @@ fn atom_interval(atom: &Atom, values: &[Value]) -> (i128, i128) {
 /// Bounds on a polynomial that follow from the types of its atoms.
 pub fn interval(poly: &Poly, values: &[Value]) -> (i128, i128) {
     poly.terms().iter().fold((0, 0), |sum, (monomial, coefficient)| {
-        let term = monomial.iter().map(|atom| atom_interval(atom, values)).fold((*coefficient, *coefficient), |a, b| {
-            let corners = [(a.0, b.0), (a.0, b.1), (a.1, b.0), (a.1, b.1)].map(|(x, y)| x.saturating_mul(y).clamp(-HUGE, HUGE));
-            corners.into_iter().fold((HUGE, -HUGE), |(low, high), corner| (low.min(corner), high.max(corner)))
-        });
+        let term =
+            monomial.iter().map(|atom| atom_interval(atom, values)).fold((*coefficient, *coefficient), |a, b| {
+                let corners = [(a.0, b.0), (a.0, b.1), (a.1, b.0), (a.1, b.1)]
+                    .map(|(x, y)| x.saturating_mul(y).clamp(-HUGE, HUGE));
+                corners.into_iter().fold((HUGE, -HUGE), |(low, high), corner| (low.min(corner), high.max(corner)))
+            });
         (sum.0 + term.0, sum.1 + term.1)
     })
 }
@@ -91,7 +93,9 @@ impl Lifter<'_> {
         for (monomial, coefficient) in poly.terms() {
             let is_it = |param: &Poly| matches!(param.terms(), [(own, 1)] if own == monomial);
             let term = self.params.iter().position(is_it).map(Affine::param).or(monomial.is_empty().then(|| 1.into()));
-            let (Some(term), true) = (term, coefficient.abs() < 1 << 40) else { return self.has_no_negative_term(poly) };
+            let (Some(term), true) = (term, coefficient.abs() < 1 << 40) else {
+                return self.has_no_negative_term(poly);
+            };
             expression = expression + term * *coefficient as i64;
         }
         Ok(self.solver.implies(&self.context, &expression)? || poly.degree() > 1 && self.has_no_negative_term(poly)?)

@@ -37,7 +37,8 @@ impl Lifter<'_> {
         };
         let mut expanded = Vec::new();
         for piece in self.control.blocks[&block].pieces.clone() {
-            for (target, source) in targets.iter().flat_map(|target| sources.iter().map(move |source| (target, source))) {
+            for (target, source) in targets.iter().flat_map(|target| sources.iter().map(move |source| (target, source)))
+            {
                 let domain = all(&[&piece, &target.case, source.as_ref().map_or(&[], |source| &source.case)]);
                 if self.is_feasible(&domain)? {
                     for (domain, length) in self.cases(&domain, &length)? {
@@ -50,13 +51,21 @@ impl Lifter<'_> {
         Ok(expanded)
     }
 
-    fn bulk_case(&mut self, block: BlockId, mut domain: Vec<Affine>, length: Poly, target: &Address, source: Option<&Address>) -> Lifting<Bulk> {
+    fn bulk_case(
+        &mut self,
+        block: BlockId,
+        mut domain: Vec<Affine>,
+        length: Poly,
+        target: &Address,
+        source: Option<&Address>,
+    ) -> Lifting<Bulk> {
         let (call, depth) = (target.instruction, self.evolution.region.loops_around(block).len());
         let mut ends: Vec<Address> = [target].into_iter().chain(source).cloned().collect();
         let whole = |bytes: i64| length.divided(bytes.into()).is_some();
         let known = ends.iter().filter_map(|end| self.known_shape(end)).find(|(element, _)| whole(element.bytes()));
         let (element, strides) = known.unwrap_or_else(|| {
-            let fits = |bytes: &i64| whole(*bytes) && ends.iter().all(|end| end.offset.content() % i128::from(*bytes) == 0);
+            let fits =
+                |bytes: &i64| whole(*bytes) && ends.iter().all(|end| end.offset.content() % i128::from(*bytes) == 0);
             let bytes = [8, 4, 2].into_iter().find(fits).unwrap_or(1);
             (Type::Int(8 * bytes as u32), vec![i128::from(bytes).into()])
         });
@@ -80,8 +89,10 @@ impl Lifter<'_> {
             // Moving up within one array runs backwards.
             let distance = ends[0].offset.minus(&ends[1].offset).as_constant().filter(|_| ends[0].rows == ends[1].rows);
             if distance.ok_or(Reason::Overlap)? > 0 {
-                let inner = |var: &hedra::scop::Var| matches!(var, hedra::scop::Var::Dim(dim) if *dim as usize >= depth);
-                let reverse = |expression: &Affine| expression.substitute(&|var| inner(var).then(|| -Affine::from(var)));
+                let inner =
+                    |var: &hedra::scop::Var| matches!(var, hedra::scop::Var::Dim(dim) if *dim as usize >= depth);
+                let reverse =
+                    |expression: &Affine| expression.substitute(&|var| inner(var).then(|| -Affine::from(var)));
                 accesses = accesses.iter().map(|access| access.map(&reverse)).collect();
                 domain = domain.iter().map(reverse).collect();
             }

@@ -52,7 +52,8 @@ impl Lifter<'_> {
         let within = region.loops_around(fork).last().copied();
         let onward = |first: BlockId| if first > fork { region.ahead(first, within) } else { Vec::new() };
         let shared = onward(other);
-        let loops = onward(own).into_iter().filter(|block| !shared.contains(block)).filter_map(|block| self.cfg.loop_at(block));
+        let loops =
+            onward(own).into_iter().filter(|block| !shared.contains(block)).filter_map(|block| self.cfg.loop_at(block));
         loops.map(|id| 1 << (4 * region.level(id).min(MOST_DEPTH))).sum()
     }
 
@@ -84,7 +85,9 @@ impl Lifter<'_> {
             let stays = |to: BlockId| within.map_or(region.contains(to) && to > block, |id| self.cfg.contains(id, to));
             let mut unwanted: Vec<BlockId> =
                 targets.iter().copied().filter(|to| !stays(*to) && Some((block, *to)) != normal).collect();
-            if let ([first, second], true) = (&targets[..], unwanted.is_empty() && normal.is_none_or(|exit| exit.0 != block)) {
+            if let ([first, second], true) =
+                (&targets[..], unwanted.is_empty() && normal.is_none_or(|exit| exit.0 != block))
+            {
                 let work = [self.extra_work(block, *first, *second), self.extra_work(block, *second, *first)];
                 let condition = |this: &mut Self| this.evolution.peek(|own| own.edge_condition((block, *first), true));
                 match (work != [0, 0]).then(|| condition(self)).flatten().filter(|condition| !condition.varies()) {
@@ -106,7 +109,8 @@ impl Lifter<'_> {
             self.evolution.owe(Site::Block(edge.0), Claim::Follows(taken.negated()), branch);
         }
         let region = &self.evolution.region;
-        let lost = region.tops.iter().any(|top| !region.is_live(self.cfg.loops[*top].header)) || !region.is_live(region.exit.0);
+        let lost = region.tops.iter().any(|top| !region.is_live(self.cfg.loops[*top].header))
+            || !region.is_live(region.exit.0);
         if lost { Err(Reason::NeverPasses.into()) } else { Ok(()) }
     }
 
@@ -175,7 +179,11 @@ impl Lifter<'_> {
             // A latch's copies for the next trip may as well run on the last one.
             for to in targets.into_iter().filter(|to| *to != after) {
                 let more = self.control.lasts[&id].minus(&Atom::Counter(id).into()).offset(-1);
-                let pieces = if to > block { self.restrict_all(&place.pieces, &Condition::NonNegative(more))? } else { place.pieces.clone() };
+                let pieces = if to > block {
+                    self.restrict_all(&place.pieces, &Condition::NonNegative(more))?
+                } else {
+                    place.pieces.clone()
+                };
                 edges.push((to, Place { pieces, when: place.when.clone() }));
             }
         } else if let [only] = targets[..] {
@@ -196,13 +204,16 @@ impl Lifter<'_> {
 
     /// The place of each edge, if the branch depends only on counters and invariants.
     fn affine_branch(&mut self, block: BlockId, targets: &[BlockId], place: &Place) -> Lifting<Option<Vec<Place>>> {
-        let guards_loop = targets.iter().any(|own| targets.iter().any(|other| self.extra_work(block, *own, *other) > 0));
+        let guards_loop =
+            targets.iter().any(|own| targets.iter().any(|other| self.extra_work(block, *own, *other) > 0));
         if self.prefer_predicates && !guards_loop && self.cfg.blocks[block].terminator().condition().is_some() {
             return Ok(None);
         }
         let mut places = Vec::new();
         for to in targets {
-            let Some(condition) = self.evolution.peek(|own| own.edge_condition((block, *to), false)) else { return Ok(None) };
+            let Some(condition) = self.evolution.peek(|own| own.edge_condition((block, *to), false)) else {
+                return Ok(None);
+            };
             if !guards_loop && condition.polys().iter().any(|poly| self.may_be_overwritten(poly)) {
                 return Ok(None);
             }
@@ -222,8 +233,11 @@ impl Lifter<'_> {
             return false;
         }
         let stores = self.instructions().into_iter().filter(|(store, _)| store.is(crate::ir::Opcode::LLVMStore));
-        let written: Vec<Poly> = stores.map(|(store, at)| self.evolution.peek(|own| own.at(store.operand(1), Some(at)))).collect();
-        let shared = |pointer: &Atom| pointer.is_pointer() && written.iter().any(|address| address.atoms().any(|own| own == pointer));
+        let written: Vec<Poly> =
+            stores.map(|(store, at)| self.evolution.peek(|own| own.at(store.operand(1), Some(at)))).collect();
+        let shared = |pointer: &Atom| {
+            pointer.is_pointer() && written.iter().any(|address| address.atoms().any(|own| own == pointer))
+        };
         poly.any(&|atom| matches!(atom, Atom::Loaded(address, _) if address.atoms().any(shared)))
     }
 

@@ -24,7 +24,9 @@ fn objects(cfg: &Cfg, id: LoopId) -> Option<Vec<Value>> {
         }
         let mut object = instruction.address().map(Value::underlying_object);
         // A pointer that is loaded anew in each loop stands for the place that it is loaded from.
-        while let Some(load) = object.filter(|own| own.is(LLVMLoad) && cfg.block_of(*own).is_some_and(|at| cfg.contains(id, at))) {
+        while let Some(load) =
+            object.filter(|own| own.is(LLVMLoad) && cfg.block_of(*own).is_some_and(|at| cfg.contains(id, at)))
+        {
             object = Some(load.operand(0).underlying_object()).filter(|holder| *holder != load);
         }
         objects.extend(object.filter(|own| !objects.contains(own)));
@@ -41,7 +43,8 @@ fn next_loop(cfg: &Cfg, from: BlockId, level: Option<LoopId>, room: usize) -> Op
     if room == 0 || cfg.loop_of[from] != level || !branch.is(LLVMBr) {
         return None;
     }
-    let onward = cfg.successors[from].iter().filter(|to| **to > from).filter_map(|to| next_loop(cfg, *to, level, room - 1));
+    let onward =
+        cfg.successors[from].iter().filter(|to| **to > from).filter_map(|to| next_loop(cfg, *to, level, room - 1));
     let (id, mut path) = onward.max_by_key(|(id, _)| (cfg.height(*id), std::cmp::Reverse(*id)))?;
     path.insert(0, from);
     Some((id, path))
@@ -58,16 +61,22 @@ pub fn chains(cfg: &Cfg, level: Option<LoopId>) -> Vec<Chain> {
     order.sort_by_key(|id| std::cmp::Reverse(cfg.height(*id)));
     let mut links: Vec<(LoopId, LoopId, Vec<BlockId>)> = Vec::new();
     for id in order.into_iter().filter(|_| loops.len() > 1) {
-        let next = normal_exit(cfg, id).filter(|exit| exit.1 > exit.0).and_then(|exit| next_loop(cfg, exit.1, level, LONGEST_LINK));
+        let next = normal_exit(cfg, id)
+            .filter(|exit| exit.1 > exit.0)
+            .and_then(|exit| next_loop(cfg, exit.1, level, LONGEST_LINK));
         let Some((next, path)) = next.filter(|(next, _)| links.iter().all(|link| link.1 != *next)) else { continue };
-        if objects(cfg, id).zip(objects(cfg, next)).is_some_and(|(own, other)| own.iter().any(|object| other.contains(object))) {
+        if objects(cfg, id)
+            .zip(objects(cfg, next))
+            .is_some_and(|(own, other)| own.iter().any(|object| other.contains(object)))
+        {
             links.push((id, next, path));
         }
     }
     let mut chains: Vec<Chain> = Vec::new();
     for id in loops {
         let link = links.iter().find(|link| link.1 == id);
-        let before = |chain: &&mut Chain| chain.loops.last() == link.map(|link| &link.0) && chain.loops.len() < LONGEST_CHAIN;
+        let before =
+            |chain: &&mut Chain| chain.loops.last() == link.map(|link| &link.0) && chain.loops.len() < LONGEST_CHAIN;
         match chains.iter_mut().find(before).zip(link) {
             Some((chain, link)) => {
                 chain.loops.push(id);

@@ -26,7 +26,8 @@ impl Lifter<'_> {
 
     /// The arrays in the program's memory that statements use.
     fn used_arrays(&self) -> Vec<ArrayId> {
-        let used = |array: &ArrayId| self.statements.iter().flat_map(|own| own.body.accesses()).any(|own| own.array == *array);
+        let used =
+            |array: &ArrayId| self.statements.iter().flat_map(|own| own.body.accesses()).any(|own| own.array == *array);
         (0..self.arrays.len()).filter(|array| self.layouts[*array].is_some()).filter(used).collect()
     }
 
@@ -37,7 +38,9 @@ impl Lifter<'_> {
             for access in statement.body.accesses().filter(|access| access.array == array) {
                 let mut piece = statement.domain.clone();
                 for (node, range) in ranges.iter().filter(|(node, _)| access.uses(&Var::Data(*node as u32))) {
-                    let (Some((low, high)), data) = (range, Affine::from(Var::Data(*node as u32))) else { return Ok(None) };
+                    let (Some((low, high)), data) = (range, Affine::from(Var::Data(*node as u32))) else {
+                        return Ok(None);
+                    };
                     piece.extend([&data - *low, -data + *high]);
                 }
                 for (own, subscript) in spans.iter_mut().zip(&access.subscripts) {
@@ -58,7 +61,8 @@ impl Lifter<'_> {
         let table = |((stride, offset), span): (&(i128, Poly), &Span)| {
             (*stride as i64, offset.plus(&span.low.scaled(*stride)), offset.plus(&span.high.scaled(*stride)))
         };
-        let (mut start, mut end) = (layout.offset.clone(), layout.offset.offset(self.arrays[array].element.bytes().into()));
+        let (mut start, mut end) =
+            (layout.offset.clone(), layout.offset.offset(self.arrays[array].element.bytes().into()));
         for (stride, span) in layout.shape.strides.iter().zip(inner) {
             (start, end) = (start.plus(&stride.times(&span.low)), end.plus(&stride.times(&span.high)));
         }
@@ -141,7 +145,9 @@ impl Lifter<'_> {
             let base = access.address()?.underlying_object();
             self.evolution.region.block_of(base).is_none().then_some((*access, base))
         };
-        let apart = |a: &Value, b: &Value| from_outside(a).zip(from_outside(b)).is_some_and(|(a, b)| self.host.never_alias(a, b));
+        let apart = |a: &Value, b: &Value| {
+            from_outside(a).zip(from_outside(b)).is_some_and(|(a, b)| self.host.never_alias(a, b))
+        };
         first.iter().all(|a| second.iter().all(|b| apart(a, b)))
     }
 
@@ -153,7 +159,8 @@ impl Lifter<'_> {
             let ends = extent.tables.iter().flat_map(|table| [&table.1, &table.2]);
             ends.chain([&root, &extent.start, &extent.end]).try_for_each(|poly| self.load_all(guard, poly))?;
         }
-        let mut all: Vec<(Option<ArrayId>, Option<Extent>)> = arrays.iter().map(|array| Some(*array)).zip(extents).collect();
+        let mut all: Vec<(Option<ArrayId>, Option<Extent>)> =
+            arrays.iter().map(|array| Some(*array)).zip(extents).collect();
         for step in &guard.steps {
             let Step::Load(Atom::Loaded(address, bits)) = step else { continue };
             let root = address.atoms().find(|atom| atom.is_pointer()).ok_or(Reason::Base)?.clone();
@@ -161,7 +168,9 @@ impl Lifter<'_> {
             let end = start.offset(bits.unwrap_or(self.module.pointer_bits()).div_ceil(8).into());
             // The fields of one object are checked together, unless the nest writes into that very object.
             let is_written = all.iter().flat_map(|own| &own.1).any(|own| own.written && own.root == root);
-            let near = |own: &&mut Extent| own.root == root && own.start.minus(&start).as_constant().is_some_and(|gap| gap.abs() < 256);
+            let near = |own: &&mut Extent| {
+                own.root == root && own.start.minus(&start).as_constant().is_some_and(|gap| gap.abs() < 256)
+            };
             match all.iter_mut().filter(|own| own.0.is_none() && !is_written).flat_map(|own| &mut own.1).find(near) {
                 Some(own) => (own.start, own.end) = (own.start.least(&start), own.end.greatest(&end)),
                 None => all.push((None, Some(Extent { root, tables: Vec::new(), start, end, written: false }))),
@@ -177,13 +186,19 @@ impl Lifter<'_> {
         let has_rows = all.iter().flat_map(|own| &own.1).any(|extent| !extent.tables.is_empty());
         for (at, (first, first_extent)) in all.iter().enumerate() {
             for (second, second_extent) in &all[at + 1..] {
-                let Some(written) = [first, second].into_iter().flatten().find(|array| self.is_written(**array)) else { continue };
+                let Some(written) = [first, second].into_iter().flatten().find(|array| self.is_written(**array)) else {
+                    continue;
+                };
                 let place = self.instructions_of(*written)[0];
                 let (Some(a), Some(b)) = (first_extent, second_extent) else {
-                    let known = first.zip(*second).is_some_and(|(a, b)| self.never_alias(&self.instructions_of(a), &self.instructions_of(b)));
+                    let known = first
+                        .zip(*second)
+                        .is_some_and(|(a, b)| self.never_alias(&self.instructions_of(a), &self.instructions_of(b)));
                     let unbounded = if first_extent.is_none() { first } else { second };
                     if !known || has_rows {
-                        return Err(Reason::UnboundedIndex.at(unbounded.map_or(place, |array| self.instructions_of(array)[0])));
+                        return Err(
+                            Reason::UnboundedIndex.at(unbounded.map_or(place, |array| self.instructions_of(array)[0]))
+                        );
                     }
                     continue;
                 };

@@ -42,7 +42,13 @@ pub enum Step {
     Require(Condition, Check),
     Load(Atom),
     /// For each `stride`-th address from `first` to `last`, the pointer `distance` bytes on lies `length` beyond.
-    EvenRows { first: Poly, last: Poly, stride: i64, distance: i64, length: Poly },
+    EvenRows {
+        first: Poly,
+        last: Poly,
+        stride: i64,
+        distance: i64,
+        length: Poly,
+    },
     /// No byte that one of these may write belongs to another, or to another row of the same.
     Apart(Vec<Extent>),
 }
@@ -125,7 +131,9 @@ impl Lifter<'_> {
         // Domains were simplified with the context, so what can be checked without a load comes before any load.
         let needs_load = |obligation: &Obligation| match &obligation.claim {
             Claim::Fits(poly, ..) => poly.varies() || !loads_in(poly).is_empty(),
-            Claim::Counts(own) | Claim::Follows(own) => own.varies() || own.polys().iter().any(|poly| !loads_in(poly).is_empty()),
+            Claim::Counts(own) | Claim::Follows(own) => {
+                own.varies() || own.polys().iter().any(|poly| !loads_in(poly).is_empty())
+            }
             _ => true,
         };
         let (late, early): (Vec<_>, Vec<_>) = guard.obligations.iter().cloned().partition(needs_load);
@@ -160,7 +168,9 @@ impl Lifter<'_> {
     pub fn require(&mut self, guard: &mut Guard, condition: Condition, check: Check) -> Lifting<()> {
         match condition.as_truth() {
             Some(true) => return Ok(()),
-            Some(false) if matches!(check, Check::Apart(..) | Check::Invariants(_)) => return Err(Reason::Overlap.into()),
+            Some(false) if matches!(check, Check::Apart(..) | Check::Invariants(_)) => {
+                return Err(Reason::Overlap.into());
+            }
             Some(false) => return Err(Reason::NeverPasses.into()),
             None => {}
         }
@@ -182,7 +192,11 @@ impl Lifter<'_> {
 
     /// Requires an invariant not to be negative, unless the context says so. The context's own facts cannot come here.
     pub fn require_at_least(&mut self, guard: &mut Guard, poly: &Poly, check: Check) -> Lifting<()> {
-        if self.is_non_negative(poly)? { Ok(()) } else { self.require(guard, Condition::NonNegative(poly.clone()), check) }
+        if self.is_non_negative(poly)? {
+            Ok(())
+        } else {
+            self.require(guard, Condition::NonNegative(poly.clone()), check)
+        }
     }
 
     pub fn load_all(&mut self, guard: &mut Guard, poly: &Poly) -> Lifting<()> {
@@ -195,7 +209,9 @@ impl Lifter<'_> {
             return Ok(());
         }
         let sites = guard.obligations.iter().filter_map(|obligation| match (&obligation.claim, obligation.site) {
-            (Claim::Loads { atom: own, first }, Site::Block(block)) if own == atom => Some((block, *first, obligation.source)),
+            (Claim::Loads { atom: own, first }, Site::Block(block)) if own == atom => {
+                Some((block, *first, obligation.source))
+            }
             _ => None,
         });
         let conditional = |block: &BlockId| self.control.blocks.get(block).is_none_or(|place| place.when.is_some());
@@ -214,7 +230,9 @@ impl Lifter<'_> {
     }
 
     fn condition_of(&self, pieces: &[Piece]) -> Condition {
-        let each = |piece: &Piece| Condition::All(piece.iter().map(|own| Condition::NonNegative(self.polynomial(own))).collect());
+        let each = |piece: &Piece| {
+            Condition::All(piece.iter().map(|own| Condition::NonNegative(self.polynomial(own))).collect())
+        };
         Condition::Any(pieces.iter().map(each).collect())
     }
 
@@ -232,7 +250,8 @@ impl Lifter<'_> {
         let pieces = self.control.blocks[&block].pieces.clone();
         let mut starts: Vec<Affine> = Vec::new();
         let at_start = |expression: &Affine, starts: &[Affine]| {
-            expression.substitute(&|var| if let Var::Dim(dim) = var { starts.get(*dim as usize).cloned() } else { None })
+            expression
+                .substitute(&|var| if let Var::Dim(dim) = var { starts.get(*dim as usize).cloned() } else { None })
         };
         for id in self.evolution.region.loops_around(block) {
             let Ok(origin) = self.affine(&self.origins[&id].clone()) else { break };
@@ -240,7 +259,11 @@ impl Lifter<'_> {
         }
         // A loop that is entered makes its first trip whatever its bound is.
         let on_first_trip = |piece: &Piece| {
-            piece.iter().filter(|own| !self.control.trip_bounds.contains(own)).map(|own| at_start(own, &starts)).collect()
+            piece
+                .iter()
+                .filter(|own| !self.control.trip_bounds.contains(own))
+                .map(|own| at_start(own, &starts))
+                .collect()
         };
         let at_once: Vec<Piece> = pieces.iter().map(on_first_trip).collect();
         let known = at_once.iter().flatten().all(Affine::is_invariant);
@@ -268,18 +291,26 @@ impl Lifter<'_> {
             Claim::Follows(condition) => (condition.clone(), Check::Paths),
             Claim::Fits(poly, low, high) => {
                 let (least, most) = interval(poly, self.evolution.values());
-                let sides = [(least < *low).then(|| poly.offset(-low)), (most > *high).then(|| poly.scaled(-1).offset(*high))];
+                let sides =
+                    [(least < *low).then(|| poly.offset(-low)), (most > *high).then(|| poly.scaled(-1).offset(*high))];
                 (Condition::All(sides.into_iter().flatten().map(Condition::NonNegative).collect()), Check::NoWrap)
             }
             Claim::EvenRows { address, distance, length } => {
                 let address = self.rebased(address);
-                let stride = i64::try_from(address.minus(&address.invariant_part()).content()).map_err(|_| Reason::Subscript)?;
+                let stride =
+                    i64::try_from(address.minus(&address.invariant_part()).content()).map_err(|_| Reason::Subscript)?;
                 let runs = self.is_inhabited(&pieces)?;
                 self.require(guard, runs, Check::Loads)?;
                 let [piece] = &pieces[..] else { return Err(Reason::TooComplex.into()) };
                 let span = self.span(piece, &address)?;
                 [&span.low, &span.high, length].into_iter().try_for_each(|poly| self.load_all(guard, poly))?;
-                let step = Step::EvenRows { first: span.low, last: span.high, stride, distance: *distance, length: length.clone() };
+                let step = Step::EvenRows {
+                    first: span.low,
+                    last: span.high,
+                    stride,
+                    distance: *distance,
+                    length: length.clone(),
+                };
                 guard.steps.extend((!guard.steps.contains(&step)).then_some(step));
                 return Ok(());
             }
@@ -301,8 +332,11 @@ impl Lifter<'_> {
 
     /// A condition on invariants under which a rebased one holds at every point of a piece.
     fn throughout(&mut self, piece: &[Affine], condition: &Condition) -> Lifting<Condition> {
-        let mut each = |parts: &[Condition]| parts.iter().map(|part| self.throughout(piece, part)).collect::<Lifting<Vec<_>>>();
-        let above = |poly: &Poly, margin: i128| [poly.clone(), poly.scaled(-1)].map(|side| Condition::NonNegative(side.offset(-margin)));
+        let mut each =
+            |parts: &[Condition]| parts.iter().map(|part| self.throughout(piece, part)).collect::<Lifting<Vec<_>>>();
+        let above = |poly: &Poly, margin: i128| {
+            [poly.clone(), poly.scaled(-1)].map(|side| Condition::NonNegative(side.offset(-margin)))
+        };
         let poly = match condition {
             Condition::All(parts) => return Ok(Condition::All(each(parts)?)),
             Condition::Any(parts) => return Ok(Condition::Any(each(parts)?)),

@@ -40,7 +40,8 @@ const MOST_GUESSES: usize = 3;
 
 impl Lifter<'_> {
     fn moment(&self, block: BlockId, loops: Vec<LoopId>, owner: BlockId, slot: u32) -> Moment {
-        let rank = |block: BlockId| (1 + self.evolution.region.blocks.partition_point(|other| *other < block) as u32) << 16;
+        let rank =
+            |block: BlockId| (1 + self.evolution.region.blocks.partition_point(|other| *other < block) as u32) << 16;
         let mut position: Vec<u32> = loops.iter().map(|id| rank(self.cfg.loops[*id].header)).collect();
         position.push(rank(owner) | slot);
         Moment { block: Some(block), loops, position }
@@ -66,7 +67,9 @@ impl Lifter<'_> {
         let mut loops = region.loops_around(from);
         match loops.pop_if(|id| !self.cfg.contains(*id, to)) {
             Some(left) => self.moment(from, loops, self.cfg.loops[left].header, FORWARD_EDGE_SLOTS | slot),
-            None => self.moment(from, loops, from, slot | if to <= from { BACK_EDGE_SLOTS } else { FORWARD_EDGE_SLOTS }),
+            None => {
+                self.moment(from, loops, from, slot | if to <= from { BACK_EDGE_SLOTS } else { FORWARD_EDGE_SLOTS })
+            }
         }
     }
 
@@ -75,7 +78,8 @@ impl Lifter<'_> {
         let shared = shared_loops(&home.since.position, &from.position);
         let mut views = vec![(Vec::new(), (0..shared).map(Affine::dim).collect::<Vec<_>>())];
         let at = |expression: &Affine, coordinates: &[Affine]| {
-            expression.substitute(&|var| if let Var::Dim(dim) = var { coordinates.get(*dim as usize).cloned() } else { None })
+            expression
+                .substitute(&|var| if let Var::Dim(dim) = var { coordinates.get(*dim as usize).cloned() } else { None })
         };
         for ended in &home.since.loops[shared..] {
             let mut longer = Vec::new();
@@ -110,11 +114,16 @@ impl Lifter<'_> {
             let as_writer = |expression: &Affine| {
                 expression.substitute(&|var| if let Var::Dim(dim) = var { Some(writer(*dim as usize)) } else { None })
             };
-            let near = |write: &&Write| write.target.array == access.array && shared_loops(&write.position, &now.position) >= shared;
+            let near = |write: &&Write| {
+                write.target.array == access.array && shared_loops(&write.position, &now.position) >= shared
+            };
             for write in self.writes.iter().filter(near) {
-                let after = precedence((&home.since.position, &|dim| coordinates[dim].clone()), (&write.position, &writer));
+                let after =
+                    precedence((&home.since.position, &|dim| coordinates[dim].clone()), (&write.position, &writer));
                 let before = precedence((&write.position, &writer), (&now.position, &Affine::dim));
-                for ((_, after), (_, before)) in after.iter().flat_map(|after| before.iter().map(move |before| (after, before))) {
+                for ((_, after), (_, before)) in
+                    after.iter().flat_map(|after| before.iter().map(move |before| (after, before)))
+                {
                     let domain: Piece = write.domain.iter().map(as_writer).collect();
                     let same_cell = access.meets(&write.target.map(&as_writer));
                     if !self.solver.is_empty(&all(&[&self.context, piece, case, &domain, &same_cell, after, before]))? {
@@ -152,9 +161,13 @@ impl Lifter<'_> {
                     continue;
                 }
                 let Some(cases) = self.still_home(home, now, piece)? else { continue };
-                for ((own_case, own), (case, access)) in cases.iter().flat_map(|own| wanted.iter().map(move |case| (own, case))) {
+                for ((own_case, own), (case, access)) in
+                    cases.iter().flat_map(|own| wanted.iter().map(move |case| (own, case)))
+                {
                     let both = all(&[&self.context, piece, own_case, case]);
-                    let same = own.array == access.array && !own.is_indirect() && self.solver.implies_all(&both, &own.meets(access))?;
+                    let same = own.array == access.array
+                        && !own.is_indirect()
+                        && self.solver.implies_all(&both, &own.meets(access))?;
                     if !same && !self.solver.is_empty(&both)? {
                         continue 'homes;
                     }
@@ -179,7 +192,8 @@ impl Lifter<'_> {
         for (value, from) in self.evolution.region.incoming(phi).into_iter().rev() {
             let now = self.moment_on((from, block), phi);
             for home in self.homes_of(value, &now) {
-                let mut cases: Cases = self.view(&home, &now)?.into_iter().map(|(case, _, access)| (case, access)).collect();
+                let mut cases: Cases =
+                    self.view(&home, &now)?.into_iter().map(|(case, _, access)| (case, access)).collect();
                 if let Some(id) = self.cfg.loop_at(block).filter(|_| from >= block) {
                     cases = self.on_trip(&cases, id, &(Affine::dim(self.evolution.region.level(id)) - 1));
                 }
@@ -194,10 +208,14 @@ impl Lifter<'_> {
 
     fn arrives_home(&mut self, phi: Value, block: BlockId, cases: &Cases) -> Lifting<bool> {
         for (value, from) in self.evolution.region.incoming(phi) {
-            let Some(pieces) = self.control.edges.get(&(from, block)).map(|place| place.pieces.clone()) else { return Ok(false) };
+            let Some(pieces) = self.control.edges.get(&(from, block)).map(|place| place.pieces.clone()) else {
+                return Ok(false);
+            };
             let wanted = match self.cfg.loop_at(block) {
                 None => cases.clone(),
-                Some(id) if from >= block => self.on_trip(cases, id, &(Affine::dim(self.evolution.region.level(id)) + 1)),
+                Some(id) if from >= block => {
+                    self.on_trip(cases, id, &(Affine::dim(self.evolution.region.level(id)) + 1))
+                }
                 Some(id) => match self.affine(&self.origins[&id].clone()) {
                     Ok(first) => self.on_trip(cases, id, &first),
                     Err(_) => return Ok(false),
@@ -217,7 +235,8 @@ impl Lifter<'_> {
         for phi in phis.iter().chain(phis.iter().rev()).chain(phis) {
             let block = self.places[phi].0;
             let since = self.start_of_block(block);
-            let homes = self.guesses(*phi, block)?.into_iter().map(|cases| Home { cases, since: since.clone() }).collect();
+            let homes =
+                self.guesses(*phi, block)?.into_iter().map(|cases| Home { cases, since: since.clone() }).collect();
             self.own_homes.insert(*phi, homes);
         }
         let mut changed = true;

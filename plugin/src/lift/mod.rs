@@ -196,7 +196,15 @@ impl<'a> Lifter<'a> {
     fn screen(&mut self) -> Lifting<()> {
         for block in self.evolution.region.blocks.clone() {
             if let Some(branch) = self.cfg.loop_at(block).map(|id| self.cfg.closing_branch(id)) {
-                let hints = ["vectorize.", "interleave.", "distribute.", "unroll_and_jam.", "unroll.count", "unroll.full", "unroll.enable"];
+                let hints = [
+                    "vectorize.",
+                    "interleave.",
+                    "distribute.",
+                    "unroll_and_jam.",
+                    "unroll.count",
+                    "unroll.full",
+                    "unroll.enable",
+                ];
                 if hints.iter().any(|hint| branch.has_loop_hint(&format!("llvm.loop.{hint}"))) {
                     return Err(Reason::Pragma.at(branch));
                 }
@@ -216,7 +224,9 @@ impl<'a> Lifter<'a> {
     /// The instructions that the model runs, in order, each with its block.
     fn instructions(&self) -> Vec<(Value, BlockId)> {
         let blocks = self.evolution.region.live_blocks().into_iter();
-        blocks.flat_map(|block| self.cfg.blocks[block].instructions().map(move |instruction| (instruction, block))).collect()
+        blocks
+            .flat_map(|block| self.cfg.blocks[block].instructions().map(move |instruction| (instruction, block)))
+            .collect()
     }
 
     fn handle(&mut self, value: Value) -> u32 {
@@ -235,15 +245,22 @@ impl<'a> Lifter<'a> {
 
     /// A local array that lives only inside the region has no memory while the new code runs: it becomes a temporary.
     fn adopt_scoped_arrays(&mut self) -> Lifting<()> {
-        let markers: Vec<Value> = self.instructions().into_iter().map(|own| own.0).filter(|own| self.roles[own] == Role::Lifetime).collect();
+        let markers: Vec<Value> =
+            self.instructions().into_iter().map(|own| own.0).filter(|own| self.roles[own] == Role::Lifetime).collect();
         let object = |marker: &Value| marker.operands().last().map(|pointer| pointer.underlying_object());
         for marker in &markers {
-            let marked = |family: &str| markers.iter().any(|other| object(other) == object(marker) && other.calls_intrinsic(family));
+            let marked = |family: &str| {
+                markers.iter().any(|other| object(other) == object(marker) && other.calls_intrinsic(family))
+            };
             let root = object(marker).map(|local| Atom::Pointer(self.evolution.id(local)));
-            let inside = |array: &usize| self.layouts[*array].as_ref().is_some_and(|layout| Some(&layout.origin.root) == root.as_ref());
+            let inside = |array: &usize| {
+                self.layouts[*array].as_ref().is_some_and(|layout| Some(&layout.origin.root) == root.as_ref())
+            };
             let arrays: Vec<usize> = (0..self.arrays.len()).filter(inside).collect();
             let mut accesses = self.statements.iter().flat_map(|statement| statement.body.accesses());
-            let plain = |array: &usize| self.arrays[*array].tables() == 0 && !accesses.any(|own| own.array == *array && own.is_indirect());
+            let plain = |array: &usize| {
+                self.arrays[*array].tables() == 0 && !accesses.any(|own| own.array == *array && own.is_indirect())
+            };
             if !marked("lifetime.start") || !marked("lifetime.end") || arrays.len() > 1 || !arrays.iter().all(plain) {
                 return Err(Reason::Instruction.at(*marker));
             }
@@ -252,7 +269,12 @@ impl<'a> Lifter<'a> {
                 self.layouts[array] = None;
             }
         }
-        debug_assert!(self.arrays.iter().zip(&self.layouts).all(|(array, layout)| layout.is_some() == matches!(array.storage, Storage::Memory { .. })));
+        debug_assert!(
+            self.arrays
+                .iter()
+                .zip(&self.layouts)
+                .all(|(array, layout)| layout.is_some() == matches!(array.storage, Storage::Memory { .. }))
+        );
         Ok(())
     }
 }

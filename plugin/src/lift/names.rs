@@ -17,7 +17,8 @@ fn unique(name: String, taken: &[String]) -> String {
 
 impl Lifter<'_> {
     fn describe_value(&self, value: Value, depth: usize) -> Option<String> {
-        let argument = || self.cfg.function.arguments().iter().position(|own| *own == value).map(|at| format!("arg{}", at + 1));
+        let argument =
+            || self.cfg.function.arguments().iter().position(|own| *own == value).map(|at| format!("arg{}", at + 1));
         let named = value.source_name().or_else(|| Some(value.name()).filter(|_| !value.is_instruction()));
         named.and_then(|name| identifier(&name)).or_else(argument).or_else(|| {
             let holder = (depth < 3 && value.is(LLVMLoad)).then(|| value.operand(0).underlying_object())?;
@@ -36,7 +37,8 @@ impl Lifter<'_> {
 
     pub fn param_names(&self) -> Vec<String> {
         let name = |param: &Poly| param.atoms().map(|atom| self.describe_atom(atom)).collect::<Vec<_>>().join("_");
-        let is_coordinate = |name: &str| name.strip_prefix(['i', 'o', 'c']).is_some_and(|rest| rest.parse::<u32>().is_ok());
+        let is_coordinate =
+            |name: &str| name.strip_prefix(['i', 'o', 'c']).is_some_and(|rest| rest.parse::<u32>().is_ok());
         self.params.iter().map(name).fold(Vec::new(), |mut names, name| {
             names.push(unique(if is_coordinate(&name) { format!("{name}_") } else { name }, &names));
             names

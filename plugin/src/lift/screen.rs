@@ -13,15 +13,19 @@ pub enum Role {
     /// `memset`, `memcpy` and `memmove`.
     Bulk,
     Lifetime,
-    Operation { class: Class, fold: Option<Fold>, errno: Errno },
+    Operation {
+        class: Class,
+        fold: Option<Fold>,
+        errno: Errno,
+    },
 }
 
 /// What the functions of the C maths library may store in `errno`. They write nothing else.
 fn errno_of(name: &str) -> Option<Errno> {
     let known = |name: &str| match name {
         "sqrt" | "sin" | "cos" | "tan" | "asin" | "acos" | "acosh" | "fmod" | "remainder" => Some(ERRNO_DOMAIN),
-        "exp" | "exp2" | "exp10" | "expm1" | "sinh" | "cosh" | "tanh" | "asinh" | "atan" | "atan2" | "hypot" | "erf"
-        | "erfc" | "cbrt" | "ldexp" | "scalbn" | "fdim" => Some(ERRNO_RANGE),
+        "exp" | "exp2" | "exp10" | "expm1" | "sinh" | "cosh" | "tanh" | "asinh" | "atan" | "atan2" | "hypot"
+        | "erf" | "erfc" | "cbrt" | "ldexp" | "scalbn" | "fdim" => Some(ERRNO_RANGE),
         "log" | "log2" | "log10" | "log1p" | "pow" | "atanh" | "tgamma" | "logb" => Some(ERRNO_DOMAIN | ERRNO_RANGE),
         _ => None,
     };
@@ -42,19 +46,31 @@ fn call_role(call: Value, host: Host) -> Lifting<Role> {
         return Ok(Role::Lifetime);
     }
     if among(&["memset", "memcpy", "memmove"]) && call.operands().len() == 4 && call.operand(1).ty().is_sized() {
-        let plain = !among(&["memset.element", "memcpy.element", "memmove.element"]) && call.operand(3).as_int() == Some(0);
+        let plain =
+            !among(&["memset.element", "memcpy.element", "memmove.element"]) && call.operand(3).as_int() == Some(0);
         return if plain { Ok(Role::Bulk) } else { Err(Reason::Volatile.at(call)) };
     }
     let (facts, name) = (call.call_facts(host), call.callee());
     let errno = name.as_deref().and_then(errno_of).filter(|_| facts.only_writes() && !facts.is_pure());
-    if !facts.is_pure() && errno.is_none() || !call.operands().iter().chain([&call]).all(|value| value.ty().is_sized()) {
+    if !facts.is_pure() && errno.is_none() || !call.operands().iter().chain([&call]).all(|value| value.ty().is_sized())
+    {
         return Err(Reason::Call(name).at(call));
     }
     if let Some(errno) = errno {
-        return Ok(Role::Operation { class: if is_square_root(call) { Class::Divide } else { Class::Call }, fold: None, errno });
+        return Ok(Role::Operation {
+            class: if is_square_root(call) { Class::Divide } else { Class::Call },
+            fold: None,
+            errno,
+        });
     }
-    let folds = [("smin", Fold::SignedMin), ("smax", Fold::SignedMax), ("umin", Fold::UnsignedMin), ("umax", Fold::UnsignedMax)];
-    let library = ["sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "exp", "exp2", "exp10"];
+    let folds = [
+        ("smin", Fold::SignedMin),
+        ("smax", Fold::SignedMax),
+        ("umin", Fold::UnsignedMin),
+        ("umax", Fold::UnsignedMax),
+    ];
+    let library =
+        ["sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "exp", "exp2", "exp10"];
     if let Some((_, fold)) = folds.iter().find(|(family, _)| among(&[family])) {
         operation(Class::Simple, Some(*fold))
     } else if [2, 4, 8].iter().any(|lanes| call.vector_variant(host, *lanes).is_some()) {
@@ -76,7 +92,9 @@ pub fn role(instruction: Value, host: Host) -> Lifting<Role> {
         Some(LLVMCall) => return call_role(instruction, host),
         Some(LLVMInvoke | LLVMCallBr) => return Err(Reason::Call(instruction.callee()).at(instruction)),
         Some(LLVMLoad) if instruction.is_plain_access() => Role::Load,
-        Some(LLVMStore) if instruction.is_plain_access() && instruction.operand(0).ty().is_sized() => return Ok(Role::Store),
+        Some(LLVMStore) if instruction.is_plain_access() && instruction.operand(0).ty().is_sized() => {
+            return Ok(Role::Store);
+        }
         Some(LLVMLoad | LLVMStore | LLVMAtomicRMW | LLVMAtomicCmpXchg | LLVMFence) => {
             return Err(Reason::Volatile.at(instruction));
         }
@@ -97,8 +115,8 @@ pub fn role(instruction: Value, host: Host) -> Lifting<Role> {
             operation(Class::Simple, None)
         }
         Some(
-            LLVMTrunc | LLVMZExt | LLVMSExt | LLVMFPToUI | LLVMFPToSI | LLVMUIToFP | LLVMSIToFP | LLVMFPTrunc | LLVMFPExt
-            | LLVMBitCast | LLVMPtrToInt | LLVMIntToPtr,
+            LLVMTrunc | LLVMZExt | LLVMSExt | LLVMFPToUI | LLVMFPToSI | LLVMUIToFP | LLVMSIToFP | LLVMFPTrunc
+            | LLVMFPExt | LLVMBitCast | LLVMPtrToInt | LLVMIntToPtr,
         ) => operation(Class::Convert, None),
         Some(
             LLVMFRem | LLVMGetElementPtr | LLVMExtractValue | LLVMInsertValue | LLVMExtractElement | LLVMInsertElement

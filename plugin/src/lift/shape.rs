@@ -39,7 +39,10 @@ fn split_symbolic(offset: &Poly, symbolic: &[Poly]) -> Option<(Vec<Poly>, Poly)>
     for (atom, step) in offset.steps()? {
         let (multiples, left) = reduce(&step, symbolic)?;
         let atom = Poly::from(atom);
-        subscripts.iter_mut().zip(multiples).for_each(|(subscript, times)| *subscript = subscript.plus(&atom.scaled(times)));
+        subscripts
+            .iter_mut()
+            .zip(multiples)
+            .for_each(|(subscript, times)| *subscript = subscript.plus(&atom.scaled(times)));
         rest = rest.plus(&atom.scaled(left.as_constant()?));
     }
     Some((subscripts, rest))
@@ -56,12 +59,15 @@ impl Shape {
             let rest = reduce(step, &symbolic).map(|reduced| reduced.1).filter(|rest| rest.as_constant().is_none());
             if let Some(stride) = rest.and_then(|rest| rest.divided(rest.content() * rest.leading()?.1.signum())) {
                 symbolic.push(stride);
-                symbolic.sort_by_key(|stride| stride.leading().map(|lead| std::cmp::Reverse((lead.0.len(), lead.0.clone()))));
+                symbolic.sort_by_key(|stride| {
+                    stride.leading().map(|lead| std::cmp::Reverse((lead.0.len(), lead.0.clone())))
+                });
             }
         }
         let splits: Vec<_> = offsets.iter().filter_map(|offset| split_symbolic(offset, &symbolic)).collect();
         let scale = |at: usize| splits.iter().fold(0, |common, split| num_integer::gcd(common, split.0[at].content()));
-        let mut strides: Vec<Poly> = symbolic.iter().enumerate().map(|(at, stride)| stride.scaled(scale(at).max(1))).collect();
+        let mut strides: Vec<Poly> =
+            symbolic.iter().enumerate().map(|(at, stride)| stride.scaled(scale(at).max(1))).collect();
 
         let varying = splits.iter().flat_map(|split| split.1.steps()).flatten();
         let mut constants: Vec<i128> = varying.map(|(_, step)| step.constant().abs()).collect();
@@ -87,7 +93,9 @@ impl Shape {
                 rest.map_coefficients(|coefficient| (coefficient + (stride - 1) / 2).div_euclid(stride))
             } else {
                 let whole = |term: &&(Vec<Atom>, i128)| term.0.is_empty() || term.1 % stride == 0;
-                Poly::from_terms(rest.terms().iter().filter(whole).map(|term| (term.0.clone(), term.1.div_euclid(stride))))
+                Poly::from_terms(
+                    rest.terms().iter().filter(whole).map(|term| (term.0.clone(), term.1.div_euclid(stride))),
+                )
             };
             rest = rest.minus(&subscript.scaled(stride));
             subscripts.push(subscript);

@@ -71,7 +71,8 @@ impl<'l, 'a> Slice<'l, 'a> {
                 self.apply(Op::Not, &[test], Type::BOOL)
             }
             Predicate::Both(first, second) | Predicate::Either(first, second) => {
-                let parts: Vec<NodeId> = [self.predicate(Some(first))?, self.predicate(Some(second))?].into_iter().flatten().collect();
+                let parts: Vec<NodeId> =
+                    [self.predicate(Some(first))?, self.predicate(Some(second))?].into_iter().flatten().collect();
                 self.apply(if matches!(**when, Predicate::Both(..)) { Op::And } else { Op::Or }, &parts, Type::BOOL)
             }
         };
@@ -102,7 +103,10 @@ impl<'l, 'a> Slice<'l, 'a> {
     pub fn access(&mut self, cases: &[(Piece, Access)]) -> Result<Access, Stop> {
         let access = self.only_case(cases)?;
         let (mut ids, mut nodes) = (Vec::new(), HashMap::new());
-        access.subscripts.iter().for_each(|own| own.visit(&mut |var| ids.extend(if let Var::Data(id) = var { Some(*id) } else { None })));
+        access
+            .subscripts
+            .iter()
+            .for_each(|own| own.visit(&mut |var| ids.extend(if let Var::Data(id) = var { Some(*id) } else { None })));
         for id in ids {
             let value = self.lifter.evolution.value(id);
             value.ty().int_bits().filter(|bits| *bits <= 64).ok_or(Reason::Base.at(value))?;
@@ -129,7 +133,9 @@ impl<'l, 'a> Slice<'l, 'a> {
         if let Type::Pointer(_) = ty {
             let is_base = |term: &&(Vec<Atom>, i128)| term.1 == 1 && term.0.len() == 1 && term.0[0].is_pointer();
             let pointer = Poly::from_terms([poly.terms().iter().find(is_base).ok_or(Reason::Base)?.clone()]);
-            let Var::Param(param) = self.lifter.param(pointer.clone())?.terms()[0].0 else { unreachable!("a parameter") };
+            let Var::Param(param) = self.lifter.param(pointer.clone())?.terms()[0].0 else {
+                unreachable!("a parameter")
+            };
             base = Some(self.push(Kind::Base(param), ty, None));
             poly = poly.minus(&pointer);
         }
@@ -171,7 +177,9 @@ impl<'l, 'a> Slice<'l, 'a> {
         self.depth -= 1;
         // Of the values that cannot wait until now, keeping the last one keeps the least.
         let node = node.map_err(|stop| match stop {
-            Stop::Keep(operand) if operand != value && Some(value) != self.root && self.is_cut_off(value) => Stop::Keep(value),
+            Stop::Keep(operand) if operand != value && Some(value) != self.root && self.is_cut_off(value) => {
+                Stop::Keep(value)
+            }
             other => other,
         })?;
         self.done.insert(value, node);
@@ -181,7 +189,8 @@ impl<'l, 'a> Slice<'l, 'a> {
     /// Whether a store can run between an operation and this statement.
     fn is_cut_off(&self, value: Value) -> bool {
         let then = self.lifter.moment_of(value);
-        let between = |write: &super::homes::Write| then.position < write.position && write.position < self.now.position;
+        let between =
+            |write: &super::homes::Write| then.position < write.position && write.position < self.now.position;
         !value.is(LLVMPHI) && (then.loops != self.now.loops || self.lifter.writes.iter().any(between))
     }
 
@@ -203,7 +212,9 @@ impl<'l, 'a> Slice<'l, 'a> {
         if (value.is(LLVMPHI) || ended) && Evolution::bits(value).is_some() {
             // Seen from a block of its own loops, a value keeps their counters.
             let viewer = shared.checked_sub(1).map(|inner| self.lifter.cfg.loops[then.loops[inner]].header);
-            if let Some(poly) = self.lifter.evolution.attempt(|own| Some(own.at(value, viewer)).filter(|poly| !poly.is_opaque())) {
+            if let Some(poly) =
+                self.lifter.evolution.attempt(|own| Some(own.at(value, viewer)).filter(|poly| !poly.is_opaque()))
+            {
                 return self.polynomial(&self.lifter.rebased(&poly), ty);
             }
         }
@@ -223,7 +234,8 @@ impl<'l, 'a> Slice<'l, 'a> {
                 if costly && repeated && !value.ty().is_pointer() && Some(value) != self.root {
                     return Err(Stop::Keep(value));
                 }
-                let operands = value.operands().into_iter().map(|operand| self.value(operand)).collect::<Result<_, _>>()?;
+                let operands =
+                    value.operands().into_iter().map(|operand| self.value(operand)).collect::<Result<_, _>>()?;
                 let harmful = matches!(class, Class::Trapping | Class::Call) || errno != 0;
                 let when = if harmful { self.predicate_of(then.block)? } else { None };
                 let handle = self.lifter.handle(value);
@@ -241,7 +253,8 @@ impl<'l, 'a> Slice<'l, 'a> {
         let mut chosen = self.value(incoming[0].0)?;
         for (value, from) in &incoming[1..] {
             let taken = self.lifter.control.edges[&(*from, block)].when.clone();
-            let parts: Vec<NodeId> = self.predicate(taken.as_ref())?.into_iter().chain([self.value(*value)?, chosen]).collect();
+            let parts: Vec<NodeId> =
+                self.predicate(taken.as_ref())?.into_iter().chain([self.value(*value)?, chosen]).collect();
             chosen = self.apply(Op::Select, &parts, ty);
         }
         Ok(chosen)

@@ -48,11 +48,13 @@ impl Lifter<'_> {
             if !user.is(LLVMPHI) {
                 return after.contains(&block) && block != own;
             }
-            let edges = user.incoming().into_iter().filter(|edge| edge.0 == value).filter_map(|edge| self.cfg.id(edge.1));
+            let edges =
+                user.incoming().into_iter().filter(|edge| edge.0 == value).filter_map(|edge| self.cfg.id(edge.1));
             edges.into_iter().any(|from| after.contains(&from) && from != own || (from, block) == region.exit)
         };
         let values = self.instructions().into_iter().map(|(value, _)| value);
-        values.filter(|value| self.cfg.dominates(self.places[value].0, region.exit.0))
+        values
+            .filter(|value| self.cfg.dominates(self.places[value].0, region.exit.0))
             .filter(|value| value.users().into_iter().any(|user| is_after(*value, user)))
             .collect()
     }
@@ -65,7 +67,11 @@ impl Lifter<'_> {
                 Role::Operation { errno, .. } => errno != 0,
                 role => matches!(role, Role::Store | Role::Bulk),
             };
-            pending.extend(if has_effect { instruction.operands() } else { instruction.condition().into_iter().collect() });
+            pending.extend(if has_effect {
+                instruction.operands()
+            } else {
+                instruction.condition().into_iter().collect()
+            });
         }
         let mut seen = HashSet::new();
         while let Some(value) = pending.pop() {
@@ -120,7 +126,8 @@ impl Lifter<'_> {
                 }
                 (Role::Bulk, _) => {
                     for bulk in self.expand_bulk(instruction, block)? {
-                        let mut task = self.task(Source::Bulk(bulk.clone()), vec![(Vec::new(), bulk.target)], instruction);
+                        let mut task =
+                            self.task(Source::Bulk(bulk.clone()), vec![(Vec::new(), bulk.target)], instruction);
                         task.moment.position.extend(vec![0; bulk.loops]);
                         task.place.pieces = vec![bulk.domain];
                         tasks.push(task);
@@ -130,8 +137,14 @@ impl Lifter<'_> {
             }
         }
         for task in &tasks {
-            for (piece, (case, target)) in task.place.pieces.iter().flat_map(|piece| task.target.iter().map(move |case| (piece, case))) {
-                self.writes.push(Write { position: task.moment.position.clone(), domain: all(&[piece, case]), target: target.clone() });
+            for (piece, (case, target)) in
+                task.place.pieces.iter().flat_map(|piece| task.target.iter().map(move |case| (piece, case)))
+            {
+                self.writes.push(Write {
+                    position: task.moment.position.clone(),
+                    domain: all(&[piece, case]),
+                    target: target.clone(),
+                });
             }
         }
         Ok(tasks)
@@ -147,7 +160,8 @@ impl Lifter<'_> {
         let entry = self.evolution.region.entry();
         for phi in phis.iter().filter(|phi| self.places[phi].0 == entry) {
             let outside = |edge: &(Value, usize)| !self.evolution.region.contains(edge.1);
-            let starts: Vec<Value> = self.evolution.region.incoming(*phi).into_iter().filter(outside).map(|edge| edge.0).collect();
+            let starts: Vec<Value> =
+                self.evolution.region.incoming(*phi).into_iter().filter(outside).map(|edge| edge.0).collect();
             if starts.iter().any(|start| *start != starts[0]) {
                 return Err(Reason::Irreducible.at(self.cfg.blocks[entry].terminator()));
             }
@@ -160,9 +174,13 @@ impl Lifter<'_> {
         }
         for (slot, value) in self.results.clone().into_iter().enumerate() {
             let result = Array::temporary(format!("result{slot}"), self.type_of(value));
-            let array = self.add_array(Array { storage: Storage::Result(slot as u32), live_after: true, ..result }, None);
+            let array =
+                self.add_array(Array { storage: Storage::Result(slot as u32), live_after: true, ..result }, None);
             let moment = Moment { block: None, loops: Vec::new(), position: vec![u32::MAX / 2 + slot as u32] };
-            let (target, place) = (vec![(Vec::new(), Access { array, subscripts: Vec::new() })], Place { pieces: vec![Vec::new()], when: None });
+            let (target, place) = (
+                vec![(Vec::new(), Access { array, subscripts: Vec::new() })],
+                Place { pieces: vec![Vec::new()], when: None },
+            );
             tasks.push(Task { source: Source::Value(value), target, moment, place, line: value.line() });
         }
         for (call, _) in self.instructions() {
@@ -182,7 +200,8 @@ impl Lifter<'_> {
                 match self.body(&task, &piece) {
                     Ok(body) => {
                         let domain = self.solver.gist(&piece, &self.context)?;
-                        let statement = Statement { position: task.moment.position.clone(), domain, body, line: task.line };
+                        let statement =
+                            Statement { position: task.moment.position.clone(), domain, body, line: task.line };
                         formed.push((statement, std::mem::take(&mut self.data_ranges)));
                     }
                     Err(Stop::Split(cases)) => pieces.extend(cases.iter().map(|case| all(&[&piece, case]))),
@@ -209,7 +228,9 @@ impl Lifter<'_> {
         let mut now = task.moment.clone();
         now.position.truncate(now.loops.len() + 1);
         let fill = match &task.source {
-            Source::Bulk(bulk) if bulk.source.is_none() && element.bytes() > 8 => return Err(Reason::Instruction.at(bulk.call).into()),
+            Source::Bulk(bulk) if bulk.source.is_none() && element.bytes() > 8 => {
+                return Err(Reason::Instruction.at(bulk.call).into());
+            }
             _ => Type::Int(8 * element.bytes() as u32),
         };
         let zero = matches!(&task.source, Source::Bulk(bulk) if bulk.call.operand(1).as_int() == Some(0));

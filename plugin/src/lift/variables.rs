@@ -36,9 +36,10 @@ impl Lifter<'_> {
         let block = self.places[&phi].0;
         let incoming = self.evolution.region.incoming(phi);
         let by_data = |(_, from): &(Value, usize)| {
-            self.control.edges.get(&(*from, block)).is_some_and(|edge| {
-                edge.pieces == self.control.blocks[&block].pieces && edge.when.is_some()
-            })
+            self.control
+                .edges
+                .get(&(*from, block))
+                .is_some_and(|edge| edge.pieces == self.control.blocks[&block].pieces && edge.when.is_some())
         };
         self.cfg.loop_at(block).is_none() && (incoming.len() == 1 || incoming.iter().all(by_data))
     }
@@ -52,17 +53,29 @@ impl Lifter<'_> {
     /// Groups phis that pass one value along. Two phis of one block are live at once, so they never share.
     fn webs(&self, phis: &[Value]) -> Vec<usize> {
         let mut webs = UnionFind::<usize>::new(phis.len());
-        let operands: Vec<Vec<Value>> =
-            phis.iter().map(|phi| self.evolution.region.incoming(*phi).into_iter().map(|edge| edge.0).collect()).collect();
+        let operands: Vec<Vec<Value>> = phis
+            .iter()
+            .map(|phi| self.evolution.region.incoming(*phi).into_iter().map(|edge| edge.0).collect())
+            .collect();
         let computed = |value: &Value| self.evolution.region.block_of(*value).is_some() && !phis.contains(value);
         for (own, other) in (0..phis.len()).flat_map(|own| (0..phis.len()).map(move |other| (own, other))) {
             let ends_here = phis[other].users().iter().all(|user| user.is(LLVMPHI))
                 || self.cfg.loop_at(self.places[&phis[own]].0).is_none()
                 || self.places[&phis[own]].0 < self.places[&phis[other]].0;
-            let inner = |value: &&Value| computed(value) && self.moment_of(**value).loops.len() >= self.moment_of(phis[own]).loops.len();
-            let shares = operands[own].iter().filter(inner).any(|value| operands[other].contains(value) && !value.is(crate::ir::Opcode::LLVMLoad));
+            let inner = |value: &&Value| {
+                computed(value) && self.moment_of(**value).loops.len() >= self.moment_of(phis[own]).loops.len()
+            };
+            let shares = operands[own]
+                .iter()
+                .filter(inner)
+                .any(|value| operands[other].contains(value) && !value.is(crate::ir::Opcode::LLVMLoad));
             if operands[own].contains(&phis[other]) && ends_here || shares {
-                let members = |of: usize| (0..phis.len()).filter(|at| webs.equiv(*at, of)).map(|at| self.places[&phis[at]].0).collect::<Vec<_>>();
+                let members = |of: usize| {
+                    (0..phis.len())
+                        .filter(|at| webs.equiv(*at, of))
+                        .map(|at| self.places[&phis[at]].0)
+                        .collect::<Vec<_>>()
+                };
                 let (first, second) = (members(own), members(other));
                 if !first.iter().any(|block| second.contains(block)) {
                     webs.union(own, other);
@@ -87,17 +100,27 @@ impl Lifter<'_> {
             let members = || (0..phis.len()).filter(|other| webs[*other] == webs[at]);
             let cell = match members().next().and_then(|first| cells.get(first)) {
                 Some(cell) => cell.clone(),
-                None => self.new_temporary(*phi, members().map(|other| common_loops(&around[at], &around[other])).min().unwrap_or(0)),
+                None => self.new_temporary(
+                    *phi,
+                    members().map(|other| common_loops(&around[at], &around[other])).min().unwrap_or(0),
+                ),
             };
             cells.push(cell.clone());
             let (block, cases) = (self.places[phi].0, vec![(Vec::new(), cell.clone())]);
             self.own_homes.insert(*phi, vec![Home { cases: cases.clone(), since: self.start_of_block(block) }]);
             let mut incoming = self.evolution.region.incoming(*phi);
             // Edges into the region all bring the same value.
-            incoming.dedup_by(|later, earlier| !self.evolution.region.contains(later.1) && !self.evolution.region.contains(earlier.1));
+            incoming.dedup_by(|later, earlier| {
+                !self.evolution.region.contains(later.1) && !self.evolution.region.contains(earlier.1)
+            });
             for (value, from) in incoming.into_iter().filter(|(value, _)| !value.is_undefined()) {
                 let mut moment = self.moment_on((from, block), *phi);
-                let place = self.control.edges.get(&(from, block)).cloned().unwrap_or(Place { pieces: vec![Vec::new()], when: None });
+                let place = self
+                    .control
+                    .edges
+                    .get(&(from, block))
+                    .cloned()
+                    .unwrap_or(Place { pieces: vec![Vec::new()], when: None });
                 if !self.evolution.region.contains(from) {
                     moment.position = vec![at as u32];
                 }
@@ -107,7 +130,11 @@ impl Lifter<'_> {
         }
         copies.sort_by(|a, b| a.moment.position.cmp(&b.moment.position));
         for copy in &copies {
-            let write = |domain: &Vec<Affine>| Write { position: copy.moment.position.clone(), domain: domain.clone(), target: copy.target.clone() };
+            let write = |domain: &Vec<Affine>| Write {
+                position: copy.moment.position.clone(),
+                domain: domain.clone(),
+                target: copy.target.clone(),
+            };
             self.writes.extend(copy.place.pieces.iter().map(write));
         }
         let mut needed = Vec::new();
@@ -117,7 +144,11 @@ impl Lifter<'_> {
                 self.writes.retain(|write| write.position != copy.moment.position);
                 continue;
             }
-            if copy.moment.block.is_some_and(|from| self.control.blocks.get(&from) == Some(&copy.place) && self.is_latch(from)) {
+            if copy
+                .moment
+                .block
+                .is_some_and(|from| self.control.blocks.get(&from) == Some(&copy.place) && self.is_latch(from))
+            {
                 self.stored_at.entry(copy.value).or_default().push(Home { cases, since: copy.moment.clone() });
             }
             needed.push(copy);
