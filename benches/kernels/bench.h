@@ -18,20 +18,20 @@ static inline uint64_t next_bits(void) {
 
 // Values in [0, 1) that use the whole mantissa, so that a sum in another order rounds differently.
 static inline void *doubles(size_t count) {
-  double *values = malloc((count + 1) * sizeof *values);
+  double *values = (double *)malloc((count + 1) * sizeof *values);
   for (size_t i = 0; i < count; i++) values[i] = (next_bits() >> 11) * 0x1p-53;
   return values;
 }
 
 static inline void *floats(size_t count) {
-  float *values = malloc((count + 1) * sizeof *values);
+  float *values = (float *)malloc((count + 1) * sizeof *values);
   for (size_t i = 0; i < count; i++) values[i] = (next_bits() >> 40) * 0x1p-24f;
   return values;
 }
 
 // A symmetric matrix with a dominant diagonal: positive definite, and safe to factor without pivots.
 static inline void *dominant(size_t n) {
-  double *a = doubles(n * n);
+  double *a = (double *)doubles(n * n);
   for (size_t i = 0; i < n * n; i++) a[i] = i / n == i % n ? n + a[i] : i % n < i / n ? a[i % n * n + i / n] : a[i];
   return a;
 }

@@ -100,11 +100,12 @@ impl Search<'_> {
             }
         }
         // Where both loops carry dependences, one more skew frees the rows of a block from waiting for each other.
-        if let Some(Band { rows, free }) = bands.last().filter(|band| band.free == [true; 2]).cloned() {
-            if !situation.is_parallel(&rows[0], self.solver)? && !situation.is_parallel(&rows[1], self.solver)? {
-                let skewed = rows[1].iter().map(|(own, time)| (*own, time + &rows[0][own])).collect();
-                bands.push(Band { rows: vec![rows[0].clone(), skewed], free });
-            }
+        if let Some(Band { rows, free }) = bands.last().filter(|band| band.free == [true; 2]).cloned()
+            && !situation.is_parallel(&rows[0], self.solver)?
+            && !situation.is_parallel(&rows[1], self.solver)?
+        {
+            let skewed = rows[1].iter().map(|(own, time)| (*own, time + &rows[0][own])).collect();
+            bands.push(Band { rows: vec![rows[0].clone(), skewed], free });
         }
         Ok(bands)
     }
@@ -242,22 +243,6 @@ impl Search<'_> {
                         .budget
                         .charge(20 * view.bodies.iter().map(|own| own.0.nodes.len() as u64).sum::<u64>())?;
                     let cost = nest.cost(self.scop, &self.settings.target);
-                    if std::env::var("HEDRA_DEBUG").is_ok() {
-                        eprintln!(
-                            "DBG {:.3} = {:.3}+{:.3} S{:?} free {:?} rows {:?} lanes {:?} chain {:?} p{} t{} ext {:?}",
-                            cost.total(),
-                            cost.compute,
-                            cost.memory,
-                            situation.statements(),
-                            band.free,
-                            shape.rows,
-                            shape.lanes,
-                            shape.chain,
-                            shape.packed,
-                            tiled,
-                            view.extents
-                        );
-                    }
                     if best.as_ref().is_none_or(|best| cost.total() < best.1.total()) {
                         best = Some((shape, cost));
                     }

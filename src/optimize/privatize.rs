@@ -7,6 +7,9 @@ use crate::scop::{Access, Affine, Array, ArrayId, Body, Scop, Solver, Statement,
 
 const MOST_PIECES: usize = 8;
 
+/// A statement, and a part of its domain.
+type Instances = (usize, Vec<Affine>);
+
 fn users(scop: &Scop, array: ArrayId) -> Vec<usize> {
     (0..scop.statements.len())
         .filter(|own| scop.statements[*own].body.accesses().any(|access| access.array == array))
@@ -59,7 +62,7 @@ fn is_private(scop: &Scop, array: ArrayId, loops: usize, solver: &mut Solver) ->
 }
 
 /// For each store to the array, the instances that nothing overwrites.
-fn last_writes(scop: &Scop, array: ArrayId, solver: &mut Solver) -> Result<Option<Vec<(usize, Vec<Affine>)>>> {
+fn last_writes(scop: &Scop, array: ArrayId, solver: &mut Solver) -> Result<Option<Vec<Instances>>> {
     let writers: Vec<usize> =
         users(scop, array).into_iter().filter(|own| scop.statements[*own].body.target.array == array).collect();
     let mut last = Vec::new();

@@ -172,9 +172,7 @@ impl<'a> Search<'a> {
                 rows_wait: false,
                 splits_sums: vectorized,
             };
-            if std::env::var("HEDRA_DEBUG").is_ok() {
-                eprintln!("ORIG {:?} {:?} vec {}", group, nest.cost(scop, &self.settings.target), vectorized);
-            }
+
             total = total + nest.cost(scop, &self.settings.target) * self.weight(main);
         }
         Ok(total)

@@ -154,7 +154,7 @@ impl Scop {
             |outer: u32| streams.iter().any(|a| a.0 == outer && streams.iter().any(|b| b.0 != outer && a.1 == b.1));
         let mut loops =
             self.statements.iter().filter(|statement| statement.depth() > 0).map(|statement| statement.position[0]);
-        loops.next().is_some_and(shares) && loops.last().is_some_and(shares)
+        loops.next().is_some_and(shares) && loops.next_back().is_some_and(shares)
     }
 
     /// Whether calls can store different values in `errno`, so that it matters which comes last.

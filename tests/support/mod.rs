@@ -1,0 +1,93 @@
+//! What the tests that run a compiler share.
+#![allow(dead_code)]
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+/// The `hedra` command of this build.
+pub const HEDRA: &str = env!("CARGO_BIN_EXE_hedra");
+pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+/// The plugin, which `cargo test` does not build by itself. `HEDRA_PLUGIN` names another.
+pub fn plugin() -> &'static Path {
+    static PLUGIN: LazyLock<PathBuf> = LazyLock::new(|| {
+        if let Some(given) = std::env::var_os("HEDRA_PLUGIN") {
+            return std::fs::canonicalize(given).expect("HEDRA_PLUGIN names a file");
+        }
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.current_dir(ROOT).args(["build", "--quiet", "--workspace", "--lib"]);
+        cargo.args((!cfg!(debug_assertions)).then_some("--release"));
+        // Build scripts would take the test's own variables for a change, and run again.
+        for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_")) {
+            cargo.env_remove(name);
+        }
+        assert!(cargo.status().expect("cargo runs").success(), "the plugin does not build");
+        Path::new(HEDRA).with_file_name("libhedra_plugin.so")
+    });
+    &PLUGIN
+}
+
+/// One of LLVM's commands, in the version that the plugin is built for.
+pub fn llvm(tool: &str) -> String {
+    format!("{tool}-{}", std::env::var("HEDRA_LLVM").unwrap_or("22".into()))
+}
+
+/// The compiler for a source file.
+pub fn compiler(source: &Path) -> String {
+    llvm(match source.extension().and_then(|ending| ending.to_str()) {
+        Some("cpp") => "clang++",
+        Some("f90") => "flang",
+        _ => "clang",
+    })
+}
+
+pub struct Output {
+    pub success: bool,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// Runs a shell command in a folder, and ends it if it takes two minutes.
+pub fn shell(folder: &Path, command: &str) -> Output {
+    let mut bash = Command::new("timeout");
+    bash.args(["120", "bash", "-o", "pipefail", "-c", command]).current_dir(folder);
+    let done = bash.env_remove("HEDRA_FLAGS").env("OMP_NUM_THREADS", "3").output().expect("bash runs");
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    Output { success: done.status.success(), stdout: text(&done.stdout), stderr: text(&done.stderr) }
+}
+
+/// Like `shell`, with a failure as an error that shows the command and its output.
+pub fn succeed(folder: &Path, command: &str) -> Result<Output, String> {
+    let done = shell(folder, command);
+    if done.success { Ok(done) } else { Err(format!("failed: {command}\n{}{}", done.stdout, done.stderr)) }
+}
+
+/// The flags that load the plugin with some options, each given without its `-hedra-`.
+pub fn with_hedra(options: &[&str]) -> String {
+    let options: String = options.iter().map(|option| format!(" -mllvm -hedra-{option}")).collect();
+    format!("-fpass-plugin={}{options}", plugin().display())
+}
+
+/// Whether the output of `-hedra-stats` shows that new code has run.
+pub fn entered(stats: &str) -> bool {
+    stats.lines().any(|line| line.starts_with("hedra: ") && line.contains(" optimized,") && !line.contains(": 0 optim"))
+}
+
+/// Builds a program with and without Hedra, runs both with the argument `small`, and requires the same output.
+/// Returns what Hedra's build and its run wrote to stderr.
+pub fn same_results(source: &Path, flags: &str, options: &[&str]) -> Result<String, String> {
+    let folder = tempfile::tempdir().map_err(|problem| problem.to_string())?;
+    // Otherwise flang's back end fuses multiplications with additions as it likes.
+    let strict = if compiler(source).starts_with("flang") { "-ffp-contract=off" } else { "" };
+    let build = format!("{} {} {flags} {strict} -lm", compiler(source), source.display());
+    let plain = succeed(folder.path(), &format!("{build} -o plain && ./plain small"))?;
+    let command = format!("{build} {} -o new && ./new small", with_hedra(options));
+    let new = succeed(folder.path(), &command)?;
+    match () {
+        () if plain.stdout.is_empty() => Err("the program prints nothing to compare".into()),
+        () if new.stderr.contains("internal error") => Err(format!("{command}\n{}", new.stderr)),
+        () if plain.stdout != new.stdout => Err(format!("{command}\nwanted:\n{}got:\n{}", plain.stdout, new.stdout)),
+        () => Ok(new.stderr),
+    }
+}
