@@ -305,6 +305,9 @@ impl Nest<'_> {
                             1.0
                         }
                     }
+                    (Stride::Near(gap), _) if target.has_masks(array.element.bytes(), written) => {
+                        gap as f64 * if written { 2.0 } else { 1.0 }
+                    }
                     _ => {
                         width as f64
                             * if conditional {

@@ -16,6 +16,7 @@ mod situation;
 mod split;
 mod target;
 mod threads;
+mod totals;
 
 #[doc(hidden)]
 pub use {

@@ -6,6 +6,7 @@ use super::profit::{GAIN, Threshold};
 use super::search::Search;
 use super::situation::Situation;
 use super::split::split_at_pivots;
+use super::totals::{split_off_totals, without_copies};
 use crate::deps::dependences;
 use crate::lower::{self, Limits, Program};
 use crate::plan::{self, Plan};
@@ -75,6 +76,8 @@ pub fn optimize(
     if source.depth() == 0 {
         return Err(Refusal::NoGain);
     }
+    let plain = without_copies(source);
+    let source = plain.as_ref().unwrap_or(source);
     let mut found = dependences(source, solver)?;
     let before = Search::new(source, settings, solver)?.original_cost(&found)?;
     let private = privatize(source, &found, solver)?;
@@ -83,7 +86,10 @@ pub fn optimize(
     if let Some(changed) = &changed {
         found = dependences(changed, solver)?;
     }
-    let scop = changed.unwrap_or_else(|| source.clone());
+    let mut scop = changed.unwrap_or_else(|| source.clone());
+    if let Some(split) = split_off_totals(&scop, &found) {
+        (found, scop) = (dependences(&split, solver)?, split);
+    }
 
     let (mut search, situation) = (Search::new(&scop, settings, solver)?, Situation::new(&scop, &found));
     let (mut plan, after) = match search.plan(&situation)? {

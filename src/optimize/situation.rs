@@ -3,7 +3,7 @@
 use crate::deps::Dependence;
 use crate::plan::Row;
 use crate::presburger::Result;
-use crate::scop::{Affine, Scop, Solver, Var};
+use crate::scop::{Affine, Scop, Solver, Statement, Var};
 use petgraph::graphmap::DiGraphMap;
 use std::collections::BTreeMap;
 
@@ -26,6 +26,14 @@ pub fn dims_of(expression: &Affine) -> Vec<usize> {
     dims.sort_unstable();
     dims.dedup();
     dims
+}
+
+/// Whether a statement folds values into one cell throughout its two innermost loops.
+pub fn is_running_total(statement: &Statement) -> bool {
+    let (body, depth) = (&statement.body, statement.depth() as u32);
+    depth >= 2
+        && (depth - 2..depth).all(|dim| !body.target.uses(&Var::Dim(dim)))
+        && body.reads().any(|read| *read.1 == body.target)
 }
 
 pub fn distance(dependence: &Dependence, row: &Row) -> Affine {
@@ -142,6 +150,7 @@ impl Situation {
                 && dependence.array.is_some_and(|array| scop.is_temporary(array))
                 && same_loops
                 && own_cell
+                && !is_running_total(&scop.statements[dependence.target])
             {
                 edges.push((dependence.target, dependence.source));
             }

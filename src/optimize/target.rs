@@ -34,6 +34,11 @@ const CACHES: [(&str, i64, i64); 19] = [
 ];
 
 impl Target {
+    /// Whether a load or a store can leave out elements of this size at little cost.
+    pub fn has_masks(&self, bytes: i64, for_stores: bool) -> bool {
+        self.vector_bytes >= 32 && (self.vector_registers > 16 || bytes >= 4 && !for_stores)
+    }
+
     /// A CPU that the table lacks gets caches that nearly all have.
     pub fn new(cpu: &str, vector_bytes: i64, vector_registers: i64) -> Target {
         let (l1, l2) =

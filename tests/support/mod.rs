@@ -16,7 +16,8 @@ pub fn plugin() -> &'static Path {
             return std::fs::canonicalize(given).expect("HEDRA_PLUGIN names a file");
         }
         let mut cargo = Command::new(env!("CARGO"));
-        cargo.current_dir(ROOT).args(["build", "--quiet", "--workspace", "--lib"]);
+        // With a test among the targets, dependencies have the features that they were just built with.
+        cargo.current_dir(ROOT).args(["build", "--quiet", "--workspace", "--lib", "--test", "lit"]);
         cargo.args((!cfg!(debug_assertions)).then_some("--release"));
         // Build scripts would take the test's own variables for a change, and run again.
         for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_")) {

@@ -11,13 +11,15 @@ enum Spread {
     Same,
     Forwards,
     Backwards,
+    /// So many elements apart, which one wide access with gaps covers.
+    Every(u32),
     Scattered,
 }
 
 const SPARE_BYTES: u64 = 256;
 
 impl Vectorizer<'_, '_> {
-    fn spread(&self, access: &Access, ty: Type) -> Spread {
+    fn spread(&self, access: &Access, ty: Type, stores: bool) -> Spread {
         let tables = self.coder.job.program.arrays[access.array].tables();
         let each = access.subscripts.iter().zip(self.coder.strides(access.array)).enumerate();
         let step = each.map(|(at, (subscript, stride))| match self.slope(subscript)? {
@@ -28,6 +30,12 @@ impl Vectorizer<'_, '_> {
             Some(0) => Spread::Same,
             Some(step) if step == ty.bytes() => Spread::Forwards,
             Some(step) if step == -ty.bytes() => Spread::Backwards,
+            Some(step)
+                if (2..=4).any(|gap| step == gap * ty.bytes())
+                    && self.coder.job.target.has_masks(ty.bytes(), stores) =>
+            {
+                Spread::Every((step / ty.bytes()) as u32)
+            }
             _ => Spread::Scattered,
         }
     }
@@ -102,6 +110,13 @@ impl Vectorizer<'_, '_> {
         }
     }
 
+    /// The mask of a wide access in which each active lane has the first of `gap` elements.
+    fn gaps(&self, active: Option<Lanes>, gap: u32) -> Value {
+        let (active, width) = (self.vector(&active.unwrap_or(Lanes::Same(self.builder.truth(true)))), self.run.width);
+        let picks = (0..width * gap).map(|at| if at % gap == 0 { at / gap } else { width }.into());
+        self.builder.shuffle(active, active.ty().zero(), picks)
+    }
+
     fn tagged(&self, instruction: Value, access: &Access) -> Value {
         self.coder.scopes.tag(instruction, access.array);
         instruction
@@ -127,7 +142,15 @@ impl Vectorizer<'_, '_> {
             let address = this.or_spare(address, condition);
             narrowed(this.tagged(builder.load(ty, address, alignment), access), 1)
         };
-        match self.spread(access, node.ty) {
+        match self.spread(access, node.ty, false) {
+            Spread::Every(gap) => {
+                let (address, mask) = (
+                    self.address(access, 0, self.wanted(None, masked)),
+                    self.gaps(self.active(node.when, masked), gap),
+                );
+                let wide = self.tagged(builder.masked_load(ty.vector(width * gap), address, alignment, mask), access);
+                Lanes::Vector(narrowed(builder.shuffle(wide, wide, (0..width).map(|lane| (lane * gap).into())), width))
+            }
             Spread::Same => Lanes::Same(scalar(self, 0, self.wanted(node.when, masked))),
             Spread::Scattered => {
                 let active = self.active(node.when, masked);
@@ -180,7 +203,13 @@ impl Vectorizer<'_, '_> {
             };
             if let Some(condition) = condition { builder.when(condition, store) } else { store() }
         };
-        match self.spread(access, ty) {
+        match self.spread(access, ty, true) {
+            Spread::Every(gap) => {
+                let (address, vector) =
+                    (self.address(access, 0, self.wanted(None, true)), widened(self.vector(&value), width));
+                let wide = builder.shuffle(vector, vector, (0..width * gap).map(|at| (at / gap).into()));
+                builder.masked_store(wide, address, alignment, self.gaps(self.active(body.when, true), gap));
+            }
             Spread::Same if matches!(value, Lanes::Same(_)) => scalar(self, 0, self.wanted(body.when, true)),
             Spread::Same | Spread::Scattered => {
                 let active = self.active(body.when, true);

@@ -4,6 +4,7 @@
 //! for free. Comparing, extending or dividing needs the true value, and so owes a claim that the polynomial stays in
 //! range. Claims are checked at run time; each holds by induction over the run that the model describes.
 
+mod cells;
 mod conditions;
 mod operations;
 mod poly;
@@ -80,6 +81,8 @@ pub struct Evolution<'a> {
     asked: Vec<Question>,
     /// Loads that are to be read as data, although their address does not change.
     pub data_loads: HashSet<Value>,
+    /// The pointers that are loaded on entry although the region replaces them, with the store that does.
+    replaced: HashMap<Atom, Value>,
     depth: usize,
     fuel: usize,
 }
@@ -101,6 +104,7 @@ impl<'a> Evolution<'a> {
             answers: HashMap::new(),
             asked: Vec::new(),
             data_loads,
+            replaced: HashMap::new(),
             depth: 0,
             fuel: FUEL,
         }

@@ -232,6 +232,9 @@ impl Evolution<'_> {
 
     fn loaded(&mut self, value: Value) -> Option<Poly> {
         let pointer = value.operand(0);
+        if let Some((_, id)) = self.replacing_store(value) {
+            return self.rotation(value, id).filter(|_| value.is_plain_access() && !self.data_loads.contains(&value));
+        }
         if !value.is_plain_access() || self.region.stores_to(pointer) || self.data_loads.contains(&value) {
             return None;
         }

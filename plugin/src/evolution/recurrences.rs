@@ -109,6 +109,11 @@ impl Evolution<'_> {
         let mark = self.suppose(phi);
         let next = self.at(next, Some(self.cfg.loops[id].latches[0]));
         self.forget_since(mark);
+        if let Some(Atom::Row(_)) =
+            next.as_atom().filter(|row| !row.any(&|atom| matches!(atom, Atom::Pending(_) | Atom::Data(_))))
+        {
+            return self.previous_row(&start, &next, id);
+        }
         let (factor, step) = next.linear_in(&itself).filter(|(_, step)| !step.is_opaque())?;
         let own = Atom::Counter(id);
         let in_this_loop = |atom: &Atom| match atom {
@@ -141,13 +146,41 @@ impl Evolution<'_> {
         Some(closed)
     }
 
-    /// Phis that hand their values round in a ring, as swapped buffers do.
-    fn rotation(&mut self, phi: Value, id: LoopId) -> Option<Poly> {
-        let (mut starts, mut member) = (Vec::new(), phi);
-        while starts.is_empty() || member != phi {
-            let in_header = member.is(LLVMPHI) && self.cfg.block_of(member) == Some(self.cfg.loops[id].header);
-            (in_header && starts.len() < MOST_ROTATION).then_some(())?;
-            let (start, next) = self.start_and_next(member, id).filter(|(start, _)| !start.is_opaque())?;
+    /// A phi that keeps the row pointer of the trip before, and starts with the row that such a trip would have had.
+    fn previous_row(&mut self, start: &Poly, next: &Poly, id: LoopId) -> Option<Poly> {
+        let counter = Atom::Counter(id);
+        let previous = next.replace(&counter, &Poly::from(counter.clone()).offset(-1));
+        let first = previous.replace(&counter, &Poly::default());
+        if first != *start {
+            let (Atom::Pointer(loaded), atom @ Atom::Loaded(address, _)) = (start.as_atom()?, first.as_atom()?) else {
+                return None;
+            };
+            let load = Some(self.value(*loaded)).filter(|load| load.is(LLVMLoad))?;
+            (self.operand(load, 0) == **address).then_some(())?;
+            let site = Site::Block(self.cfg.loops[id].header);
+            self.owe(site, Claim::Loads { atom: atom.clone(), first: false }, load);
+            self.owe(site, Claim::Counts(Condition::Zero(start.minus(&first))), load);
+        }
+        Some(previous)
+    }
+
+    /// A phi of a loop's header, or a load of a cell that each trip replaces: what holds it, its value on entry, and
+    /// what the next trip gets.
+    fn carried(&mut self, value: Value, id: LoopId) -> Option<(Value, Poly, Value)> {
+        if let Some((store, _)) = self.replacing_store(value).filter(|own| own.1 == id) {
+            return Some((store, self.first_content(value, store)?, store.operand(0)));
+        }
+        (value.is(LLVMPHI) && self.cfg.block_of(value) == Some(self.cfg.loops[id].header)).then_some(())?;
+        let (start, next) = self.start_and_next(value, id).filter(|(start, _)| !start.is_opaque())?;
+        Some((value, start, next))
+    }
+
+    /// Values that are handed round in a ring, as swapped buffers are.
+    pub(super) fn rotation(&mut self, value: Value, id: LoopId) -> Option<Poly> {
+        let (first, start, mut member) = self.carried(value, id)?;
+        let mut starts = vec![start];
+        while let Some((_, start, next)) = Some(self.carried(member, id)?).filter(|own| own.0 != first) {
+            (starts.len() < MOST_ROTATION).then_some(())?;
             starts.push(start);
             member = next;
         }

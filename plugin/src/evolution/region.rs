@@ -19,6 +19,7 @@ pub struct Region<'a> {
     dead_blocks: HashSet<BlockId>,
     /// The addresses that stores in the region use.
     stored: HashSet<Value>,
+    pointer_stores: Vec<Value>,
 }
 
 /// The edge by which a loop ends normally. It is tested on every trip, and does not lead to an error.
@@ -40,8 +41,9 @@ impl<'a> Region<'a> {
             tops.iter().flat_map(|top| &cfg.loops[*top].blocks).chain(links).copied().collect();
         blocks.sort_unstable();
         let instructions = blocks.iter().flat_map(|block| cfg.blocks[*block].instructions());
-        let stored =
-            instructions.filter(|value| value.is(crate::ir::Opcode::LLVMStore)).filter_map(Value::address).collect();
+        let mut stores: Vec<Value> = instructions.filter(|value| value.is(crate::ir::Opcode::LLVMStore)).collect();
+        let stored = stores.iter().filter_map(|store| store.address()).collect();
+        stores.retain(|store| store.operand(0).ty().is_pointer());
         let exit = normal_exit(cfg, *tops.last()?)?;
         Some(Region {
             cfg,
@@ -51,6 +53,7 @@ impl<'a> Region<'a> {
             dead_edges: HashSet::new(),
             dead_blocks: HashSet::new(),
             stored,
+            pointer_stores: stores,
         })
     }
 
@@ -72,6 +75,10 @@ impl<'a> Region<'a> {
 
     pub fn stores_to(&self, address: Value) -> bool {
         self.stored.contains(&address)
+    }
+
+    pub fn pointer_stores(&self) -> &[Value] {
+        &self.pointer_stores
     }
 
     /// The region's loops around a block, outermost first.

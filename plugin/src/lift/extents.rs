@@ -5,7 +5,7 @@ use super::guard::{Check, Extent, Guard, Step};
 use super::{Lifter, Lifting, Reason};
 use crate::evolution::{Atom, Condition, Poly};
 use crate::ir::Value;
-use hedra::scop::{Affine, ArrayId, Var};
+use hedra::scop::{Access, Affine, ArrayId, Var};
 
 /// The least or the greatest of some invariants. Those that differ by a constant are compared here and now.
 fn extreme(polys: Vec<Poly>, pick: fn(&Poly, &Poly) -> Poly) -> Poly {
@@ -151,6 +151,15 @@ impl Lifter<'_> {
         first.iter().all(|a| second.iter().all(|b| apart(a, b)))
     }
 
+    /// Whether no other store of its array reaches the cell of a store. Those of other arrays are kept away by the guard.
+    fn is_only_writer(&self, store: Value) -> bool {
+        let Some(Ok([(_, cell)])) = self.located.get(&store).map(|cases| cases.as_deref()) else { return false };
+        let apart = |other: &Access| cell.meets(other).iter().any(|own| own.as_constant().is_some_and(|gap| gap < 0));
+        let position = self.moment_of(store).position;
+        let mut writers = self.statements.iter().filter(|own| own.body.target.array == cell.array);
+        writers.all(|own| own.position == position || apart(&own.body.target))
+    }
+
     pub fn check_overlaps(&mut self, guard: &mut Guard) -> Lifting<()> {
         let arrays = self.used_arrays();
         let extents: Vec<Option<Extent>> = arrays.iter().map(|array| self.extent(*array)).collect::<Lifting<_>>()?;
@@ -162,7 +171,10 @@ impl Lifter<'_> {
         let mut all: Vec<(Option<ArrayId>, Option<Extent>)> =
             arrays.iter().map(|array| Some(*array)).zip(extents).collect();
         for step in &guard.steps {
-            let Step::Load(Atom::Loaded(address, bits)) = step else { continue };
+            let Step::Load(atom @ Atom::Loaded(address, bits)) = step else { continue };
+            if self.evolution.replacer(atom).is_some_and(|store| self.is_only_writer(store)) {
+                continue;
+            }
             let root = address.atoms().find(|atom| atom.is_pointer()).ok_or(Reason::Base)?.clone();
             let start = address.minus(&root.clone().into());
             let end = start.offset(bits.unwrap_or(self.module.pointer_bits()).div_ceil(8).into());

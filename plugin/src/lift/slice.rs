@@ -230,7 +230,13 @@ impl<'l, 'a> Slice<'l, 'a> {
         match self.lifter.roles[&value] {
             Role::Operation { class, fold, errno } if !ended => {
                 let costly = matches!(class, Class::Divide | Class::Trapping | Class::Call | Class::VectorCall);
-                let repeated = then.loops != self.now.loops || value.users().len() > 1;
+                // A phi that lives in the cell which the value is stored to does not compute it again.
+                let in_memory = |home: &Home| home.cases.iter().all(|case| self.lifter.layouts[case.1.array].is_some());
+                let reads_back = |user: &Value| {
+                    user.is(LLVMPHI) && self.lifter.own_homes.get(user).is_some_and(|homes| homes.iter().any(in_memory))
+                };
+                let repeated =
+                    then.loops != self.now.loops || value.users().iter().filter(|user| !reads_back(user)).count() > 1;
                 if costly && repeated && !value.ty().is_pointer() && Some(value) != self.root {
                     return Err(Stop::Keep(value));
                 }
