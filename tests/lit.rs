@@ -13,27 +13,14 @@ mod support;
 
 use libtest_mimic::{Arguments, Trial};
 use regex::Regex;
-use std::path::{Path, PathBuf};
-use support::{HEDRA, ROOT, compiler, entered, llvm, plugin, same_results, succeed, with_hedra};
+use std::path::Path;
+use support::{HEDRA, ROOT, compiler, entered, llvm, plugin, same_results, sources, succeed, with_hedra};
 
 const WAYS: [(&str, &[&str]); 3] = [
     ("-O3 -march=native", &["always", "stats"]),
     ("-O2 -g", &["always", "small-tiles", "stats"]),
     ("-O3 -march=native -fopenmp", &["always", "small-tiles", "parallel", "stats"]),
 ];
-
-fn files(folder: &Path) -> Vec<PathBuf> {
-    let mut found = Vec::new();
-    for path in std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
-        match path.extension().and_then(|ending| ending.to_str()) {
-            _ if path.is_dir() => found.extend(files(&path)),
-            Some("c" | "cpp" | "f90" | "ll") => found.push(path),
-            _ => {}
-        }
-    }
-    found.sort();
-    found
-}
 
 fn pattern(text: &str, line: usize) -> Regex {
     let numbered = Regex::new(r"\[\[@LINE([+-]\d+)?\]\]").unwrap().replace_all(text, |found: &regex::Captures| {
@@ -112,10 +99,10 @@ fn main() {
     let root = Path::new(ROOT);
     let name = |path: &Path| path.strip_prefix(root).unwrap().to_string_lossy().into_owned();
     let mut trials = vec![Trial::test("the_checker_can_fail", || Ok(the_checker_can_fail()?))];
-    for path in files(&root.join("tests/lit")) {
+    for path in sources(&root.join("tests/lit")) {
         trials.push(Trial::test(name(&path), move || Ok(run_file(&path)?)));
     }
-    for (path, way) in files(&root.join("benches")).into_iter().zip(WAYS.into_iter().cycle()) {
+    for (path, way) in sources(&root.join("benches")).into_iter().zip(WAYS.into_iter().cycle()) {
         trials.push(Trial::test(name(&path), move || Ok(same(&path, "", way).map(drop)?)));
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit();

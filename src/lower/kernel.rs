@@ -136,6 +136,9 @@ impl Lowering<'_> {
             (steady[at].body, border[at].body) =
                 self.pack_operands(&items[at], &border[at].body, layout, &version.region)?;
         }
+        if let Some((lane, _)) = layout.lane {
+            steady.iter_mut().for_each(|member| member.body = member.body.usually_along(&Var::Loop(lane)).0);
+        }
         let mut code = Vec::new();
         let (first, last) = (self.name(hull.first.clone(), &mut code), self.name(hull.last.clone(), &mut code));
         let (swept, step) = (Var::Loop(layout.swept), layout.step());

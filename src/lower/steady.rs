@@ -29,11 +29,11 @@ impl Layout {
         self.chain.iter().skip(1).any(|var| constraint.uses(&Var::Loop(*var)))
     }
 
-    /// Where an item runs for the whole block.
-    fn fullness(&self, item: &Item, at: usize) -> Option<Steady> {
+    /// Where the constraints of an item hold for the whole block.
+    fn fullness(&self, constraints: &[Affine], at: usize) -> Option<Steady> {
         let in_block = |constraint: &Affine| self.offsets().any(|(offset, _)| constraint.uses(&Var::Loop(offset)));
         let (mut inner, others): (Vec<Affine>, Vec<Affine>) =
-            item.constraints.iter().cloned().partition(|constraint| self.is_inner(constraint) && !in_block(constraint));
+            constraints.iter().cloned().partition(|constraint| self.is_inner(constraint) && !in_block(constraint));
         inner.sort();
         let mut region = Vec::new();
         for constraint in others {
@@ -103,7 +103,8 @@ impl Lowering<'_> {
     pub(super) fn steady_versions(&mut self, items: &[Item], layout: &Layout) -> Result<Vec<Steady>> {
         let mut full = Vec::new();
         for (at, item) in items.iter().enumerate() {
-            let own = layout.fullness(item, at);
+            let usual = layout.lane.map_or(Vec::new(), |lane| self.body_of(item).usually_along(&Var::Loop(lane.0)).1);
+            let own = layout.fullness(&all(&[&item.constraints, &usual]), at);
             // A statement that lasts for one trip at a time is part of a border.
             let next = |own: &Affine| own.replace(&Var::Loop(layout.swept), &(variable(layout.swept) + 1));
             let lasting = own

@@ -103,6 +103,7 @@ fn operation(node: &Node, lanes: f64) -> (f64, f64) {
             (if node.errno() != 0 || matches!(node.ty, crate::scop::Type::Float(_)) { 20.0 } else { 1.5 } * lanes, 30.0)
         }
         Some(Class::VectorCall) => (20.0, 40.0),
+        Some(Class::Rescue) => (1.0, 0.0),
     }
 }
 

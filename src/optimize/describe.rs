@@ -28,6 +28,11 @@ impl Optimized {
     }
 
     pub fn summary(&self) -> String {
+        Some(listed(&self.changes())).filter(|text| !text.is_empty()).unwrap_or("regenerated the loops".into())
+    }
+
+    /// How the plan differs from the source.
+    pub(super) fn changes(&self) -> Vec<String> {
         let (mut tiles, mut skewed, mut threads, mut rows): (Vec<i64>, bool, bool, Vec<&Row>) = Default::default();
         self.plan.visit(&mut |node| match node {
             Plan::Loop(own) => {
@@ -71,6 +76,6 @@ impl Optimized {
             }
         }
         say(threads, "spread it over threads".into());
-        if phrases.is_empty() { "regenerated the loops".into() } else { listed(&phrases) }
+        phrases
     }
 }

@@ -28,6 +28,7 @@ pub struct Shape {
     pub order: Vec<usize>,
     pub packed: bool,
     pub tiled: bool,
+    rows_wait: bool,
 }
 
 /// A band with each statement in terms of its axes.
@@ -41,6 +42,7 @@ struct View<'b> {
 
 const ROW_COUNTS: [i64; 5] = [2, 4, 6, 8, 12];
 const VECTOR_COUNTS: [i64; 4] = [1, 2, 3, 4];
+const FINALISTS: usize = 4;
 const MOST_PLUTO_STATEMENTS: usize = 4;
 
 fn axis(index: usize) -> Var {
@@ -64,7 +66,7 @@ impl Search<'_> {
             }
         }
         let complete = !values.iter().any(|value| value.any(&open));
-        complete.then(|| self.scop.statements[statement].body.map(&|own| placed(&values, own)).pruned())
+        complete.then(|| self.scop.statements[statement].body.map(&|own| placed(&values, &own.usual())).pruned())
     }
 
     fn view<'b>(&self, situation: &Situation, band: &'b Band) -> Option<View<'b>> {
@@ -172,7 +174,7 @@ impl Search<'_> {
         let waits = axes()
             .map(|own| Ok(band.free[own] && self.rows_wait(situation, band, own)?))
             .collect::<Result<Vec<bool>>>()?;
-        let mut best: Option<(Shape, Cost)> = None;
+        let mut shapes = Vec::new();
         for ((lanes, order), rows) in
             lane_options.iter().flat_map(|own| free().map(Some).chain([None]).map(move |rows| (own, rows)))
         {
@@ -200,8 +202,6 @@ impl Search<'_> {
                         .unwrap_or(8)
                 });
                 let width = bytes.map_or(1, |bytes| (self.settings.target.vector_bytes / bytes).clamp(2, 32));
-                let row_counts = if rows.is_some() { &ROW_COUNTS[..] } else { &[1] };
-                let vector_counts = if lanes.is_some() { &VECTOR_COUNTS[..] } else { &[1] };
                 let reuses = |own: Option<usize>| {
                     own.is_some_and(|own| {
                         main.reads().any(|(_, read)| {
@@ -216,40 +216,61 @@ impl Search<'_> {
                         && axes().all(|index| own.uses(&axis(index)))
                 });
                 let tiled = multiplies || crosses && band.free.iter().all(|free| *free) && band.rows.len() > 1;
-                for (row_count, vectors) in
-                    row_counts.iter().flat_map(|rows| vector_counts.iter().map(move |vectors| (*rows, *vectors)))
-                {
-                    let shape = Shape {
-                        rows: rows.map(|own| (own, row_count)),
-                        lanes: lanes.map(|own| (own, width, vectors)),
-                        chain: chain.clone(),
-                        order: order.clone(),
-                        packed: multiplies && self.settings.heap,
-                        tiled,
-                    };
-                    let nest = Nest {
-                        bodies: &view.bodies,
-                        extents: &view.extents,
-                        rows: shape.rows,
-                        lanes: shape.lanes,
-                        chain: &chain,
-                        packed: shape.packed,
-                        tiled,
-                        cached: situation.cached,
-                        rows_wait: rows.is_some_and(|own| waits[own]),
-                        splits_sums: false,
-                    };
-                    self.solver
-                        .budget
-                        .charge(20 * view.bodies.iter().map(|own| own.0.nodes.len() as u64).sum::<u64>())?;
-                    let cost = nest.cost(self.scop, &self.settings.target);
-                    if best.as_ref().is_none_or(|best| cost.total() < best.1.total()) {
-                        best = Some((shape, cost));
-                    }
-                }
+                shapes.push(Shape {
+                    rows: rows.map(|own| (own, 1)),
+                    lanes: lanes.map(|own| (own, width, 1)),
+                    rows_wait: rows.is_some_and(|own| waits[own]),
+                    chain,
+                    order: order.clone(),
+                    packed: multiplies && self.settings.heap,
+                    tiled,
+                });
             }
         }
-        Ok(best)
+        // Two block sizes are enough to tell which few shapes are worth trying with all.
+        let mut tried = Vec::new();
+        for shape in &shapes {
+            tried.push(self.best_size(situation, view, shape, &[(4, 1), (6, 2)])?);
+        }
+        let sizes: Vec<(i64, i64)> =
+            ROW_COUNTS.iter().flat_map(|rows| VECTOR_COUNTS.map(|vectors| (*rows, vectors))).collect();
+        let cheaper = |a: &(Shape, Cost), b: &(Shape, Cost)| a.1.total().total_cmp(&b.1.total());
+        tried.sort_by(cheaper);
+        let best = tried.iter().take(FINALISTS).map(|own| self.best_size(situation, view, &own.0, &sizes));
+        Ok(best.collect::<Result<Vec<_>>>()?.into_iter().min_by(cheaper))
+    }
+
+    /// A shape with the cheapest of some numbers of rows and vectors.
+    fn best_size(
+        &mut self,
+        situation: &Situation,
+        view: &View,
+        shape: &Shape,
+        sizes: &[(i64, i64)],
+    ) -> Result<(Shape, Cost)> {
+        let mut tried: Vec<(Shape, Cost)> = Vec::new();
+        for (row_count, vectors) in sizes {
+            let (rows, lanes) =
+                (shape.rows.map(|own| (own.0, *row_count)), shape.lanes.map(|own| (own.0, own.1, *vectors)));
+            if tried.iter().any(|own| own.0.rows == rows && own.0.lanes == lanes) {
+                continue;
+            }
+            let nest = Nest {
+                bodies: &view.bodies,
+                extents: &view.extents,
+                rows,
+                lanes,
+                chain: &shape.chain,
+                packed: shape.packed,
+                tiled: shape.tiled,
+                cached: situation.cached,
+                rows_wait: shape.rows_wait,
+                splits_sums: false,
+            };
+            self.solver.budget.charge(20 * view.bodies.iter().map(|own| own.0.nodes.len() as u64).sum::<u64>())?;
+            tried.push((Shape { rows, lanes, ..shape.clone() }, nest.cost(self.scop, &self.settings.target)));
+        }
+        Ok(tried.into_iter().min_by(|a, b| a.1.total().total_cmp(&b.1.total())).expect("there is a size"))
     }
 
     /// The tiles of a shape, outermost first.

@@ -127,7 +127,7 @@ pub fn optimize(
         return Err(Refusal::Illegal(violation.explain(&scop, &found, solver)?));
     }
     let program = lower::lower(&scop, &plan, &found, settings.limits(), solver)?;
-    Ok(Optimized {
+    let optimized = Optimized {
         scop,
         plan,
         program,
@@ -136,5 +136,6 @@ pub fn optimize(
         speedup: before.total() / after.total(),
         main,
         privatized,
-    })
+    };
+    if settings.always || !optimized.changes().is_empty() { Ok(optimized) } else { Err(Refusal::NoGain) }
 }

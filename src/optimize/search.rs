@@ -116,7 +116,7 @@ impl<'a> Search<'a> {
             let depth = loops(group[0]).len();
             let main = group.iter().copied().max_by_key(|own| self.weight(*own) as u64).unwrap_or(group[0]);
             let as_axis = |own: &Affine| {
-                own.substitute(&|var| if let Var::Dim(dim) = var { Some(Var::Loop(*dim).into()) } else { None })
+                own.usual().substitute(&|var| if let Var::Dim(dim) = var { Some(Var::Loop(*dim).into()) } else { None })
             };
             let bodies: Vec<(Body, f64)> = group
                 .iter()
@@ -155,7 +155,9 @@ impl<'a> Search<'a> {
                     .iter()
                     .any(|bound| bound.uses(&Var::Dim(depth as u32 - 1)) && only_here(own, bound))
             };
-            let clamped = group.iter().any(|own| is_case(*own) && bends(*own));
+            let chooses =
+                |own: usize| !scop.statements[own].body.usually_along(&Var::Dim(depth as u32 - 1)).1.is_empty();
+            let clamped = group.iter().any(|own| is_case(*own) && bends(*own) || chooses(*own));
             let vectorized =
                 innermost && !clamped && !dependences.iter().any(carried) && bodies.iter().all(|own| plain(&own.0));
             let width = self.settings.target.vector_bytes.min(32)
@@ -213,16 +215,16 @@ impl<'a> Search<'a> {
         if situation.open.values().all(Vec::is_empty) {
             let cost = statements
                 .iter()
-                .map(|own| self.weight(*own) * self.scop.statements[*own].body.nodes.len() as f64 * 0.3)
+                .map(|own| self.weight(*own) * (2.0 + self.scop.statements[*own].body.nodes.len() as f64))
                 .sum();
             let plan = Plan::sequence(statements.into_iter().map(Plan::Statement).collect());
             return Ok(Some(Choice { plan, cost: Cost { compute: cost, memory: 0.0 } }));
         }
         let kernel = self.kernel(situation)?;
         // With all loops permutable, the kernel's choice has covered every order.
-        let settled = kernel
-            .as_ref()
-            .is_some_and(|own| own.1.free.iter().all(|free| *free) && (statements.len() == 1 || own.2.packed));
+        let settled = kernel.as_ref().is_some_and(|own| {
+            own.1.free.len() == 1 || own.1.free.iter().all(|free| *free) && (statements.len() == 1 || own.2.packed)
+        });
         let mut choices: Vec<Choice> = kernel.map(|own| own.0).into_iter().collect();
         if !settled {
             let dims = situation.open[&self.heaviest(situation)].clone();

@@ -22,6 +22,20 @@ pub enum Var {
     Data(u32),
     /// `floor(numerator / denominator)`, with a denominator above 1.
     Floor(Rc<(Affine, i64)>),
+    /// The second if the first is not negative, as it mostly is not, and else the third. Only subscripts of reads have
+    /// these, and like data they are unknown to the solver.
+    Choice(Rc<[Affine; 3]>),
+}
+
+impl Var {
+    /// The expressions inside it.
+    fn parts(&self) -> &[Affine] {
+        match self {
+            Var::Floor(division) => std::slice::from_ref(&division.0),
+            Var::Choice(parts) => &parts[..],
+            _ => &[],
+        }
+    }
 }
 
 /// Invariant: terms are sorted by variable, and no coefficient is 0.
@@ -65,24 +79,24 @@ impl Affine {
 
     /// The coefficient of `var`, unless it also occurs in a division.
     pub fn slope(&self, var: &Var) -> Option<i64> {
-        let hidden = |(own, _): &(Var, i64)| matches!(own, Var::Floor(division) if division.0.uses(var));
+        let hidden = |(own, _): &(Var, i64)| own.parts().iter().any(|part| part.uses(var));
         (!self.terms.iter().any(hidden)).then(|| self.coefficient(var))
     }
 
     /// Whether `test` holds for some variable, looking into divisions.
     pub fn any(&self, test: &dyn Fn(&Var) -> bool) -> bool {
-        self.terms.iter().any(|(var, _)| match var {
-            Var::Floor(division) => division.0.any(test),
-            _ => test(var),
+        self.terms.iter().any(|(var, _)| match var.parts() {
+            [] => test(var),
+            parts => parts.iter().any(|part| part.any(test)),
         })
     }
 
     /// Calls `visit` on each variable, looking into divisions.
     pub fn visit(&self, visit: &mut dyn FnMut(&Var)) {
         for (var, _) in &self.terms {
-            match var {
-                Var::Floor(division) => division.0.visit(visit),
-                _ => visit(var),
+            match var.parts() {
+                [] => visit(var),
+                parts => parts.iter().for_each(|part| part.visit(visit)),
             }
         }
     }
@@ -91,8 +105,36 @@ impl Affine {
         self.any(&|own| own == var)
     }
 
+    /// Whether some part is unknown to the solver.
     pub fn has_data(&self) -> bool {
-        self.any(&|var| matches!(var, Var::Data(_)))
+        self.terms
+            .iter()
+            .any(|(var, _)| matches!(var, Var::Data(_) | Var::Choice(_)) || var.parts().iter().any(Affine::has_data))
+    }
+
+    pub fn choice(test: Affine, usual: Affine, rare: Affine) -> Affine {
+        match test.as_constant() {
+            Some(0..) => usual,
+            Some(_) => rare,
+            None => Var::Choice(Rc::new([test, usual, rare])).into(),
+        }
+    }
+
+    /// The expression with each choice whose test is `wanted` going its usual way. Those tests are added to `tests`.
+    pub fn usually(&self, wanted: &dyn Fn(&Affine) -> bool, tests: &mut Vec<Affine>) -> Affine {
+        self.terms.iter().fold(self.constant.into(), |sum: Affine, (var, factor)| match var {
+            Var::Choice(parts) if wanted(&parts[0]) => {
+                let test = parts[0].usually(&|_| true, tests);
+                tests.push(test);
+                sum.plus_scaled(&parts[1].usually(wanted, tests), *factor)
+            }
+            _ => sum.plus_scaled(&var.into(), *factor),
+        })
+    }
+
+    /// The expression with every choice going its usual way.
+    pub fn usual(&self) -> Affine {
+        if self.has_data() { self.usually(&|_| true, &mut Vec::new()) } else { self.clone() }
     }
 
     pub fn has_floor(&self) -> bool {
@@ -116,6 +158,10 @@ impl Affine {
         for (var, factor) in &self.terms {
             let replacement = match var {
                 Var::Floor(division) => Some(division.0.substitute(value).floor_div(division.1)),
+                Var::Choice(parts) => {
+                    let [test, usual, rare] = parts.each_ref().map(|part| part.substitute(value));
+                    Some(Affine::choice(test, usual, rare))
+                }
                 _ => value(var),
             };
             match replacement {
@@ -175,7 +221,7 @@ impl Affine {
 
     /// The sum of the coefficients' magnitudes, which bounds how far evaluation can stray from its inputs.
     pub fn weight(&self) -> i64 {
-        let of = |var: &Var| if let Var::Floor(division) = var { division.0.weight() } else { 1 };
+        let of = |var: &Var| var.parts().iter().map(Affine::weight).max().unwrap_or(1);
         self.terms.iter().fold(0, |sum, (var, factor)| sum.saturating_add(factor.abs().saturating_mul(of(var))))
     }
 
@@ -183,6 +229,7 @@ impl Affine {
         self.terms.iter().fold(self.constant, |sum, (var, factor)| {
             let own = match var {
                 Var::Floor(division) => division.0.evaluate(value).div_euclid(division.1),
+                Var::Choice(parts) => parts[if parts[0].evaluate(value) >= 0 { 1 } else { 2 }].evaluate(value),
                 _ => value(var),
             };
             sum.saturating_add(own.saturating_mul(*factor))
@@ -213,6 +260,9 @@ impl Affine {
         for (var, factor) in &self.terms {
             let text = match var {
                 Var::Floor(division) => format!("floor(({})/{})", division.0.show(name), division.1),
+                Var::Choice(parts) => {
+                    format!("({} ? {} : {})", parts[0].show_constraint(name), parts[1].show(name), parts[2].show(name))
+                }
                 _ => name(var),
             };
             parts.push((*factor, if factor.abs() == 1 { text } else { format!("{}*{text}", factor.abs()) }));
@@ -245,7 +295,7 @@ impl fmt::Display for Var {
             Var::Dim(index) => write!(out, "i{index}"),
             Var::Twin(index) => write!(out, "o{index}"),
             Var::Data(index) => write!(out, "data{index}"),
-            Var::Floor(_) => write!(out, "{}", Affine::from(self.clone())),
+            Var::Floor(_) | Var::Choice(_) => write!(out, "{}", Affine::from(self.clone())),
         }
     }
 }

@@ -61,6 +61,8 @@ pub enum Class {
     Call,
     /// A call that has a vector form in the user's vector library.
     VectorCall,
+    /// A part of the result of a call that is made only when a complex product has come out as NaN.
+    Rescue,
 }
 
 /// The values that a call may store in `errno`, as a set of bits.
@@ -221,7 +223,14 @@ impl Body {
     /// How many coordinates the subscripts mention. Of the cases of one statement, those at clamped borders have fewer.
     pub fn variety(&self) -> usize {
         let subscripts = self.accesses().flat_map(|access| &access.subscripts);
-        subscripts.flat_map(Affine::terms).filter(|term| matches!(term.0, Var::Dim(_))).count()
+        subscripts.map(|own| own.usual().part(|var| matches!(var, Var::Dim(_))).terms().len()).sum()
+    }
+
+    /// The body where each choice that depends on `var` goes its usual way, and the constraints under which all do.
+    pub fn usually_along(&self, var: &Var) -> (Body, Vec<Affine>) {
+        let tests = std::cell::RefCell::new(Vec::new());
+        let body = self.map(&|own| own.usually(&|test| test.uses(var), &mut tests.borrow_mut()));
+        (body, tests.into_inner())
     }
 
     pub fn errno(&self) -> Errno {

@@ -185,7 +185,16 @@ impl Generator {
                 1 => format!("2 * {name} + {}", self.rng.u32(..2)),
                 2 => format!("{name} + {}", self.index()),
                 3 => format!("{name} {} {}", self.pick(&["/", "%"]), self.rng.u32(2..4)),
-                4 => format!("({name} > 0 ? {name} - 1 : 0)"),
+                4 => {
+                    let other = self.index();
+                    let sum = format!("((long){name} + (long){other} - 2)");
+                    self.pick(&[
+                        format!("({name} > 0 ? {name} - 1 : 0)"),
+                        format!("({name} + 1 < {limit} ? {name} + 1 : 0)"),
+                        format!("({sum} < 0 ? 0 : {sum} > (long){limit} ? (long){limit} : {sum})"),
+                        format!("({sum} < 0 ? -{sum} : {sum})"),
+                    ])
+                }
                 5 if is_read => format!("PICK({name})"),
                 _ if has_time && !is_read => format!("{name} + 1"),
                 _ if has_time || self.odd() => format!("{name} + {}", self.rng.u32(..3)),

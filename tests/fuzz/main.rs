@@ -49,7 +49,12 @@ fn shrunk(mut program: Program, flags: &str) -> Program {
 fn try_seed(seed: u64) -> Result<bool, String> {
     let (program, (common, options)) = (generate::generate(seed), way(seed));
     let flags = format!("{common} {}", support::with_hedra(options));
-    run(&program, &flags).map_err(|first| {
+    let outcome = run(&program, &flags);
+    // LLVM itself drops a dead call that would set `errno`. Such a program says nothing about Hedra.
+    if outcome.as_ref().is_err_and(|problem| problem.contains("wrong result (-2)")) && run(&program, common).is_err() {
+        return Ok(false);
+    }
+    outcome.map_err(|first| {
         let blame = if run(&program, common).is_ok() { "" } else { ", and fails without Hedra too" };
         let (program, path) = (shrunk(program, &flags), format!("{}/fuzz-{seed}.c", env!("CARGO_TARGET_TMPDIR")));
         std::fs::write(&path, program.text()).unwrap();

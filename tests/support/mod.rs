@@ -43,6 +43,26 @@ pub fn compiler(source: &Path) -> String {
     })
 }
 
+/// The flags after `FLAGS:` on a program's first line, and those that make its results repeatable.
+pub fn own_flags(source: &Path) -> String {
+    let text = std::fs::read_to_string(source).unwrap_or_default();
+    let own = text.lines().next().and_then(|line| line.split_once("FLAGS:")).map_or("", |parts| parts.1);
+    // Otherwise flang's back end fuses multiplications with additions as it likes.
+    format!("{own}{}", if compiler(source).starts_with("flang") { " -ffp-contract=off" } else { "" })
+}
+
+/// The programs at or under a path, in order.
+pub fn sources(path: &Path) -> Vec<PathBuf> {
+    let Ok(entries) = std::fs::read_dir(path) else {
+        let is_source =
+            ["c", "cpp", "f90", "ll"].iter().any(|ending| path.extension().is_some_and(|own| own == *ending));
+        return Vec::from_iter(is_source.then(|| path.into()));
+    };
+    let mut found: Vec<PathBuf> = entries.flatten().flat_map(|entry| sources(&entry.path())).collect();
+    found.sort();
+    found
+}
+
 pub struct Output {
     pub success: bool,
     pub stdout: String,
@@ -79,9 +99,7 @@ pub fn entered(stats: &str) -> bool {
 /// Returns what Hedra's build and its run wrote to stderr.
 pub fn same_results(source: &Path, flags: &str, options: &[&str]) -> Result<String, String> {
     let folder = tempfile::tempdir().map_err(|problem| problem.to_string())?;
-    // Otherwise flang's back end fuses multiplications with additions as it likes.
-    let strict = if compiler(source).starts_with("flang") { "-ffp-contract=off" } else { "" };
-    let build = format!("{} {} {flags} {strict} -lm", compiler(source), source.display());
+    let build = format!("{} {} {flags} {} -lm", compiler(source), source.display(), own_flags(source));
     let plain = succeed(folder.path(), &format!("{build} -o plain && ./plain small"))?;
     let command = format!("{build} {} -o new && ./new small", with_hedra(options));
     let new = succeed(folder.path(), &command)?;

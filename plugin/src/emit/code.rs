@@ -80,6 +80,10 @@ impl Coder<'_> {
                 Var::Floor(division) => {
                     builder.floor_div(self.affine_with(&division.0, special), builder.index(division.1))
                 }
+                Var::Choice(parts) => {
+                    let [test, usual, rare] = parts.each_ref().map(|part| self.affine_with(part, special));
+                    builder.select(builder.at_most(builder.index(0), test), usual, rare)
+                }
                 _ => unreachable!("{var} is left in lowered code"),
             });
             if *factor == -1 {

@@ -194,6 +194,36 @@ impl Vectorizer<'_, '_> {
         builder.get(result)
     }
 
+    /// A part of a pure call's result. It is needed so rarely that all lanes make the call if one does, in a loop.
+    fn rescue(&self, part: Value, operands: &[&Lanes], active: Option<Lanes>) -> Lanes {
+        let (builder, call, width) = (self.builder, part.operand(0), self.run.width);
+        let (ty, bytes) = (part.ty(), builder.module.size_of(part.ty()));
+        let result = builder.variable(ty.vector(width).zero());
+        let after = builder.function.add_block("rescued");
+        builder.require_rarely(active.map_or(builder.truth(true), |active| self.any(&active)), after);
+        let buffer = builder.buffer(bytes * u64::from(width) * operands.len() as u64);
+        let cell = |row: usize, lane: Value| {
+            builder.offset(
+                buffer,
+                builder
+                    .mul(builder.add(lane, builder.index(row as i64 * i64::from(width))), builder.index(bytes as i64)),
+            )
+        };
+        for (row, operand) in operands.iter().enumerate() {
+            builder.store(builder.freeze(self.vector(operand)), cell(row, builder.index(0)), 1);
+        }
+        let closing = builder.count(builder.index(0), builder.index(i64::from(width) - 1), 1, |lane| {
+            let scalars: Vec<Value> = (0..operands.len()).map(|row| builder.load(ty, cell(row, lane), 1)).collect();
+            let whole = [builder.repeat(call, call.ty(), &scalars)];
+            builder.store(builder.repeat(part, ty, &[&whole, &part.operands()[1..]].concat()), cell(0, lane), 1);
+        });
+        builder.mark_loop(closing, false, false);
+        builder.set(result, builder.load(ty.vector(width), buffer, 1));
+        builder.jump(after);
+        builder.go_to(after);
+        if width == 1 { Lanes::Same(builder.get(result)) } else { Lanes::Vector(builder.get(result)) }
+    }
+
     /// An operation of the source.
     fn repeat(&self, original: Value, (class, sets_errno): (Class, bool), operands: &[&Lanes], node: &Node) -> Lanes {
         let (builder, ty, width) = (self.builder, original.ty(), self.run.width);
@@ -208,6 +238,11 @@ impl Vectorizer<'_, '_> {
             return self.lanewise(&[operands[0], safe.as_ref().unwrap_or(operands[1])], |own, width| {
                 builder.repeat(original, ty.vector(width), own)
             });
+        }
+        if class == Class::Rescue {
+            let all = self.rescue(original, operands, self.active(node.when, true));
+            // Whatever all lanes share must stay a scalar, for a store to one cell.
+            return if same { Lanes::Same(self.lane(&all, 0)) } else { all };
         }
         if sets_errno && is_square_root(original) {
             // The instruction gives the value, and the library is called only for its `errno`.

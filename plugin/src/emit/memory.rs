@@ -3,7 +3,7 @@
 use super::RESULT_BYTES;
 use super::lanes::{Lanes, Vectorizer};
 use crate::ir::{Opcode, Slot, Ty, Value};
-use hedra::scop::{Access, Node, Storage, Type};
+use hedra::scop::{Access, Affine, Node, Storage, Type, Var};
 
 /// How the lanes of an access lie in memory.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -71,7 +71,7 @@ impl Vectorizer<'_, '_> {
                 pointer = builder.offset(pointer, self.coder.affine(offset));
             }
             // Constants go last, where they become displacements, and neighbours share all the rest.
-            let placed = subscript.replace(&hedra::scop::Var::Loop(self.run.lane), &i64::from(lane).into());
+            let placed = subscript.replace(&Var::Loop(self.run.lane), &i64::from(lane).into());
             let fixed = stride.as_int().filter(|_| at >= array.tables()).map(|stride| (stride, placed.constant()));
             constant += fixed.map_or(0, |(stride, steps)| stride * steps);
             pointer = builder
@@ -122,10 +122,61 @@ impl Vectorizer<'_, '_> {
         instruction
     }
 
+    /// A load whose subscripts choose from lane to lane. Most vectors find all choices going the usual way, and the
+    /// others are put together in a loop, which keeps the code small.
+    fn load_at_border(&mut self, access: &Access, node: &Node) -> Option<Lanes> {
+        let (builder, width, lane) = (self.builder, self.run.width, Var::Loop(self.run.lane));
+        let mut tests = Vec::new();
+        let subscripts =
+            access.subscripts.iter().map(|own| own.usually(&|test| test.uses(&lane), &mut tests)).collect();
+        let by_data = access.subscripts.iter().any(|own| own.any(&|var| matches!(var, Var::Data(_))));
+        if tests.is_empty() || tests.iter().any(|test| test.slope(&lane).is_none()) || by_data || node.ty == Type::BOOL
+        {
+            return None;
+        }
+        let ends: Vec<Affine> = tests
+            .iter()
+            .map(|test| test.replace(&lane, &i64::from(if test.coefficient(&lane) < 0 { width - 1 } else { 0 }).into()))
+            .collect();
+        let (ty, is_usual) = (self.ty(node.ty), self.coder.all_hold(&ends));
+        let result = builder.slot(ty.vector(width));
+        builder.when(is_usual, || {
+            let loaded = self.load(&Access { array: access.array, subscripts }, node);
+            builder.set(result, self.vector(&loaded));
+        });
+        builder.when(builder.not(is_usual), || {
+            let (buffer, turn) = (builder.buffer(node.ty.bytes() as u64 * u64::from(width)), u32::MAX - 1);
+            let active = self.active(node.when, true).map(|active| {
+                builder.cast(Opcode::LLVMBitCast, builder.freeze(self.vector(&active)), builder.module.int(width))
+            });
+            let closing = builder.count(builder.index(0), builder.index(i64::from(width) - 1), 1, |at| {
+                self.coder.env.vars.insert(turn, at);
+                let on = active.map(|bits| {
+                    builder.resize(
+                        builder.binary(Opcode::LLVMLShr, bits, builder.resize(at, bits.ty(), false)),
+                        builder.module.int(1),
+                        false,
+                    )
+                });
+                let address = self.address(&access.map(&|own| own.replace(&lane, &Var::Loop(turn).into())), 0, on);
+                let address = self.or_spare(address, on);
+                let value = self.tagged(builder.load(ty, address, self.alignment(access)), access);
+                builder.store(value, builder.offset(buffer, builder.mul(at, builder.index(node.ty.bytes()))), 1);
+                self.coder.env.vars.remove(&turn);
+            });
+            builder.mark_loop(closing, false, false);
+            builder.set(result, builder.load(ty.vector(width), buffer, 1));
+        });
+        Some(Lanes::Vector(builder.get(result)))
+    }
+
     pub fn load(&mut self, access: &Access, node: &Node) -> Lanes {
         let (builder, width) = (self.builder, self.run.width);
         if let Some((slot, lanes)) = self.register(access) {
             return if lanes == 1 { Lanes::Same(builder.get(slot)) } else { Lanes::Vector(builder.get(slot)) };
+        }
+        if let Some(loaded) = self.load_at_border(access, node) {
+            return loaded;
         }
         let (ty, alignment, masked) =
             (self.stored_type(node.ty), self.alignment(access), !self.run.unmasked.contains(&access.array));

@@ -68,19 +68,35 @@ impl Evolution<'_> {
         if polys.iter().all(|poly| *poly == polys[0]) {
             return polys.first().cloned();
         }
-        let fork = self.region.dominator(block);
-        let [then, otherwise] = self.cfg.successors[fork][..] else { return None };
+        polys.iter().all(|poly| !poly.any(&|atom| matches!(atom, Atom::Data(_)))).then_some(())?;
+        let arrivals: Vec<(Poly, BlockId)> = polys.into_iter().zip(edges.iter().map(|edge| edge.1)).collect();
+        self.arriving(self.region.dominator(block), block, &arrivals)
+    }
+
+    /// The value that arrives at a block on the paths through `fork`.
+    fn arriving(&mut self, fork: BlockId, block: BlockId, arrivals: &[(Poly, BlockId)]) -> Option<Poly> {
+        self.fuel = self.fuel.checked_sub(10)?;
         let within = self.cfg.loop_of[fork].filter(|_| !self.region.loops_around(fork).is_empty());
-        let mut sides: [Option<&Poly>; 2] = [None, None];
-        for (side, first) in sides.iter_mut().zip([then, otherwise]) {
-            let ahead = if first == block { vec![fork] } else { self.region.ahead(first, within) };
-            for (poly, _) in polys.iter().zip(edges).filter(|(_, (_, from))| ahead.contains(from)) {
-                if *side.get_or_insert(poly) != poly || poly.any(&|atom| matches!(atom, Atom::Data(_))) {
-                    return None;
+        let side = |this: &mut Self, first: BlockId| {
+            let ahead = if first == block { vec![fork] } else { this.region.ahead(first, within) };
+            let mut polys = arrivals.iter().filter(|own| ahead.contains(&own.1)).map(|own| &own.0);
+            let poly = polys.next()?;
+            match polys.all(|other| other == poly) {
+                true => Some(poly.clone()),
+                false if first > fork && this.cfg.loop_of[first] == this.cfg.loop_of[fork] => {
+                    this.arriving(first, block, arrivals)
                 }
+                false => None,
             }
+        };
+        match self.cfg.successors[fork][..] {
+            [only] => side(self, only),
+            [then, otherwise] => {
+                let sides = (side(self, then)?, side(self, otherwise)?);
+                Some(self.edge_condition((fork, then), false)?.select(sides.0, sides.1))
+            }
+            _ => None,
         }
-        Some(self.edge_condition((fork, then), false)?.select(sides[0]?.clone(), sides[1]?.clone()))
     }
 
     /// The value of a header's phi on entry, and the value that the back edge brings.

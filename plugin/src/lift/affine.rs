@@ -1,5 +1,6 @@
 //! From polynomials and conditions to affine expressions and convex pieces, and the parameters that this takes.
 
+use super::choices::is_choice;
 use super::{Lifter, Lifting, Reason};
 use crate::evolution::{Atom, Claim, Condition, Poly};
 use hedra::scop::{Affine, Var, all};
@@ -10,12 +11,12 @@ pub type Piece = Vec<Affine>;
 const MOST_PIECES: usize = 12;
 const MOST_PARAMS: usize = 48;
 
-/// The outermost atom that is one of several expressions, depending on the counters.
-fn first_choice(poly: &Poly) -> Option<Atom> {
-    poly.atoms().find_map(|atom| match atom {
+/// The outermost atom that is one of several expressions, depending on the counters, and is not to be kept.
+fn first_choice(poly: &Poly, kept: &[Atom]) -> Option<Atom> {
+    poly.atoms().filter(|atom| !kept.contains(atom)).find_map(|atom| match atom {
         Atom::Select(choice) if atom.varies() || choice.1.atoms().any(Atom::is_pointer) => Some(atom.clone()),
         Atom::Min(_) | Atom::Max(_) if atom.varies() => Some(atom.clone()),
-        Atom::Floor(inner, _) | Atom::Row(inner) => first_choice(inner),
+        Atom::Floor(inner, _) | Atom::Row(inner) => first_choice(inner, &[]),
         _ => None,
     })
 }
@@ -96,7 +97,22 @@ impl Lifter<'_> {
 
     /// Splits a piece so that a rebased polynomial has no choices left in any part.
     pub fn cases(&mut self, piece: &[Affine], poly: &Poly) -> Lifting<Vec<(Piece, Poly)>> {
-        let Some(choice) = first_choice(poly) else { return Ok(vec![(piece.to_vec(), poly.clone())]) };
+        self.cases_but(piece, poly, &[])
+    }
+
+    /// The choices of a polynomial that `subscript` can keep whole.
+    pub fn keepable(&mut self, piece: &[Affine], poly: &Poly) -> Vec<Atom> {
+        let is_alone = |atom: &&Atom| poly.steps().is_some() && is_choice(atom);
+        poly.atoms()
+            .filter(is_alone)
+            .filter(|atom| self.subscript(piece, &(*atom).clone().into()).is_ok())
+            .cloned()
+            .collect()
+    }
+
+    /// Like `cases`, but some choices stay.
+    pub fn cases_but(&mut self, piece: &[Affine], poly: &Poly, kept: &[Atom]) -> Lifting<Vec<(Piece, Poly)>> {
+        let Some(choice) = first_choice(poly, kept) else { return Ok(vec![(piece.to_vec(), poly.clone())]) };
         let (condition, then, otherwise) = match &choice {
             Atom::Min(pair) => (Condition::NonNegative(pair.1.minus(&pair.0)), &pair.0, &pair.1),
             Atom::Max(pair) => (Condition::NonNegative(pair.0.minus(&pair.1)), &pair.0, &pair.1),
@@ -106,7 +122,7 @@ impl Lifter<'_> {
         let mut cases = Vec::new();
         for (condition, value) in [(condition.negated(), otherwise), (condition, then)] {
             for part in self.restrict(piece, &condition)? {
-                cases.extend(self.cases(&part, &poly.replace(&choice, value))?);
+                cases.extend(self.cases_but(&part, &poly.replace(&choice, value), kept)?);
             }
         }
         if cases.len() > MOST_PIECES { Err(Reason::TooComplex.into()) } else { Ok(cases) }

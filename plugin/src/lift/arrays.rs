@@ -66,11 +66,26 @@ fn levels(address: &Poly, tables: &[(Atom, usize, i128)]) -> Option<(Atom, Vec<P
 }
 
 impl Lifter<'_> {
-    /// The addresses that a pointer can hold in a block, each with its case.
-    fn pointer_cases(&mut self, pointer: Value, block: BlockId) -> Lifting<Vec<(Piece, Poly)>> {
+    /// What holds wherever a block runs.
+    fn around(&self, block: BlockId) -> Piece {
+        let pieces = &self.control.blocks[&block].pieces;
+        pieces.iter().take(1).flatten().filter(|own| pieces.iter().all(|piece| piece.contains(own))).cloned().collect()
+    }
+
+    /// The addresses that a pointer can hold in a block, each with its case. Given the roots that are `written`, the
+    /// subscripts of other arrays keep their choices.
+    fn pointer_cases(
+        &mut self,
+        pointer: Value,
+        block: BlockId,
+        written: Option<&[Atom]>,
+    ) -> Lifting<Vec<(Piece, Poly)>> {
         let address = self.evolution.at(pointer, Some(block));
         let address = self.with_unit_strides(self.rebased(&address), pointer);
-        let mut cases = self.cases(&[], &address)?;
+        let is_read_only =
+            written.zip(levels(&address, &[])).is_some_and(|(written, (root, _))| !written.contains(&root));
+        let kept = if is_read_only { self.keepable(&self.around(block), &address) } else { Vec::new() };
+        let mut cases = self.cases_but(&[], &address, &kept)?;
         if cases.len() > 1 {
             let pieces = self.control.blocks[&block].pieces.clone();
             let mut possible = Vec::new();
@@ -145,7 +160,7 @@ impl Lifter<'_> {
 
     /// The addresses of an operand of `memset`, `memcpy` or `memmove`, as if it accessed bytes.
     pub fn bulk_addresses(&mut self, call: Value, operand: usize, block: BlockId) -> Lifting<Vec<Address>> {
-        let cases = self.pointer_cases(call.operand(operand), block)?;
+        let cases = self.pointer_cases(call.operand(operand), block, None)?;
         self.note_tables(cases.iter().map(|case| &case.1));
         cases.into_iter().map(|(case, address)| self.address_of(call, case, &address, Type::Int(8))).collect()
     }
@@ -165,14 +180,18 @@ impl Lifter<'_> {
 
     /// Finds the arrays of all loads and stores. One that has none is an obstacle only if a statement needs it.
     pub fn find_arrays(&mut self) -> Lifting<()> {
-        let mut found = Vec::new();
+        let (mut found, mut written) = (Vec::new(), Vec::new());
+        for (store, block) in self.instructions().into_iter().filter(|own| own.0.is(LLVMStore)) {
+            let cases = self.pointer_cases(store.operand(1), block, None).unwrap_or_default();
+            written.extend(cases.iter().filter_map(|case| Some(levels(&case.1, &[])?.0)));
+        }
         for (instruction, block) in self.instructions() {
             let role = self.roles[&instruction];
             let Some(pointer) = instruction.address().filter(|_| matches!(role, Role::Load | Role::Store)) else {
                 continue;
             };
             let element = self.type_of(if role == Role::Load { instruction } else { instruction.operand(0) });
-            match self.pointer_cases(pointer, block) {
+            match self.pointer_cases(pointer, block, (role == Role::Load).then_some(&written)) {
                 Ok(cases) => {
                     self.located.insert(instruction, Ok(Vec::new()));
                     found.extend(cases.into_iter().map(|(case, address)| (instruction, case, address, element)));
@@ -228,8 +247,13 @@ impl Lifter<'_> {
         };
         let start = Self::start_of(address, &peers, &shape);
         let (subscripts, rest) = shape.split(&address.offset.offset(-start)).ok_or(Reason::Subscript)?;
-        let subscripts =
-            address.rows.iter().chain(&subscripts).map(|subscript| self.affine(subscript)).collect::<Lifting<_>>()?;
+        let piece = self.around(self.places[&address.instruction].0);
+        let subscripts = address
+            .rows
+            .iter()
+            .chain(&subscripts)
+            .map(|subscript| self.subscript(&piece, subscript))
+            .collect::<Lifting<_>>()?;
         let offset = rest.offset(start);
         let same = |(layout, array): (&Option<Layout>, &Array)| {
             let placed = |own: &Layout| own.origin == address.origin && own.offset == offset && own.start == start;

@@ -65,6 +65,15 @@ pub struct Span {
 impl Lifter<'_> {
     /// The span of an affine expression over a piece. It means nothing for parameters that leave the piece empty.
     pub fn affine_span(&mut self, piece: &[Affine], expression: &Affine) -> Lifting<Span> {
+        if let Some((var @ Var::Choice(parts), factor)) = expression.terms().last() {
+            let (own, rest) = (
+                self.choice_span(piece, parts)?,
+                self.affine_span(piece, &(expression - Affine::from(var) * *factor))?,
+            );
+            let [low, high] = if *factor > 0 { [own.low, own.high] } else { [own.high, own.low] }
+                .map(|end| end.scaled((*factor).into()));
+            return Ok(Span { low: rest.low.plus(&low), high: rest.high.plus(&high) });
+        }
         let varying = expression.part(|var| !Affine::from(var).is_invariant());
         let rest = self.polynomial(&(expression - &varying));
         if varying.is_zero() {
@@ -113,7 +122,7 @@ impl Lifter<'_> {
         Ok(true)
     }
 
-    /// The span of a rebased polynomial without choices over a piece.
+    /// The span of a rebased polynomial over a piece. It is exact only without choices.
     pub fn span(&mut self, piece: &[Affine], poly: &Poly) -> Lifting<Span> {
         // Counters with the same stride are bounded together, since the domain may tie them to each other.
         let mut groups: Vec<(Poly, Poly)> = Vec::new();
@@ -133,7 +142,7 @@ impl Lifter<'_> {
         let mut span = Span { low: poly.invariant_part(), high: poly.invariant_part() };
         for (stride, count) in groups {
             let scale = count.content();
-            let expression = self.affine(&count.divided(scale).unwrap_or_default())?;
+            let expression = self.subscript(&piece, &count.divided(scale).unwrap_or_default())?;
             let own = self.affine_span(&piece, &expression)?;
             let (mut low, mut high) = (own.low.times(&stride).scaled(scale), own.high.times(&stride).scaled(scale));
             if !self.is_non_negative(&stride)? {

@@ -345,7 +345,15 @@ impl Lifter<'_> {
             Condition::NonNegative(poly) => poly,
         };
         let mut conditions = Vec::new();
-        for (case, poly) in self.cases(piece, poly)? {
+        let cases = match self.cases(piece, poly) {
+            // With its choices kept, a span is wider than it need be.
+            Err(obstacle) if obstacle.reason == Reason::TooComplex => {
+                let kept = self.keepable(piece, poly);
+                self.cases_but(piece, poly, &kept)
+            }
+            exact => exact,
+        };
+        for (case, poly) in cases? {
             let low = self.span(&case, &poly)?.low;
             if self.is_non_negative(&low)? {
                 continue;

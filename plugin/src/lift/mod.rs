@@ -7,6 +7,7 @@ mod affine;
 mod arrays;
 mod bounds;
 mod bulk;
+mod choices;
 mod control;
 mod discover;
 mod extents;

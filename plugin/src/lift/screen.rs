@@ -36,6 +36,16 @@ pub fn is_square_root(call: Value) -> bool {
     matches!(call.callee().as_deref(), Some("sqrt" | "sqrtf")) && call.ty().float_bits().is_some()
 }
 
+/// Whether a value is a call to the compiler's own routine for an operation on complex numbers, which is pure.
+pub fn is_complex(value: Value, operation: &str) -> bool {
+    let named = |name: String| {
+        name.strip_prefix("__")
+            .and_then(|rest| rest.strip_prefix(operation))
+            .is_some_and(|rest| ["sc3", "dc3"].contains(&rest))
+    };
+    value.is(LLVMCall) && value.operands().len() == 4 && value.callee().is_some_and(named)
+}
+
 fn call_role(call: Value, host: Host) -> Lifting<Role> {
     let among = |families: &[&str]| families.iter().any(|family| call.calls_intrinsic(family));
     let operation = |class, fold| Ok(Role::Operation { class, fold, errno: 0 });
@@ -49,6 +59,9 @@ fn call_role(call: Value, host: Host) -> Lifting<Role> {
         let plain =
             !among(&["memset.element", "memcpy.element", "memmove.element"]) && call.operand(3).as_int() == Some(0);
         return if plain { Ok(Role::Bulk) } else { Err(Reason::Volatile.at(call)) };
+    }
+    if is_complex(call, "mul") || is_complex(call, "div") {
+        return operation(Class::Call, None);
     }
     let (facts, name) = (call.call_facts(host), call.callee());
     let errno = name.as_deref().and_then(errno_of).filter(|_| facts.only_writes() && !facts.is_pure());

@@ -3,11 +3,11 @@
 use super::affine::Piece;
 use super::control::Predicate;
 use super::homes::{Home, Moment};
-use super::screen::Role;
+use super::screen::{Role, is_complex};
 use super::variables::common_loops;
 use super::{Lifter, Obstacle, Reason};
 use crate::evolution::{Atom, Evolution, Poly};
-use crate::ir::{Opcode::LLVMPHI, Value};
+use crate::ir::{Opcode::*, Value};
 use hedra::scop::{Access, Affine, Class, Kind, Node, NodeId, Op, Type, Var};
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -226,6 +226,14 @@ impl<'l, 'a> Slice<'l, 'a> {
             if let Some(node) = if indirect && ended { None } else { self.read(&home, ty)? } {
                 return Ok(node);
             }
+        }
+        let is_part = value.is(LLVMExtractValue) || value.is(LLVMExtractElement) && value.operand(1).is_constant();
+        if is_part && !ended && is_complex(value.operand(0), "mul") {
+            let operands =
+                value.operand(0).operands().into_iter().map(|own| self.value(own)).collect::<Result<_, _>>()?;
+            let op = Op::Source { handle: self.lifter.handle(value), class: Class::Rescue, fold: None, errno: 0 };
+            let when = self.predicate_of(then.block)?;
+            return Ok(self.push(Kind::Apply(op, operands), ty, when));
         }
         match self.lifter.roles[&value] {
             Role::Operation { class, fold, errno } if !ended => {
