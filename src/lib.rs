@@ -4,6 +4,7 @@ pub mod ast;
 #[cfg(feature = "cli")]
 pub mod cli;
 pub mod deps;
+pub mod jscop;
 #[doc(hidden)]
 pub mod lower;
 pub mod optimize;
@@ -13,3 +14,5 @@ pub mod presburger;
 pub mod schedule;
 #[doc(hidden)]
 pub mod scop;
+#[doc(hidden)]
+pub mod transform;

@@ -1,9 +1,12 @@
 // The plugin's entry point: its passes, its options, and its diagnostics.
 #include "shim.h"
+#include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/OptimizationRemarkEmitter.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/CommandLine.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Transforms/Utils/LoopUtils.h"
 #if LLVM_VERSION_MAJOR >= 22
 #include "llvm/Plugins/PassPlugin.h"
 #else
@@ -35,6 +38,28 @@ struct OptionParser : cl::parser<std::string> {
 cl::list<std::string, bool, OptionParser> options("hedra-", cl::AlwaysPrefix, cl::value_desc("option"),
                                                   cl::desc("An option of the Hedra loop optimizer"));
 
+// Tags the loops of functions with `annotate("hedra.off")`. The tags go along when such a function is inlined.
+struct TagOffPass : PassInfoMixin<TagOffPass> {
+  PreservedAnalyses run(Module &module, ModuleAnalysisManager &analyses) {
+    GlobalVariable *annotations = module.getNamedGlobal("llvm.global.annotations");
+    if (!annotations || !annotations->hasInitializer()) return PreservedAnalyses::all();
+    auto &functions = analyses.getResult<FunctionAnalysisManagerModuleProxy>(module).getManager();
+    bool changed = false;
+    for (Value *entry : annotations->getInitializer()->operands()) {
+      auto *fields = dyn_cast<ConstantStruct>(entry);
+      if (!fields || fields->getNumOperands() < 2) continue;
+      auto *function = dyn_cast<Function>(fields->getOperand(0)->stripPointerCasts());
+      auto *global = dyn_cast<GlobalVariable>(fields->getOperand(1)->stripPointerCasts());
+      auto *text = global && global->hasInitializer() ? dyn_cast<ConstantDataArray>(global->getInitializer()) : nullptr;
+      if (!function || function->isDeclaration() || !text || !text->isCString()) continue;
+      if (text->getAsCString() != "hedra.off") continue;
+      for (Loop *loop : functions.getResult<LoopAnalysis>(*function).getLoopsInPreorder())
+        addStringMetadataToLoop(loop, "hedra.off", 1), changed = true;
+    }
+    return changed ? PreservedAnalyses::none() : PreservedAnalyses::all();
+  }
+};
+
 struct HedraPass : PassInfoMixin<HedraPass> {
   Mode mode;
   explicit HedraPass(Mode mode) : mode(mode) {}
@@ -46,6 +71,9 @@ struct HedraPass : PassInfoMixin<HedraPass> {
 };
 
 void registerPasses(PassBuilder &builder) {
+  builder.registerPipelineStartEPCallback([](ModulePassManager &passes, OptimizationLevel level) {
+    if (level.getSpeedupLevel() >= 2) passes.addPass(TagOffPass());
+  });
   builder.registerOptimizerEarlyEPCallback([](ModulePassManager &passes, OptimizationLevel level, auto...) {
     if (level.getSpeedupLevel() >= 2 && level.getSizeLevel() == 0) passes.addPass(HedraPass(Mode::Pipeline));
   });
@@ -55,7 +83,7 @@ void registerPasses(PassBuilder &builder) {
                                                        {"print<hedra-deps>", Mode::PrintDeps},
                                                        {"print<hedra-ast>", Mode::PrintAst}};
     for (auto [known, mode] : named)
-      if (name == known) return passes.addPass(HedraPass(mode)), true;
+      if (name == known) return passes.addPass(TagOffPass()), passes.addPass(HedraPass(mode)), true;
     return false;
   });
 }
@@ -84,6 +112,15 @@ void hedra_remark(LLVMValueRef at, int kind, Text name, Text message) {
   if (kind == 0) remark<OptimizationRemark>(instruction, name, message);
   if (kind == 1) remark<OptimizationRemarkMissed>(instruction, name, message);
   if (kind == 2) remark<OptimizationRemarkAnalysis>(instruction, name, message);
+}
+
+// The text lasts until the thread's next call.
+Text hedra_file(LLVMValueRef instruction) {
+  static thread_local std::string path;
+  const DILocation *at = userLocation(unwrap<Instruction>(instruction));
+  path = at ? at->getFilename().str() : "";
+  if (at && !at->getDirectory().empty() && !sys::path::is_absolute(path)) path = at->getDirectory().str() + "/" + path;
+  return textOf(path);
 }
 
 void hedra_diagnose(LLVMModuleRef module, bool error, Text message) {

@@ -5,8 +5,10 @@ mod emit;
 mod evolution;
 #[allow(unsafe_code)]
 mod ir;
+mod jscop;
 mod lift;
 mod options;
 mod pass;
+mod record;
 mod remarks;
 mod settings;

@@ -1,6 +1,7 @@
 //! The `-hedra-*` options, from `-mllvm` and from the environment variable `HEDRA_FLAGS`.
 
 use regex_lite::Regex;
+use std::path::PathBuf;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
 #[derive(Clone, Default)]
@@ -17,12 +18,34 @@ pub struct Options {
     pub limit: Option<u64>,
     pub l1_bytes: Option<u64>,
     pub l2_bytes: Option<u64>,
+    pub export_jscop: Option<PathBuf>,
+    /// Whether an export has the schedule that Hedra chooses.
+    pub export_optimized: bool,
+    pub import_jscop: Option<PathBuf>,
+    /// Whether imported accesses that cannot be proved right are accepted.
+    pub trust_jscop: bool,
+    /// Where `hedra report` and `hedra cache` want to find what the pass has seen.
+    pub record: Option<PathBuf>,
     /// Makes the pass panic, to test that a build survives it.
     pub inject_panic: bool,
 }
 
-const KNOWN: [&str; 10] =
-    ["always", "small-tiles", "parallel", "stats", "only", "skip", "budget", "limit", "l1-bytes", "l2-bytes"];
+const KNOWN: [&str; 14] = [
+    "always",
+    "small-tiles",
+    "parallel",
+    "stats",
+    "only",
+    "skip",
+    "budget",
+    "limit",
+    "l1-bytes",
+    "l2-bytes",
+    "export-jscop",
+    "export-optimized",
+    "import-jscop",
+    "trust-jscop",
+];
 
 /// The options so far, or the first problem with `HEDRA_FLAGS`.
 static OPTIONS: LazyLock<Mutex<Result<Options, String>>> = LazyLock::new(|| {
@@ -50,7 +73,14 @@ impl Options {
             let text = value.ok_or_else(|| wrong("a regular expression"))?;
             Regex::new(text).map(Some).map_err(|problem| wrong(&format!("a regular expression: {problem}")))
         };
+        let folder =
+            || value.filter(|text| !text.is_empty()).map(|text| Some(text.into())).ok_or_else(|| wrong("a folder"));
         match name {
+            "export-jscop" => self.export_jscop = folder()?,
+            "export-optimized" => self.export_optimized = switch()?,
+            "import-jscop" => self.import_jscop = folder()?,
+            "trust-jscop" => self.trust_jscop = switch()?,
+            "record" => self.record = folder()?,
             "always" => self.always = switch()?,
             "small-tiles" => self.small_tiles = switch()?,
             "parallel" => self.parallel = switch()?,

@@ -1,12 +1,17 @@
 //! The pass: takes each function's nests through lifting, optimizing and emitting, the largest parts first.
 
-use crate::emit::{DONE, Job};
+mod exchange;
+
+use crate::emit::{DONE, Draft, Job};
 use crate::evolution::Region;
-use crate::ir::{Block, Cfg, Function, Host, LoopId, Mode, Module, Opcode};
+use crate::ir::{Block, Cfg, Function, Host, LoopId, Mode, Module, Opcode, Value};
+use crate::jscop::Inbox;
 use crate::lift::{self, Chain, Lifted};
 use crate::options::{self, Options};
+use crate::record::Record;
 use crate::remarks::Remarks;
 use crate::settings::settings;
+use hedra::lower::Program;
 use hedra::optimize::{Optimized, Refusal, Settings, optimize};
 use hedra::presburger::Budget;
 use hedra::scop::Solver;
@@ -37,7 +42,12 @@ pub fn run(module: Module, host: Host, mode: Mode) -> bool {
             return false;
         }
     };
-    let (mut changed, mut optimized) = (false, 0);
+    let changes = matches!(mode, Mode::Pipeline | Mode::Standalone);
+    // At link time, the files have been applied already.
+    let is_first = || module.functions().iter().all(|function| function.setting(DONE).is_none());
+    let inbox =
+        options.import_jscop.as_ref().filter(|_| changes && is_first()).and_then(|own| Inbox::open(module, own));
+    let (mut changed, mut unit) = (false, Unit { optimized: 0, inbox, record: Record::default() });
     for function in module.functions().into_iter().filter(|function| is_wanted(*function, mode, &options)) {
         let work = AssertUnwindSafe(|| {
             let mut cfg = Cfg::new(function);
@@ -53,7 +63,7 @@ pub fn run(module: Module, host: Host, mode: Mode) -> bool {
             let settings = settings(function, &options);
             let budget = options.budget.unwrap_or(NEST_BUDGET).saturating_mul(1_000_000);
             let left = budget.saturating_mul(NESTS_PER_FUNCTION);
-            let (remarks, optimized) = (Remarks::default(), &mut optimized);
+            let headers = cfg.loops.iter().map(|own| cfg.blocks[own.header]).collect();
             let mut pass = Pass {
                 host,
                 mode,
@@ -62,18 +72,48 @@ pub fn run(module: Module, host: Host, mode: Mode) -> bool {
                 cfg: Rc::new(cfg),
                 budget,
                 left,
-                remarks,
-                optimized,
+                remarks: Remarks::default(),
+                unit: &mut unit,
+                task: Task::Optimize,
+                headers,
+                imported: Vec::new(),
                 made: 0,
             };
-            pass.level(None);
-            pass.remarks.emit(module);
+            let exports = changes && options.export_jscop.is_some();
+            let imports = pass.unit.inbox.as_mut().is_some_and(|inbox| inbox.visit(function));
+            for (task, _) in
+                [(Task::Export, exports), (Task::Import, imports), (Task::Optimize, true)].iter().filter(|own| own.1)
+            {
+                (pass.task, pass.left) = (*task, left);
+                pass.level(None);
+            }
+            pass.remarks.emit(module, |remark| options.record.iter().for_each(|_| unit.record.remark(remark)));
         });
         if catch_unwind(work).is_err() {
             internal_error(function, &PANIC.take());
         }
     }
-    changed || optimized > 0
+    unit.inbox.into_iter().for_each(Inbox::close);
+    if let Some(folder) = &options.record {
+        unit.record.write(module, folder);
+    }
+    changed || unit.optimized > 0
+}
+
+/// What lasts from one function of a module to the next.
+struct Unit {
+    /// The nests changed.
+    optimized: u64,
+    inbox: Option<Inbox>,
+    record: Record,
+}
+
+/// What one walk over a function's loops is for. Exports and imports see the same regions: the largest there are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Task {
+    Export,
+    Import,
+    Optimize,
 }
 
 fn internal_error(function: Function, what: &str) {
@@ -104,8 +144,12 @@ struct Pass<'a> {
     budget: u64,
     left: u64,
     remarks: Remarks,
-    /// The nests changed in the module, and in this function.
-    optimized: &'a mut u64,
+    unit: &'a mut Unit,
+    task: Task,
+    /// The first blocks of the loops that the function came with, and of those that a file has been applied to.
+    headers: Vec<Block>,
+    imported: Vec<Block>,
+    /// The nests changed in this function.
     made: usize,
 }
 
@@ -150,11 +194,20 @@ impl Pass<'_> {
         let (Some(loops), Some(links)) = (loops, links) else { return false };
         let (alone, height) = (loops.len() == 1, loops.iter().map(|id| cfg.height(*id)).max().unwrap_or(0));
         let prints = matches!(self.mode, Mode::PrintScops | Mode::PrintDeps);
-        if if prints { !alone } else { alone && height == 1 && !self.settings.always } {
+        let is_plain = alone && height == 1 && !self.settings.always && self.task == Task::Optimize;
+        if if prints { !alone } else { is_plain } || headers.iter().any(|own| self.imported.contains(own)) {
             return alone;
         }
         assert!(!self.options.inject_panic, "asked for by -hedra-inject-panic");
         let nest = (cfg.closing_branch(loops[0]), height);
+        let is_inside = |id: &LoopId| loops.iter().any(|outer| cfg.contains(*outer, cfg.loops[*id].header));
+        if (0..cfg.loops.len()).filter(is_inside).any(|id| cfg.closing_branch(id).has_loop_hint("hedra.off")) {
+            let is_off = alone && nest.0.has_loop_hint("hedra.off");
+            if is_off && height > 1 && self.task == Task::Optimize {
+                self.remarks.refused(nest, "Off", "its function is annotated with `hedra.off`");
+            }
+            return is_off;
+        }
         let mut solver = Solver::new(Budget::new(self.budget.min(self.left)));
         let lifted = match Region::new(&cfg, &loops, &links) {
             Some(region) => lift::lift(&region, self.host, &mut solver),
@@ -162,10 +215,20 @@ impl Pass<'_> {
         };
         let done = match lifted {
             Ok(lifted) if prints => self.print(&lifted, nest.0.line(), &mut solver),
+            Ok(lifted) if self.task == Task::Export => {
+                self.export(&lifted, &self.origin(headers, nest.0));
+                true
+            }
+            Ok(lifted) if self.task == Task::Import => {
+                if self.import(lifted, &self.origin(headers, nest.0), nest) {
+                    self.imported.extend(headers);
+                }
+                true
+            }
             Ok(lifted) if !alone && !lifted.scop.has_shared_stream() => false,
-            Ok(lifted) => self.transform(&lifted, nest, alone, &mut solver),
+            Ok(lifted) => self.transform(&lifted, headers, nest, &mut solver),
             Err(obstacle) => {
-                (alone && height > 1).then(|| self.remarks.obstructed(nest, &obstacle));
+                (alone && height > 1 && self.task == Task::Optimize).then(|| self.remarks.obstructed(nest, &obstacle));
                 false
             }
         };
@@ -198,14 +261,8 @@ impl Pass<'_> {
         true
     }
 
-    fn transform(
-        &mut self,
-        lifted: &Lifted,
-        nest: (crate::ir::Value, usize),
-        alone: bool,
-        solver: &mut Solver,
-    ) -> bool {
-        let function = self.cfg.function;
+    fn transform(&mut self, lifted: &Lifted, headers: &[Block], nest: (Value, usize), solver: &mut Solver) -> bool {
+        let (function, alone) = (self.cfg.function, headers.len() == 1);
         let optimized: Optimized = match optimize(&lifted.scop, &self.settings, !alone, solver) {
             Ok(optimized) => optimized,
             Err(Refusal::Illegal(why)) => {
@@ -214,34 +271,14 @@ impl Pass<'_> {
             }
             Err(refusal) => {
                 (alone && nest.1 > 1).then(|| self.remarks.declined(nest, &refusal));
+                (alone && nest.1 > 1).then(|| self.record(lifted, headers, nest.0, None));
                 // A nest that has been weighed as a whole has no part that would do better.
                 return alone && matches!(refusal, Refusal::NoGain | Refusal::TooSmall);
             }
         };
-        let job = Job {
-            host: self.host,
-            parent: function,
-            lifted,
-            program: &optimized.program,
-            thresholds: &optimized.thresholds,
-            thread_threshold: optimized.thread_threshold.as_ref(),
-            target: self.settings.target,
-            has_quick_masks: self.settings.target.vector_registers > 16 && function.has_feature("avx512vl"),
-            name: format!("{}.hedra.{}", function.name(), self.made),
-            line: nest.0.line(),
-            stats: self.options.stats,
-        };
-        let refusal = match () {
-            () if job.needs_heap() && !self.settings.heap => {
-                Some(("NoHeap", "it needs buffers, and this code may have no `malloc`"))
-            }
-            () if !job.fits_in_words() => Some(("TooComplex", "its coefficients are too large")),
-            () if self.options.limit.is_some_and(|limit| *self.optimized >= limit) => {
-                Some(("Limit", "-hedra-limit is reached"))
-            }
-            () => None,
-        };
-        if let Some((name, why)) = refusal {
+        let (thresholds, thread_threshold) = (&optimized.thresholds[..], optimized.thread_threshold.as_ref());
+        let job = Job { thresholds, thread_threshold, ..self.job(lifted, &optimized.program, nest.0) };
+        if let Some((name, why)) = self.obstacle_to(&job) {
             self.remarks.refused(nest, name, why);
             return alone;
         }
@@ -260,9 +297,53 @@ impl Pass<'_> {
             return true;
         };
         self.remarks.optimized(nest, lifted, &optimized);
-        job.install(draft);
-        (*self.optimized, self.made) = (*self.optimized + 1, self.made + 1);
-        self.cfg = Rc::new(Cfg::new(function));
+        self.record(lifted, headers, nest.0, Some(&optimized));
+        self.install(&job, draft);
         true
+    }
+
+    fn record(&mut self, lifted: &Lifted, headers: &[Block], nest: Value, optimized: Option<&Optimized>) {
+        if self.options.record.is_some() {
+            let origin = self.origin(headers, nest);
+            self.unit.record.nest(nest, &origin, lifted, optimized);
+        }
+    }
+
+    /// The job of emitting a program that runs at any size.
+    fn job<'j>(&self, lifted: &'j Lifted, program: &'j Program, nest: Value) -> Job<'j> {
+        let function = self.cfg.function;
+        Job {
+            host: self.host,
+            parent: function,
+            lifted,
+            program,
+            thresholds: &[],
+            thread_threshold: None,
+            target: self.settings.target,
+            has_quick_masks: self.settings.target.vector_registers > 16 && function.has_feature("avx512vl"),
+            name: format!("{}.hedra.{}", function.name(), self.made),
+            line: nest.line(),
+            stats: self.options.stats,
+        }
+    }
+
+    /// Why a job cannot be done: a name for the remark, and the reason in words.
+    fn obstacle_to(&self, job: &Job) -> Option<(&'static str, &'static str)> {
+        match () {
+            () if job.needs_heap() && !self.settings.heap => {
+                Some(("NoHeap", "it needs buffers, and this code may have no `malloc`"))
+            }
+            () if !job.fits_in_words() => Some(("TooComplex", "its coefficients are too large")),
+            () if self.options.limit.is_some_and(|limit| self.unit.optimized >= limit) => {
+                Some(("Limit", "-hedra-limit is reached"))
+            }
+            () => None,
+        }
+    }
+
+    fn install(&mut self, job: &Job, draft: Draft) {
+        job.install(draft);
+        (self.unit.optimized, self.made) = (self.unit.optimized + 1, self.made + 1);
+        self.cfg = Rc::new(Cfg::new(job.parent));
     }
 }

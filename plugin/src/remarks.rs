@@ -2,17 +2,18 @@
 
 use crate::ir::{Module, Value, Verdict};
 use crate::lift::{Check, Lifted, Obstacle, Step};
+use hedra::jscop::import::Imported;
 use hedra::optimize::{Optimized, Refusal, listed};
 
-struct Remark {
+pub struct Remark {
     /// The branch that closes the nest's outermost loop.
-    nest: Value,
+    pub nest: Value,
     /// How deep the nest is. LLVM makes shallower copies of a nest for its empty loops.
     height: usize,
-    at: Value,
-    verdict: Verdict,
-    name: String,
-    message: String,
+    pub at: Value,
+    pub verdict: Verdict,
+    pub name: String,
+    pub message: String,
 }
 
 #[derive(Default)]
@@ -68,6 +69,18 @@ impl Remarks {
         self.add(nest, nest.0, Verdict::Analysis, "Estimate", message);
     }
 
+    pub fn imported(&mut self, nest: (Value, usize), path: &str, imported: &Imported) {
+        let kernels = imported.plan.kernels();
+        let done = [
+            (kernels.iter().any(|own| own.lanes.is_some()), ", with vectors"),
+            (kernels.iter().any(|own| own.rows.is_some()), ", with a register tile"),
+            (imported.program.packed > 0, ", with packed operands"),
+            (imported.program.uses_threads(), ", with threads"),
+        ];
+        let done: String = done.iter().filter(|own| own.0).map(|own| own.1).collect();
+        self.add(nest, nest.0, Verdict::Optimized, "Imported", format!("applied {path} to this loop nest{done}"));
+    }
+
     pub fn obstructed(&mut self, nest: (Value, usize), obstacle: &Obstacle) {
         let at = obstacle.at.filter(|at| at.line() > 0).unwrap_or(nest.0);
         let which = if at.line() == nest.0.line() {
@@ -93,7 +106,7 @@ impl Remarks {
     }
 
     /// Says what there is to say, in the order of the source. Of the copies of one nest, only the main one counts.
-    pub fn emit(mut self, module: Module) {
+    pub fn emit(mut self, module: Module, mut said: impl FnMut(&Remark)) {
         self.0.reverse();
         self.0.sort_by_key(|remark| (remark.nest.line(), remark.verdict, std::cmp::Reverse(remark.height)));
         for (at, remark) in self.0.iter().enumerate() {
@@ -105,6 +118,7 @@ impl Remarks {
             };
             if !self.0[..at].iter().any(speaks_for_it) {
                 module.remark(remark.at, remark.verdict, &remark.name, &remark.message);
+                said(remark);
             }
         }
     }

@@ -4,20 +4,26 @@ use std::path::PathBuf;
 
 use super::input::{Failure, Limit, Source};
 use crate::ast;
+use crate::jscop::show;
 use crate::presburger::notation::lexer::{Kind, Lexer};
 use crate::presburger::notation::syntax::Literal;
 use crate::presburger::{Budget, Params, Result, Set, Tuple};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
-    /// A schedule tree, or a schedule map followed by a context and options; - for standard input
+    /// JSCoP, a schedule tree, or a schedule map followed by a context and options; - for standard input
     file: PathBuf,
     #[command(flatten)]
     limit: Limit,
 }
 
 pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
-    Source::answer(&arguments.file, |text| generate(text, &mut arguments.limit.budget()))
+    let budget = || arguments.limit.budget();
+    Source::answer_either(
+        &arguments.file,
+        |text| generate(text, &mut budget()),
+        |file| show::loops(file, &mut budget()),
+    )
 }
 
 fn generate(text: &str, budget: &mut Budget) -> Result<ast::Node> {

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
+use crate::jscop::{Document, Fault};
 use crate::presburger::{Budget, Error};
 
 /// An input may have this many bytes.
@@ -44,6 +45,22 @@ impl Limit {
     }
 }
 
+fn name_of(path: &Path) -> String {
+    if path == Path::new("-") { "<stdin>".into() } else { path.display().to_string() }
+}
+
+/// Reads a file, or standard input for `-`.
+pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>, Failure> {
+    let (name, mut bytes) = (name_of(path), Vec::new());
+    let mut read = |input: &mut dyn Read| input.take(MOST_BYTES + 1).read_to_end(&mut bytes);
+    let is_piped = path == Path::new("-");
+    match if is_piped { read(&mut io::stdin()) } else { std::fs::File::open(path).and_then(|mut own| read(&mut own)) } {
+        Ok(size) if size as u64 <= MOST_BYTES => Ok(bytes),
+        Ok(_) => Err(Failure::new(format!("{name} is larger than {} MiB", MOST_BYTES >> 20))),
+        Err(error) => Err(Failure::new(format!("cannot read {name}: {error}"))),
+    }
+}
+
 /// A text, and the name to give it in messages.
 pub(super) struct Source {
     pub name: String,
@@ -53,18 +70,13 @@ pub(super) struct Source {
 impl Source {
     /// Reads a file, or standard input for `-`.
     pub fn read(path: &Path) -> Result<Source, Failure> {
-        let is_piped = path == Path::new("-");
-        let (name, mut text) = (if is_piped { "<stdin>".into() } else { path.display().to_string() }, String::new());
-        let mut read = |input: &mut dyn Read| input.take(MOST_BYTES + 1).read_to_string(&mut text);
-        match if is_piped {
-            read(&mut io::stdin())
-        } else {
-            std::fs::File::open(path).and_then(|mut file| read(&mut file))
-        } {
-            Ok(size) if size as u64 <= MOST_BYTES => Ok(Source { name, text }),
-            Ok(_) => Err(Failure::new(format!("{name} is larger than {} MiB", MOST_BYTES >> 20))),
-            Err(error) => Err(Failure::new(format!("cannot read {name}: {error}"))),
-        }
+        Source::of(path, read_bytes(path)?)
+    }
+
+    fn of(path: &Path, bytes: Vec<u8>) -> Result<Source, Failure> {
+        let name = name_of(path);
+        let text = String::from_utf8(bytes).map_err(|error| Failure::new(format!("cannot read {name}: {error}")))?;
+        Ok(Source { name, text })
     }
 
     /// The error, with the line and a caret if it has a position.
@@ -84,8 +96,26 @@ impl Source {
         path: &Path,
         compute: impl FnOnce(&str) -> Result<T, Error>,
     ) -> Result<(), Failure> {
-        let source = Source::read(path)?;
-        let answer = compute(&source.text).map_err(|error| source.explain(&error))?;
+        Source::read(path)?.print(compute)
+    }
+
+    /// The same for a command that also takes JSCoP.
+    pub fn answer_either<T: std::fmt::Display>(
+        path: &Path,
+        compute: impl FnOnce(&str) -> Result<T, Error>,
+        from_jscop: impl FnOnce(&Document) -> Result<T, Fault>,
+    ) -> Result<(), Failure> {
+        let bytes = read_bytes(path)?;
+        if !super::jscop::is_jscop(&bytes) && !name_of(path).contains(".jscop") {
+            return Source::of(path, bytes)?.print(compute);
+        }
+        let answer = Document::parse(&bytes).and_then(|document| from_jscop(&document));
+        let answer = answer.map_err(|fault| Failure::new(format!("{}: {fault}", name_of(path))))?;
+        Ok(io::stdout().write_all(answer.to_string().as_bytes())?)
+    }
+
+    fn print<T: std::fmt::Display>(&self, compute: impl FnOnce(&str) -> Result<T, Error>) -> Result<(), Failure> {
+        let answer = compute(&self.text).map_err(|error| self.explain(&error))?;
         Ok(io::stdout().write_all(answer.to_string().as_bytes())?)
     }
 }

@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 
 use super::input::{Failure, Limit, Source};
+use crate::jscop::{Document, dependences::dependences};
 use crate::optimize::affine::{Constraints, Fusion, Options};
+use crate::presburger::{Budget, Result, UnionMap};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
-    /// The domain with its validity, proximity and coincidence pairs; - for standard input
+    /// JSCoP, or the domain with its validity, proximity and coincidence pairs; - for standard input
     file: PathBuf,
     /// When statements that need not share a band do
     #[arg(long, value_enum, default_value_t = FusionChoice::Harmless)]
@@ -36,7 +38,23 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
         FusionChoice::Always => Fusion::Always,
     };
     let options = Options { fusion, max_coefficient: arguments.max_coefficient };
-    Source::answer(&arguments.file, |text| {
-        text.parse::<Constraints>()?.schedule(&options, &mut arguments.limit.budget())
+    let schedule = |constraints: Constraints| constraints.schedule(&options, &mut arguments.limit.budget());
+    Source::answer_either(
+        &arguments.file,
+        |text| schedule(text.parse()?),
+        |file| Ok(schedule(constraints_of(file, &mut arguments.limit.budget())?)?),
+    )
+}
+
+/// Every dependence must keep its order, and should be short.
+fn constraints_of(document: &Document, budget: &mut Budget) -> Result<Constraints> {
+    let pairs: UnionMap = dependences(document, budget)?.into_iter().map(|own| own.pairs).collect();
+    let pairs = pairs.gist_params(&document.context, budget)?.coalesce(budget)?;
+    Ok(Constraints {
+        domain: document.statements.iter().map(|own| own.domain.clone()).collect(),
+        context: Some(document.context.clone()),
+        validity: pairs.clone(),
+        proximity: pairs.clone(),
+        coincidence: pairs,
     })
 }

@@ -59,6 +59,7 @@ unsafe extern "C" {
     pub fn hedra_vector_variant(host: HostRef, call: Value, lanes: u32) -> Text;
     pub fn hedra_has_feature(function: Value, feature: Text) -> bool;
     pub fn hedra_source_name(value: Value) -> Text;
+    pub fn hedra_file(instruction: Value) -> Text;
     pub fn hedra_line(instruction: Value) -> u32;
     pub fn hedra_has_loop_hint(branch: Value, prefix: Text) -> bool;
     pub fn hedra_case_value(switch: Value, case: u32) -> Value;

@@ -252,6 +252,11 @@ impl Value {
         if self.is_instruction() { llvm!(shim::hedra_line(self.0)) } else { 0 }
     }
 
+    /// The source file that `line` is in, or nothing.
+    pub fn file(self) -> String {
+        if self.is_instruction() { llvm!(shim::hedra_file(self.0)).copied() } else { String::new() }
+    }
+
     pub fn has_loop_hint(self, prefix: &str) -> bool {
         self.is_instruction() && llvm!(shim::hedra_has_loop_hint(self.0, Text::new(prefix)))
     }

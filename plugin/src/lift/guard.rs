@@ -23,6 +23,8 @@ pub enum Check {
     Invariants(usize),
     RowsApart,
     EvenRows,
+    /// What an imported file assumes.
+    Context,
 }
 
 /// The bytes that the region may touch through one pointer.
@@ -92,6 +94,7 @@ impl Check {
             Check::InRows(array) => format!("a subscript of {} leaves its row", name(array)),
             Check::Apart(first, second) => format!("{} overlaps {}", name(first), name(second)),
             Check::Invariants(array) => format!("{} overlaps a size or a pointer", name(array)),
+            Check::Context => "the imported context does not hold".into(),
             Check::RowsApart => "rows overlap".into(),
             Check::EvenRows => "rows differ in length".into(),
         }
