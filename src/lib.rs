@@ -1,6 +1,7 @@
 //! Hedra: a polyhedral loop optimizer and its Presburger engine.
 
 pub mod ast;
+pub mod cache;
 #[cfg(feature = "cli")]
 pub mod cli;
 pub mod deps;
@@ -11,6 +12,8 @@ pub mod optimize;
 #[doc(hidden)]
 pub mod plan;
 pub mod presburger;
+#[cfg(feature = "cli")]
+mod report;
 pub mod schedule;
 #[doc(hidden)]
 pub mod scop;

@@ -1,11 +1,14 @@
 //! The `hedra` command line, one file per command.
 
+mod cache;
 mod calc;
 mod check;
 mod codegen;
+mod compiler;
 mod flow;
 mod input;
 mod jscop;
+mod report;
 mod schedule;
 mod transform;
 
@@ -40,6 +43,10 @@ enum Command {
     Check(check::Arguments),
     /// Interchange, tile, fuse or otherwise transform the loops of a JSCoP file, checking each step
     Transform(transform::Arguments),
+    /// Predict cache misses for each statement and array of JSCoP, LLVM IR or source
+    Cache(cache::Arguments),
+    /// Write a page that shows what Hedra does to each loop nest of a file or a project
+    Report(report::Arguments),
 }
 
 impl Command {
@@ -49,6 +56,8 @@ impl Command {
             Command::Codegen(arguments) => codegen::run(&arguments),
             Command::Schedule(arguments) => schedule::run(&arguments),
             Command::Flow(arguments) => flow::run(&arguments),
+            Command::Cache(arguments) => cache::run(&arguments),
+            Command::Report(arguments) => report::run(&arguments),
             Command::Check(arguments) => return check::run(&arguments),
             Command::Transform(arguments) => return transform::run(&arguments),
         };

@@ -1,0 +1,65 @@
+//! Running a compiler with the plugin, for the commands that look at source.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::input::Failure;
+
+const PLUGIN: &str = "libhedra_plugin.so";
+/// Flags that stop after the optimizer and keep nothing. Debug information gives lines and names.
+pub(super) const ONLY_ANALYSE: [&str; 6] = ["-g", "-w", "-S", "-emit-llvm", "-o", "/dev/null"];
+
+/// The plugin: the one that `HEDRA_PLUGIN` names, or that which was built or installed with this program.
+pub(super) fn plugin() -> Result<PathBuf, Failure> {
+    let own = std::env::current_exe()?;
+    let places = match std::env::var_os("HEDRA_PLUGIN") {
+        Some(given) => vec![given.into()],
+        None => vec![own.with_file_name(PLUGIN), own.with_file_name("../lib").join(PLUGIN)],
+    };
+    (places.iter().find_map(|place: &PathBuf| place.canonicalize().ok()))
+        .ok_or_else(|| Failure::new(format!("cannot find {}; build it, or set HEDRA_PLUGIN", places[0].display())))
+}
+
+/// One of LLVM's commands, in the version that the plugin is built for.
+pub(super) fn llvm(tool: &str) -> String {
+    format!("{tool}-{}", std::env::var("HEDRA_LLVM").unwrap_or("22".into()))
+}
+
+/// Gives the plugin options after those that the user has set.
+pub(super) fn with_options(command: &mut Command, options: &str) {
+    command.env("HEDRA_FLAGS", format!("{} {options}", std::env::var("HEDRA_FLAGS").unwrap_or_default()));
+}
+
+/// The command of LLVM that reads a file.
+pub(super) fn tool_for(file: &Path) -> Option<&'static str> {
+    Some(match file.extension().unwrap_or_default().to_string_lossy().as_ref() {
+        "ll" | "bc" => "opt",
+        "c" | "i" => "clang",
+        "cc" | "cpp" | "cxx" | "C" | "c++" | "ii" => "clang++",
+        other if ["f", "for", "f77", "f90", "f95", "f03", "f08"].contains(&other.to_lowercase().as_str()) => "flang",
+        _ => return None,
+    })
+}
+
+/// The command that runs the plugin on a file of source or IR and keeps no output; `None` for any other file.
+pub(super) fn analysis(file: &Path, flags: &[String]) -> Result<Option<Command>, Failure> {
+    let Some(tool) = tool_for(file) else { return Ok(None) };
+    let (mut command, plugin) = (Command::new(llvm(tool)), plugin()?);
+    match tool {
+        "opt" => command.arg("-load-pass-plugin").arg(plugin).args(["-passes=hedra", "-disable-output"]),
+        _ => command.arg(format!("-fpass-plugin={}", plugin.display())).arg("-O2").args(ONLY_ANALYSE),
+    };
+    command.args(flags).arg(file);
+    Ok(Some(command))
+}
+
+/// Runs a compiler, and gives what it has said if it fails.
+pub(super) fn run(command: &mut Command) -> Result<(), String> {
+    let name = command.get_program().to_string_lossy().into_owned();
+    let done = command.output().map_err(|error| format!("cannot run {name}: {error}"))?;
+    if done.status.success() {
+        Ok(())
+    } else {
+        Err(format!("{name} failed:\n{}", String::from_utf8_lossy(&done.stderr).trim_end()))
+    }
+}

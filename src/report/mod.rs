@@ -1,0 +1,188 @@
+//! What the plugin has recorded of a project, as one page and as a summary.
+
+mod page;
+mod picture;
+
+pub use page::page;
+
+use crate::cache::{Model, Prediction, Shape, Values, required_parameters};
+use crate::jscop::{Document, show};
+use crate::presburger::Budget;
+use serde_json::Value;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+/// The work for each part of a nest's entry. A part that takes more is left out.
+const BUDGET: u64 = 300_000_000;
+/// The value of a parameter that the user has given none for, by the depth of the nest.
+const USUAL_SIZES: [i64; 6] = [1000, 1_000_000, 2000, 500, 100, 40];
+const MOST_SOURCE_LINES: usize = 40;
+
+pub struct Remark {
+    pub line: u64,
+    pub message: String,
+}
+
+/// A nest under one schedule. What cannot be worked out has the reason instead.
+pub struct Version {
+    pub loops: Result<String, String>,
+    pub misses: Result<Prediction, String>,
+}
+
+/// What is known of a nest that has been lifted.
+pub struct Analysis {
+    pub function: String,
+    pub sizes: Values,
+    pub before: Version,
+    pub after: Option<Version>,
+    pub falls_back_if: Vec<String>,
+    /// An SVG image and its caption.
+    pub picture: Option<(String, String)>,
+}
+
+#[derive(Default)]
+pub struct Nest {
+    /// The name of the reason why it is left alone; `None` if it is optimized.
+    pub refusal: Option<String>,
+    pub remarks: Vec<Remark>,
+    /// Each line with its number.
+    pub source: Vec<(u64, String)>,
+    pub analysis: Option<Analysis>,
+}
+
+#[derive(Default)]
+pub struct Report {
+    /// By file and line, so that a nest in a header comes once.
+    pub nests: BTreeMap<(PathBuf, u64), Nest>,
+    /// The files that do not compile, with what the compiler has said.
+    pub failures: BTreeMap<PathBuf, String>,
+    pub files: usize,
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn analyse(record: &Value, shapes: &[Shape], given: &Values) -> Option<Analysis> {
+    let [before, after] = ["before", "after"].map(|key| Document::from_json(record[key].clone()).ok());
+    let before = before?;
+    let depth = before.statements.iter().map(|own| own.domain.dims()).max()?;
+    let size = |name: String| {
+        (name.clone(), given.get(&name).copied().unwrap_or(USUAL_SIZES[depth.min(USUAL_SIZES.len() - 1)]))
+    };
+    let sizes: Values = [&before].into_iter().chain(&after).flat_map(required_parameters).map(size).collect();
+    let version = |own: &Document| Version {
+        loops: show::loops(own, &mut Budget::new(BUDGET))
+            .map(|code| code.to_string())
+            .map_err(|fault| fault.to_string()),
+        misses: Model::new(shapes.to_vec())
+            .predict(own, &sizes, &mut Budget::new(BUDGET))
+            .map_err(|error| error.to_string()),
+    };
+    Some(Analysis {
+        function: text(&record["function"]),
+        before: version(&before),
+        after: after.as_ref().map(version),
+        falls_back_if: list(&record["falls_back_if"]).iter().map(text).collect(),
+        picture: picture::draw(after.as_ref().unwrap_or(&before), &mut Budget::new(BUDGET)).ok().flatten(),
+        sizes,
+    })
+}
+
+/// The lines from `first` to `last`, and on to the end of what is indented under the first.
+fn excerpt(file: &Path, first: u64, last: u64) -> Vec<(u64, String)> {
+    let bytes = std::fs::read(file).unwrap_or_default();
+    let (all, indent) = (String::from_utf8_lossy(&bytes), |line: &str| line.len() - line.trim_start().len());
+    let mut lines = (1..).zip(all.lines()).skip_while(|line| line.0 < first).peekable();
+    let depth = lines.peek().filter(|_| first > 0).map(|line| indent(line.1));
+    let closes =
+        |line: &str| ["}", "end do", "enddo"].iter().any(|end| line.trim_start().to_lowercase().starts_with(end));
+    let belongs = |(number, line): &(u64, &str)| {
+        depth.is_some_and(|depth| *number <= last || indent(line) > depth || indent(line) == depth && closes(line))
+    };
+    lines.take_while(belongs).take(MOST_SOURCE_LINES).map(|(number, line)| (number, line.into())).collect()
+}
+
+impl Report {
+    /// The nests of one module, which was compiled in `folder`.
+    pub fn of_module(record: &Value, folder: &Path, shapes: &[Shape], sizes: &Values) -> Report {
+        let mut report = Report::default();
+        for remark in list(&record["remarks"]) {
+            let file = Some(text(&remark["file"])).filter(|own| !own.is_empty()).unwrap_or(text(&record["source"]));
+            let file = folder.join(file);
+            let place = (file.canonicalize().unwrap_or(file), remark["nest"].as_u64().unwrap_or(0));
+            let nest = report.nests.entry(place.clone()).or_insert_with(|| {
+                let same = |own: &&Value| own["line"] == remark["nest"] && own["file"] == remark["file"];
+                // LLVM makes shallower copies of a nest, and the remarks are about the main one.
+                let rank = |own: &&Value| (!own["after"].is_null(), own["before"].to_string().len());
+                let found = list(&record["nests"]).iter().filter(same).max_by_key(rank);
+                let lines =
+                    found.map_or(&[][..], |own| list(&own["before"]["statements"])).iter().map(|own| &own["line"]);
+                let last = lines.chain([&remark["line"]]).filter_map(Value::as_u64).fold(place.1, u64::max);
+                let analysis = found.and_then(|own| analyse(own, shapes, sizes));
+                Nest {
+                    refusal: Some(text(&remark["reason"])),
+                    remarks: Vec::new(),
+                    source: excerpt(&place.0, place.1, last),
+                    analysis,
+                }
+            });
+            nest.refusal.take_if(|_| remark["verdict"] == "optimized");
+            nest.remarks.push(Remark { line: remark["line"].as_u64().unwrap_or(0), message: text(&remark["message"]) });
+        }
+        report
+    }
+
+    pub fn merge(&mut self, other: Report) {
+        for (place, nest) in other.nests {
+            if self.nests.get(&place).is_none_or(|known| known.refusal.is_some() && nest.refusal.is_none()) {
+                self.nests.insert(place, nest);
+            }
+        }
+        self.failures.extend(other.failures);
+    }
+
+    /// The nests that are left alone, by reason, the most common first.
+    pub fn refusals(&self) -> Vec<Vec<(&(PathBuf, u64), &Nest)>> {
+        let mut groups: BTreeMap<&String, Vec<_>> = BTreeMap::new();
+        for (place, nest) in &self.nests {
+            nest.refusal.iter().for_each(|reason| groups.entry(reason).or_default().push((place, nest)));
+        }
+        let mut groups: Vec<Vec<_>> = groups.into_values().collect();
+        groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
+        groups
+    }
+
+    pub fn headline(&self) -> String {
+        let optimized = self.nests.values().filter(|nest| nest.refusal.is_none()).count();
+        let files = if self.files == 1 { "1 file".into() } else { format!("{} files", self.files) };
+        let failed = if self.failures.is_empty() {
+            String::new()
+        } else {
+            format!(", of which {} did not compile", self.failures.len())
+        };
+        format!("{optimized} of {} loop nests optimized in {files}{failed}", self.nests.len())
+    }
+
+    pub fn summary(&self) -> String {
+        let mut lines = vec![self.headline()];
+        lines.extend(
+            self.refusals().iter().map(|group| format!("  {:>4} left alone: {}", group.len(), group[0].1.why())),
+        );
+        if self.nests.is_empty() && self.failures.is_empty() {
+            lines.push("  Hedra looks at nests of two or more loops, and only at -O2 and -O3.".into());
+        }
+        lines.join("\n") + "\n"
+    }
+}
+
+impl Nest {
+    /// The reason why it is left alone, in words.
+    pub fn why(&self) -> &str {
+        self.remarks.first().map_or("", |own| own.message.split_once(" alone: ").map_or(&own.message, |parts| parts.1))
+    }
+}
