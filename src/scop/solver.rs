@@ -2,7 +2,7 @@
 
 use super::{Affine, Var};
 use crate::presburger::{Budget, Error, Optimum, Polyhedron, Result, Row};
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 /// What a conjunction says about one expression, in terms of outer variables.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -17,7 +17,7 @@ pub struct Range {
 
 pub struct Solver {
     pub budget: Budget,
-    emptiness: HashMap<Vec<Affine>, bool>,
+    emptiness: FxHashMap<Vec<Affine>, bool>,
 }
 
 /// Stands for the expression whose range is wanted.
@@ -123,8 +123,7 @@ pub fn all(parts: &[&[Affine]]) -> Vec<Affine> {
 }
 
 /// Sorted constraints without duplicates or true constants; `None` if one is a false constant.
-fn tidy(constraints: &[Affine]) -> Option<Vec<Affine>> {
-    let mut kept = Vec::with_capacity(constraints.len());
+fn tidy<'a>(constraints: impl IntoIterator<Item = &'a Affine>) -> Option<Vec<Affine>> { let mut kept = Vec::with_capacity(16);
     for constraint in constraints {
         match constraint.as_constant() {
             Some(value) if value < 0 => return None,
@@ -138,9 +137,34 @@ fn tidy(constraints: &[Affine]) -> Option<Vec<Affine>> {
     Some(kept)
 }
 
+/// The constraints that decide whether there is a point. A variable that is bounded on one side only can always be
+/// chosen to meet its constraints, so those go. Most parameters are such, and the bounds of most loops go with them.
+fn binding<'a>(mut constraints: Vec<&'a Affine>) -> Vec<&'a Affine> {
+    let mut sides: Vec<(&'a Var, u8)> = Vec::new();
+    let mut tied = Vec::new();
+    for own in constraints.iter().filter(|own| own.has_floor()) {
+        own.part(|var| matches!(var, Var::Floor(_))).visit(&mut |var| tied.push(var.clone()));
+    }
+    loop {
+        sides.clear();
+        for (var, factor) in constraints.iter().flat_map(|own| own.terms()) {
+            let side = if *factor > 0 { 1 } else { 2 };
+            match sides.iter_mut().find(|own| own.0 == var) {
+                Some(own) => own.1 |= side,
+                None => sides.push((var, side)),
+            }
+        }
+        sides.retain(|(var, side)| *side != 3 && !matches!(var, Var::Floor(_)) && !tied.contains(var));
+        if sides.is_empty() {
+            return constraints;
+        }
+        constraints.retain(|own| own.terms().iter().all(|term| sides.iter().all(|loose| *loose.0 != term.0)));
+    }
+}
+
 impl Solver {
     pub fn new(budget: Budget) -> Solver {
-        Solver { budget, emptiness: HashMap::new() }
+        Solver { budget, emptiness: FxHashMap::default() }
     }
 
     fn charge(&mut self, constraints: &[Affine]) -> Result<()> {
@@ -149,12 +173,17 @@ impl Solver {
 
     /// Whether no integer point meets all the constraints.
     pub fn is_empty(&mut self, constraints: &[Affine]) -> Result<bool> {
-        self.charge(constraints)?;
-        let Some(constraints) = tidy(constraints) else { return Ok(true) };
+        self.is_empty_with(constraints, &[])
+    }
+
+    fn is_empty_with(&mut self, constraints: &[Affine], more: &[Affine]) -> Result<bool> {
+        self.budget.charge(ROW_COST / 4 * (4 + constraints.len() + more.len()) as u64)?;
+        let Some(constraints) = tidy(binding(constraints.iter().chain(more).collect())) else { return Ok(true) };
         if let Some(known) = self.emptiness.get(&constraints) {
             return Ok(*known);
         }
-        let empty = Columns::of(&constraints, &|_| true).polyhedron(&constraints).is_empty(&mut self.budget)?;
+        self.charge(&constraints)?;
+let empty = Columns::of(&constraints, &|_| true).polyhedron(&constraints).is_empty(&mut self.budget)?;
         self.emptiness.insert(constraints, empty);
         Ok(empty)
     }
@@ -164,7 +193,7 @@ impl Solver {
         if more.iter().any(|constraint| constraint.as_constant().is_some_and(|value| value < 0)) {
             return Ok(false);
         }
-        Ok(!self.is_empty(&all(&[constraints, more]))?)
+        Ok(!self.is_empty_with(constraints, more)?)
     }
 
     pub fn implies(&mut self, constraints: &[Affine], claim: &Affine) -> Result<bool> {
