@@ -4,6 +4,7 @@
 //!   compiler), `%opt` (with the plugin loaded), `%load` (the flag that loads it in a compiler) and `%hedra`.
 //! - `CHECK:`, `CHECK-NEXT:` and `CHECK-NOT:` match, in order, the output of the command before them. `{{...}}` is a
 //!   regular expression, and `[[@LINE+1]]` the number of the next line.
+//! - `REQUIRES: command` must succeed, or the test is ignored.
 //! - `SAME: flags` builds the program with and without Hedra, in several ways. The outputs must be equal, and new code
 //!   must have run. The checks after it see the statistics.
 //!
@@ -77,7 +78,7 @@ fn run_file(source: &Path) -> Result<(), String> {
                     .replace("%opt", &format!("{} -load-pass-plugin {}", llvm("opt"), plugin().display()))
                     .replace("%load", &with_hedra(&[]))
                     .replace("%hedra", HEDRA);
-                succeed(folder.path(), &format!("exec 2>&1; {command}"))?.stdout
+                succeed(folder.path(), &format!("exec 2>&1; export HEDRA_PLUGIN={}; {command}", plugin().display()))?.stdout
             }
         };
         check(&output, &step[1..])?;
@@ -100,7 +101,10 @@ fn main() {
     let name = |path: &Path| path.strip_prefix(root).unwrap().to_string_lossy().into_owned();
     let mut trials = vec![Trial::test("the_checker_can_fail", || Ok(the_checker_can_fail()?))];
     for path in sources(&root.join("tests/lit")) {
-        trials.push(Trial::test(name(&path), move || Ok(run_file(&path)?)));
+        let text = std::fs::read_to_string(&path).unwrap();
+        let mut needs = text.lines().filter_map(|line| line.strip_prefix("// REQUIRES:"));
+        let ignored = needs.any(|command| succeed(root, command).is_err());
+        trials.push(Trial::test(name(&path), move || Ok(run_file(&path)?)).with_ignored_flag(ignored));
     }
     for (path, way) in sources(&root.join("benches")).into_iter().zip(WAYS.into_iter().cycle()) {
         trials.push(Trial::test(name(&path), move || Ok(same(&path, "", way).map(drop)?)));
