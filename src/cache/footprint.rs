@@ -29,6 +29,11 @@ impl Lines {
         (end - start - known) as u64
     }
 
+    /// An upper bound.
+    pub fn most_in_a_set(&self, sets: u64) -> u64 {
+        self.0.iter().map(|(start, end)| end.abs_diff(*start).div_ceil(sets)).sum()
+    }
+
     /// Returns how many of the lines are new.
     pub fn absorb(&mut self, other: &Lines) -> u64 {
         other.0.iter().map(|(start, end)| self.insert(*start, *end)).sum()

@@ -1,7 +1,8 @@
 //! A nest's misses: counted if it is small, and otherwise extrapolated from windows that are spread evenly over it.
 
 use super::Shape;
-use super::nest::Nest;
+use super::footprint::Lines;
+use super::nest::{Nest, Slot};
 use super::walk::{Draws, Phase, Walk};
 use std::rc::Rc;
 
@@ -50,6 +51,16 @@ fn standard_error(windows: &[(f64, f64)]) -> f64 {
     windows.iter().map(|own| (own.1 - own.0 * misses / accesses).powi(2)).sum::<f64>().sqrt() / accesses
 }
 
+/// Whether no set can overflow with all the lines of some nests.
+fn fit(nests: &[Rc<Nest>], shape: Shape) -> bool {
+    let (mut all, mut count) = (Lines::default(), 0);
+    let is_few = nests.iter().rev().flat_map(|nest| &nest.slots).all(|slot| {
+        count += all.absorb(&slot.lines);
+        count <= shape.lines()
+    });
+    is_few && all.most_in_a_set(shape.lines() / shape.ways()) <= shape.ways()
+}
+
 /// The misses of the last of some nests.
 pub fn misses(nests: &[Rc<Nest>], shape: Shape) -> Misses {
     let nest = &nests[nests.len() - 1];
@@ -60,6 +71,9 @@ pub fn misses(nests: &[Rc<Nest>], shape: Shape) -> Misses {
         result.slots = result.finish(&mut walk, nests, shape, true);
         result.is_counted = walk.phase < Phase::Skim;
         return result;
+    }
+    if fit(nests, shape) {
+        return Misses { slots: vec![[0; 2]; slots], reach: nests.len() - 1, reached_start: true, ..result };
     }
     let window = WINDOW.max(2 * shape.lines());
     let (mut sums, mut windows, mut work) = (vec![[0.0; 3]; slots], Vec::new(), 0);
@@ -79,8 +93,7 @@ pub fn misses(nests: &[Rc<Nest>], shape: Shape) -> Misses {
             break;
         }
     }
-    let scaled = |(sum, slot): (&[f64; 3], &super::nest::Slot)| {
-        [0, 1].map(|at| (sum[at] / sum[2] * slot.accesses as f64).round() as u64)
-    };
+    let scaled =
+        |(sum, slot): (&[f64; 3], &Slot)| [0, 1].map(|at| (sum[at] / sum[2] * slot.accesses as f64).round() as u64);
     Misses { slots: sums.iter().zip(&nest.slots).map(scaled).collect(), ..result }
 }

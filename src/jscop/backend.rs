@@ -99,7 +99,7 @@ impl Backend<'_> {
             body.nodes.iter().all(|node| !matches!(node.ty, Type::Other { .. })).then_some(())?;
             let data = body.nodes.iter().filter(|node| matches!(node.kind, Kind::Read(_)));
             bytes = data.chain([&body.nodes[body.value]]).map(|node| node.ty.bytes()).fold(bytes, i64::max);
-            is_contiguous &= matches!(time.terms(), [(dim, _)] if body.accesses().all(|access| {
+            is_contiguous &= matches!(time.terms(), [.., (dim, _)] if body.accesses().all(|access| {
                 !access.is_indirect() && !access.subscripts.iter().rev().skip(1).any(|own| own.uses(dim))
             }));
         }

@@ -192,7 +192,8 @@ impl Comparison {
     fn marks_hold(&self, order: &Order, budget: &mut Budget) -> Result<()> {
         let loops = order.loops();
         for (statement, own) in self.edited.statements.iter().enumerate() {
-            for (at, note) in own.loops.iter().enumerate().filter(|own| own.1.mark.is_some()) {
+            // A part of a statement may be empty, or have one trip, and so lack the loop.
+            for (at, note) in own.loops.iter().enumerate().filter(|own| own.1.mark.is_some() && own.1.after.is_none()) {
                 let mut same =
                     loops.iter().filter(|(_, own)| own.dimension == note.dimension && order.runs(own, statement));
                 if !same.any(|(_, own)| own.mark == note.mark) {

@@ -4,6 +4,7 @@ use super::Mark;
 use super::files::digest;
 use super::forms::Notation;
 use super::order::{Loop, Node, Order, Part};
+use super::trips::Counted;
 use crate::plan::{Kernel, Plan, Row};
 use crate::presburger::notation::syntax::is_keyword;
 use crate::scop::{Access, Affine, Array, Kind, Scop, Storage, Var};
@@ -144,8 +145,23 @@ fn nodes(plan: &Plan, scop: &Scop, fixed: usize) -> Vec<Node> {
     }
 }
 
-/// All that the meaning of a file rests on, with the schedule of `plan`.
-fn model(scop: &Scop, plan: &Plan) -> Value {
+/// Puts a plan's rows in the coordinates of the file.
+fn convert(nodes: &mut [Node], counted: &Counted) {
+    for node in nodes {
+        if let Node::Loop(own) = node {
+            own.row.iter_mut().for_each(|(statement, time)| *time = counted.convert(*statement, time));
+            convert(&mut own.body, counted);
+        }
+    }
+}
+
+/// All that the meaning of a file rests on, with the original schedule unless there is a plan.
+fn model(counted: &Counted, plan: Option<&Plan>) -> Value {
+    let scop = &counted.scop;
+    let mut roots = nodes(plan.unwrap_or(&Plan::original(scop)), scop, 0);
+    if plan.is_some() {
+        convert(&mut roots, counted);
+    }
     let (notation, count) = (notation(scop), scop.statements.len());
     let instances: Vec<String> =
         (0..count).map(|own| notation.instance(&format!("S{own}"), scop.statements[own].depth())).collect();
@@ -156,7 +172,7 @@ fn model(scop: &Scop, plan: &Plan) -> Value {
     };
     let mut statements: Vec<Value> = instances.iter().enumerate().map(statement).collect();
     let parts = (0..count).map(|statement| Part { statement, condition: Vec::new() }).collect();
-    Order { parts, roots: nodes(plan, scop, 0) }.write(&mut statements, &instances, &notation);
+    Order { parts, roots }.write(&mut statements, &instances, &notation);
     for statement in statements.iter_mut().filter_map(Value::as_object_mut) {
         let notes = statement.shift_remove("loops").and_then(|notes| notes.as_array().cloned()).unwrap_or_default();
         let marked =
@@ -164,7 +180,9 @@ fn model(scop: &Scop, plan: &Plan) -> Value {
         let marked: Vec<Value> = marked.collect();
         statement.extend((!marked.is_empty()).then(|| ("loops".into(), marked.into())));
     }
-    for own in plan.kernels().iter().filter(|kernel| kernel.pack).flat_map(|kernel| &kernel.statements) {
+    for own in
+        plan.into_iter().flat_map(Plan::kernels).filter(|kernel| kernel.pack).flat_map(|kernel| &kernel.statements)
+    {
         statements[*own]["pack"] = true.into();
     }
     let known = notation.such_that(&scop.context);
@@ -175,7 +193,8 @@ fn model(scop: &Scop, plan: &Plan) -> Value {
 
 /// The file for a SCoP, with its original schedule unless there is a plan.
 pub fn export(scop: &Scop, plan: Option<&Plan>, origin: &Origin) -> Value {
-    let original = model(scop, &Plan::original(scop));
+    let counted = Counted::new(scop);
+    let original = model(&counted, None);
     let mut file = json!({
         "name": origin.region,
         "function": origin.function,
@@ -183,7 +202,7 @@ pub fn export(scop: &Scop, plan: Option<&Plan>, origin: &Origin) -> Value {
         "line": origin.line,
         "fingerprint": digest(original.to_string().as_bytes()),
     });
-    let mut model = plan.map_or(original, |plan| model(scop, plan));
+    let mut model = if plan.is_some() { model(&counted, plan) } else { original };
     for key in ["context", "arrays", "statements"] {
         file[key] = model[key].take();
     }

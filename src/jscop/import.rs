@@ -6,6 +6,7 @@ use super::export::{Origin, access_at, array_name, export, notation};
 use super::forms::{cases, conjunctions, expression};
 use super::levels::{nests, restate};
 use super::order::{Node, Order};
+use super::trips::Counted;
 use super::{Document, Fault, Mark, Result, Trust};
 use crate::deps::dependences;
 use crate::lower::{self, Limits, Program};
@@ -113,9 +114,10 @@ pub fn import(source: &Scop, file: &[u8], trust: Trust, settings: &Settings, sol
     let files = Comparison::new(&original, &edited, &mut solver.budget)?;
     let mut order = files.check(trust, &mut solver.budget)?;
 
-    let names = notation(source).names;
+    let scop = Counted::new(source).scop;
+    let names = notation(&scop).names;
     let params = original.params().names().iter().filter_map(|name| names.iter().position(|own| own == name));
-    let mut editor = Editor { files: &files, scop: source.clone(), params: params.collect() };
+    let mut editor = Editor { files: &files, scop, params: params.collect() };
     let assumptions = editor.assumptions(&original, &mut solver.budget)?;
     editor.scop.context.extend(assumptions.iter().cloned());
     files.changed.iter().try_for_each(|place| editor.change_access(*place, &mut solver.budget))?;

@@ -29,6 +29,7 @@ mod levels;
 pub(crate) mod order;
 mod read;
 pub(crate) mod show;
+mod trips;
 
 pub use check::{Trust, check};
 pub use document::{Access, Array, Document, LoopNote, Mark, Statement};

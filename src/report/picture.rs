@@ -68,7 +68,7 @@ pub fn draw(document: &Document, budget: &mut Budget) -> Result<Option<(String, 
     let instances: BTreeSet<[i64; 2]> = instances.iter().map(|point| flat(point)).collect();
     let mut arrows = BTreeSet::new();
     for own in dependences(document, budget)? {
-        if own.kind == Kind::Flow && size(&own.source).0 == depth && size(&own.target).0 == depth {
+        if own.kind == Kind::Flow && size(&own.source).0 == depth && own.target == main {
             let nearest = corner(own.pairs.wrap(), depth, axes).unwrap()?.reverse().lexmax(budget)?;
             arrows.extend(
                 points(nearest.wrap(), budget)?.iter().map(|pair| [flat(&pair[depth..]), flat(&pair[..depth])]),

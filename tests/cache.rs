@@ -1,0 +1,198 @@
+//! The cache model against a plain LRU simulation, and its command.
+
+mod support;
+
+use hedra::cache::{Counts, Model, Prediction, Shape};
+use hedra::jscop::Document;
+use hedra::presburger::Budget;
+use serde_json::{Value, json};
+use support::{HEDRA, ROOT, llvm, plugin, shell, succeed};
+
+/// A statement: its coordinates, its bounds, its time, and its accesses.
+type Statement<'a> = (&'a str, &'a str, &'a str, &'a [&'a str]);
+
+/// All arrays are `n` x `n` floats.
+fn file(arrays: &[&str], statements: &[Statement]) -> Value {
+    let statement = |(at, (coordinates, bounds, time, accesses)): (usize, &Statement)| {
+        let text = |rest: String| format!("[n] -> {{ S{at}[{coordinates}] {rest} }}");
+        let accesses: Vec<Value> =
+            accesses.iter().map(|own| json!({ "kind": "read", "relation": text(format!("-> {own}")) })).collect();
+        json!({ "name": format!("S{at}"), "domain": text(format!(": {bounds}")), "schedule": text(format!("-> [{time}]")), "accesses": accesses })
+    };
+    let arrays: Vec<Value> =
+        arrays.iter().map(|name| json!({ "name": name, "sizes": ["n", "n"], "type": "float" })).collect();
+    json!({ "context": "[n] -> { : }", "arrays": arrays, "statements": statements.iter().enumerate().map(statement).collect::<Vec<_>>() })
+}
+
+fn predict(model: &mut Model, file: &Value, n: i64) -> Prediction {
+    model
+        .predict(&Document::from_json(file.clone()).unwrap(), &[("n".into(), n)].into(), &mut Budget::unlimited())
+        .unwrap()
+}
+
+/// Sets of lines, each with the most recent first.
+struct Simulator {
+    sets: Vec<Vec<i64>>,
+    ways: usize,
+    n: i64,
+    seen: Vec<bool>,
+    /// For each statement: accesses, misses and cold misses.
+    counts: Vec<[u64; 3]>,
+}
+
+impl Simulator {
+    fn run(lines: u64, ways: u64, n: i64, trace: &dyn Fn(&mut Simulator)) -> Vec<[u64; 3]> {
+        let (sets, seen) = (vec![Vec::new(); (lines / ways) as usize], vec![false; (n * n) as usize]);
+        let mut simulator = Simulator { sets, ways: ways as usize, n, seen, counts: vec![[0; 3]; 2] };
+        trace(&mut simulator);
+        simulator.counts
+    }
+
+    fn touch(&mut self, statement: usize, accesses: &[(i64, i64, i64)]) {
+        for (array, row, column) in accesses {
+            let (line, sets) = (array * ((self.n * self.n + 15) / 16) + (row * self.n + column) / 16, self.sets.len());
+            let (set, counts) = (&mut self.sets[line as usize % sets], &mut self.counts[statement]);
+            let found = set.iter().position(|own| *own == line);
+            if found.is_none() {
+                set.truncate(self.ways - 1);
+                set.push(line);
+            }
+            let at = found.unwrap_or(set.len() - 1);
+            set[..=at].rotate_right(1);
+            let is_cold = !std::mem::replace(&mut self.seen[line as usize], true);
+            *counts = [counts[0] + 1, counts[1] + u64::from(found.is_none()), counts[2] + u64::from(is_cold)];
+        }
+    }
+}
+
+fn square(n: i64) -> impl Iterator<Item = (i64, i64)> {
+    (0..n).flat_map(move |i| (0..n).map(move |j| (i, j)))
+}
+
+fn product() -> Value {
+    let fill: Statement = ("i, j", "0 <= i, j < n", "0, i, j", &["C[i, j]"]);
+    file(
+        &["C", "A", "B"],
+        &[fill, ("i, j, k", "0 <= i, j, k < n", "1, i, j, k", &["A[i, k]", "B[k, j]", "C[i, j]", "C[i, j]"])],
+    )
+}
+
+fn run_product(cache: &mut Simulator) {
+    let n = cache.n;
+    square(n).for_each(|(i, j)| cache.touch(0, &[(0, i, j)]));
+    square(n).for_each(|(i, j)| (0..n).for_each(|k| cache.touch(1, &[(1, i, k), (2, k, j), (0, i, j), (0, i, j)])));
+}
+
+fn of_statement(prediction: &Prediction, statement: usize) -> Counts {
+    prediction.levels[0].entries.iter().filter(|entry| entry.statement == statement).map(|entry| entry.counts).sum()
+}
+
+#[test]
+fn small_nests_are_counted_exactly() {
+    let odd = file(
+        &["A", "B"],
+        &[
+            ("i, j", "0 <= j <= i < n and (i + j) mod 3 = 0", "floor(j/8), i, j, 0", &["A[j, i]", "B[floor(i/2), j]"]),
+            ("i, j", "0 <= i, j < n", "floor(j/8), i, j, 1", &["A[n - 1 - i, max(j - 9, 0)]"]),
+        ],
+    );
+    let run_odd = |cache: &mut Simulator| {
+        let (n, mut order) = (cache.n, square(cache.n).collect::<Vec<_>>());
+        order.sort_by_key(|(i, j)| (j / 8, *i, *j));
+        for (i, j) in order {
+            if j <= i && (i + j) % 3 == 0 {
+                cache.touch(0, &[(0, j, i), (1, i / 2, j)]);
+            }
+            cache.touch(1, &[(0, n - 1 - i, (j - 9).max(0))]);
+        }
+    };
+    for (file, trace) in [(product(), &run_product as &dyn Fn(&mut Simulator)), (odd, &run_odd)] {
+        for (lines, ways, n) in [(32, 32, 37), (64, 2, 32), (48, 4, 50), (16, 1, 19), (1, 1, 5), (512, 8, 40)] {
+            let prediction = predict(&mut Model::new(vec![Shape::new(lines, ways, 64).unwrap()]), &file, n);
+            let (truth, total) = (Simulator::run(lines, ways, n, trace), prediction.levels[0].total());
+            for (statement, truth) in truth.iter().enumerate() {
+                let counts = of_statement(&prediction, statement);
+                assert_eq!([counts.accesses, counts.misses()], truth[..2], "{lines} lines, {ways} ways, n = {n}");
+            }
+            assert!(prediction.levels[0].is_exact() && (lines > ways || total.conflict == 0));
+            assert_eq!([total.cold, prediction.footprint / 64], [truth[0][2] + truth[1][2]; 2]);
+        }
+    }
+}
+
+#[test]
+fn large_nests_are_estimated_closely_and_say_so() {
+    for (lines, ways, n, most_points) in [(64, 64, 190, 0.1), (512, 8, 200, 0.3), (4096, 8, 256, 1.0)] {
+        let prediction = predict(&mut Model::new(vec![Shape::new(lines, ways, 64).unwrap()]), &product(), n);
+        let (truth, counts) = (Simulator::run(lines, ways, n, &run_product)[1], of_statement(&prediction, 1));
+        let points = 100.0 * counts.misses().abs_diff(truth[1]) as f64 / truth[0] as f64;
+        assert!(counts.accesses == truth[0] && points <= most_points, "{lines} lines: off by {points}");
+        assert!(!prediction.levels[0].is_exact());
+    }
+}
+
+#[test]
+fn the_product_of_mlir_meminfo_comes_out() {
+    let prediction = predict(&mut Model::new(vec![Shape::new(512, 8, 64).unwrap()]), &product(), 1024);
+    let [fill, product] = [0, 1].map(|own| of_statement(&prediction, own));
+    assert_eq!(fill.misses() * 16, fill.accesses);
+    assert!((100.0 * product.misses() as f64 / product.accesses as f64 - 25.0).abs() < 0.2, "{product:?}");
+}
+
+#[test]
+fn after_an_edit_only_the_neighbours_are_computed_again() {
+    let (names, times): (Vec<String>, Vec<String>) =
+        (0..30).map(|at| (format!("A{at}"), format!("{at}, i, j"))).unzip();
+    let accesses: Vec<String> = names.iter().map(|name| format!("{name}[i, j]")).collect();
+    let accesses: Vec<&str> = accesses.iter().map(String::as_str).collect();
+    let layers: Vec<Statement> =
+        (0..29).map(|at| ("i, j", "0 <= i, j < n", times[at].as_str(), &accesses[at..at + 2])).collect();
+    let mut chain = file(&names.iter().map(String::as_str).collect::<Vec<_>>(), &layers);
+    let shapes = vec![Shape::new(64, 4, 64).unwrap()];
+    let mut model = Model::new(shapes.clone());
+    let first = predict(&mut model, &chain, 32);
+    assert_eq!((first.computed_nests, predict(&mut model, &chain, 32).computed_nests), (29, 0));
+    chain["statements"][10]["schedule"] = "{ S10[i, j] -> [10, -i, j] }".into();
+    let edited = predict(&mut model, &chain, 32);
+    assert_eq!(edited.computed_nests, 2);
+    assert_eq!(edited.levels, predict(&mut Model::new(shapes), &chain, 32).levels);
+    assert_ne!(edited.levels, first.levels);
+}
+
+#[test]
+fn bad_input_gets_a_clear_message() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("p.jscop"), product().to_string()).unwrap();
+    std::fs::write(folder.path().join("none.c"), "int f(void) { return 1; }").unwrap();
+    for (arguments, words) in [
+        ("p.jscop", "no value for n"),
+        ("p.jscop --param n=8,m=3", "no parameter `m`"),
+        ("p.jscop --param n=8 --cache-lines 100 --associativity 8", "100 lines do not make sets of 8 ways"),
+        ("p.jscop --param n=8 --cache-lines 0", "impossible cache"),
+        ("p.jscop --param n=8 --cache-lines 8 --line-bytes 48", "power of two"),
+        ("p.jscop --param n=9223372036854775807", "too large"),
+        ("none.c", "has no SCoP"),
+    ] {
+        let done = shell(folder.path(), &format!("HEDRA_PLUGIN={} {HEDRA} cache {arguments}", plugin().display()));
+        assert!(!done.success && done.stderr.contains(words), "{arguments}: {}", done.stderr);
+    }
+}
+
+#[test]
+fn source_and_ir_are_modelled_beside_hedras_schedule() {
+    let (folder, source) = (tempfile::tempdir().unwrap(), format!("{ROOT}/jscop/matmul/program.c"));
+    let cache = format!(
+        "HEDRA_PLUGIN={} {HEDRA} cache --function kernel --param n=100 --cache-lines 64,1024",
+        plugin().display()
+    );
+    let run = |command: String| succeed(folder.path(), &command).unwrap().stdout;
+    let table = run(format!("{cache} {source}"));
+    assert!(
+        table.contains("8 | for (long k = 0;") && table.contains("L2: 1024 lines") && table.contains("B[]"),
+        "{table}"
+    );
+    let both: Value = serde_json::from_str(&run(format!("{cache} {source} --optimized --json"))).unwrap();
+    assert!(2 * both["compared"]["misses"].as_u64().unwrap() < both["misses"].as_u64().unwrap());
+    let ir = run(format!("{} -O1 -g -S -emit-llvm {source} -o p.ll && {cache} p.ll --json", llvm("clang")));
+    assert!(serde_json::from_str::<Value>(&ir).unwrap()["accesses"].as_u64().unwrap() > 3_000_000);
+}
