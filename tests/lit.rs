@@ -78,7 +78,8 @@ fn run_file(source: &Path) -> Result<(), String> {
                     .replace("%opt", &format!("{} -load-pass-plugin {}", llvm("opt"), plugin().display()))
                     .replace("%load", &with_hedra(&[]))
                     .replace("%hedra", HEDRA);
-                succeed(folder.path(), &format!("exec 2>&1; export HEDRA_PLUGIN={}; {command}", plugin().display()))?.stdout
+                succeed(folder.path(), &format!("exec 2>&1; export HEDRA_PLUGIN={}; {command}", plugin().display()))?
+                    .stdout
             }
         };
         check(&output, &step[1..])?;

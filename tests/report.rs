@@ -19,8 +19,11 @@ void visit(long n) {
 fn a_project_becomes_one_page_even_if_a_file_fails() {
     let folder = tempfile::tempdir().unwrap();
     let write = |name: &str, text: &str| std::fs::write(folder.path().join(name), text).unwrap();
-    [("<b>.c", COLUMNS), ("first.c", CALLS), ("second.c", CALLS), ("broken.c", "int f( {"), ("first.o", "mine")]
-        .map(|own| write(own.0, own.1));
+    for (name, text) in
+        [("<b>.c", COLUMNS), ("first.c", CALLS), ("second.c", CALLS), ("broken.c", "int f( {"), ("first.o", "mine")]
+    {
+        write(name, text);
+    }
     let commands = ["cc -O3 -c '<b>.c'", "ccache gcc -O2 -MD -MF first.d -o first.o -c first.c", "cc broken.c"];
     let entries = commands.iter().map(|command| json!({ "directory": folder.path(), "command": command }));
     let listed = json!({ "directory": ".", "arguments": ["clang", "-c", "second.c"] });

@@ -28,6 +28,7 @@ pub mod import;
 mod levels;
 pub(crate) mod order;
 mod read;
+#[cfg(feature = "cli")]
 pub(crate) mod show;
 mod trips;
 

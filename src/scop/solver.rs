@@ -123,7 +123,8 @@ pub fn all(parts: &[&[Affine]]) -> Vec<Affine> {
 }
 
 /// Sorted constraints without duplicates or true constants; `None` if one is a false constant.
-fn tidy<'a>(constraints: impl IntoIterator<Item = &'a Affine>) -> Option<Vec<Affine>> { let mut kept = Vec::with_capacity(16);
+fn tidy<'a>(constraints: impl IntoIterator<Item = &'a Affine>) -> Option<Vec<Affine>> {
+    let mut kept = Vec::with_capacity(16);
     for constraint in constraints {
         match constraint.as_constant() {
             Some(value) if value < 0 => return None,
@@ -183,7 +184,7 @@ impl Solver {
             return Ok(*known);
         }
         self.charge(&constraints)?;
-let empty = Columns::of(&constraints, &|_| true).polyhedron(&constraints).is_empty(&mut self.budget)?;
+        let empty = Columns::of(&constraints, &|_| true).polyhedron(&constraints).is_empty(&mut self.budget)?;
         self.emptiness.insert(constraints, empty);
         Ok(empty)
     }

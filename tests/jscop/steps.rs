@@ -32,7 +32,7 @@ fn steps_on_a_sweep() {
     case.accepts("--skew j,i --tile i,j,4,8", "j_tile");
     case.rejects("--tile i,j,4", 1, BACKWARDS);
     case.accepts("--strip-mine j,7", "7 * j_tile");
-    case.accepts("--peel i,2 --peel j,-1", "S0(i, n - 1)");
+    case.accepts("--peel i,2 --peel j,-1", ", n - 1);\n}");
     case.accepts("--unroll j,3 --unroll i,2", "// unroll");
     case.rejects("--unroll-and-jam i,2", 1, BACKWARDS);
     assert!(case.accepts("--parallelize j", "// parallel").contains("with threads"));
