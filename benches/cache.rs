@@ -38,7 +38,7 @@ fn cache(criterion: &mut Criterion) {
     group.sample_size(10);
     let sizes = [300, 1024, 3000, 30_000].map(|n| (format!("product of {n}"), chain(1, n)));
     for (name, file) in
-        sizes.into_iter().chain([100, 1000].map(|nests| (format!("chain of {nests} nests"), chain(nests / 2, 48))))
+        sizes.into_iter().chain([100, 1000].map(|nests| (format!("chain of {nests} nests"), chain(nests / 2, 32))))
     {
         group.bench_function(name, |bencher| {
             bencher.iter(|| {

@@ -1,6 +1,6 @@
 //! What a JSCoP file says.
 
-use crate::presburger::{Budget, Int, Map, Params, PwAff, Result, Row, Set, Tuple, UnionMap};
+use crate::presburger::{Budget, Int, Map, Params, PwAff, Result, Row, Set, Tuple};
 use serde_json::Value;
 
 /// A JSCoP file. All its sets and maps have the same parameters.
@@ -159,11 +159,6 @@ impl Document {
     /// An access as far as it happens.
     pub(crate) fn touched(&self, statement: usize, access: &Access, budget: &mut Budget) -> Result<Map> {
         access.relation.intersect_domain(&self.instances(statement, budget)?, budget)
-    }
-
-    /// The time of every instance.
-    pub(crate) fn times(&self, budget: &mut Budget) -> Result<UnionMap> {
-        self.statements.iter().map(|own| own.schedule.intersect_domain(&own.domain, budget)).collect()
     }
 
     /// The same file over parameters that include its own.

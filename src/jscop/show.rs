@@ -39,7 +39,9 @@ fn label(node: &mut Node, document: &Document, order: &Order, outer: &[String]) 
 }
 
 pub fn loops(document: &Document, budget: &mut Budget) -> Result<Node> {
-    let mut code = ast::generate_from_map(&document.times(budget)?, &document.context, &UnionMap::default(), budget)?;
+    let times = document.statements.iter().map(|own| own.schedule.intersect_domain(&own.domain, budget));
+    let times = times.collect::<Result<UnionMap, _>>()?;
+    let mut code = ast::generate_from_map(&times, &document.context, &UnionMap::default(), budget)?;
     label(&mut code, document, &Order::of(document, budget)?, document.params().names());
     Ok(code)
 }

@@ -62,6 +62,8 @@ pub fn draw(document: &Document, budget: &mut Budget) -> Result<Option<(String, 
     }
     let axes = [axes[0].min(axes[1]), axes[0].max(axes[1])];
     tiles.retain(|own| dims_of(own).iter().all(|dim| axes.contains(dim)));
+    // Further ones are blocks within these, and would blur them.
+    tiles.truncate(2);
 
     let flat = |point: &[i64]| axes.map(|dim| point[dim]);
     let instances = points(&corner(&document.statements[main].domain, depth, axes), budget)?;
