@@ -45,7 +45,6 @@ impl Record {
             "nest": remark.nest.line(),
             "line": remark.at.line(),
             "verdict": verdict,
-            "reason": remark.name,
             "message": remark.message,
         }));
     }

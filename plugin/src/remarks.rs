@@ -12,7 +12,7 @@ pub struct Remark {
     height: usize,
     pub at: Value,
     pub verdict: Verdict,
-    pub name: String,
+    name: String,
     pub message: String,
 }
 

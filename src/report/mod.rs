@@ -42,8 +42,7 @@ pub struct Analysis {
 
 #[derive(Default)]
 pub struct Nest {
-    /// The name of the reason why it is left alone; `None` if it is optimized.
-    pub refusal: Option<String>,
+    pub is_optimized: bool,
     pub remarks: Vec<Remark>,
     /// Each line with its number.
     pub source: Vec<(u64, String)>,
@@ -124,14 +123,9 @@ impl Report {
                     found.map_or(&[][..], |own| list(&own["before"]["statements"])).iter().map(|own| &own["line"]);
                 let last = lines.chain([&remark["line"]]).filter_map(Value::as_u64).fold(place.1, u64::max);
                 let analysis = found.and_then(|own| analyse(own, shapes, sizes));
-                Nest {
-                    refusal: Some(text(&remark["reason"])),
-                    remarks: Vec::new(),
-                    source: excerpt(&place.0, place.1, last),
-                    analysis,
-                }
+                Nest { is_optimized: false, remarks: Vec::new(), source: excerpt(&place.0, place.1, last), analysis }
             });
-            nest.refusal.take_if(|_| remark["verdict"] == "optimized");
+            nest.is_optimized |= remark["verdict"] == "optimized";
             nest.remarks.push(Remark { line: remark["line"].as_u64().unwrap_or(0), message: text(&remark["message"]) });
         }
         report
@@ -139,7 +133,7 @@ impl Report {
 
     pub fn merge(&mut self, other: Report) {
         for (place, nest) in other.nests {
-            if self.nests.get(&place).is_none_or(|known| known.refusal.is_some() && nest.refusal.is_none()) {
+            if self.nests.get(&place).is_none_or(|known| !known.is_optimized && nest.is_optimized) {
                 self.nests.insert(place, nest);
             }
         }
@@ -148,9 +142,11 @@ impl Report {
 
     /// The nests that are left alone, by reason, the most common first.
     pub fn refusals(&self) -> Vec<Vec<(&(PathBuf, u64), &Nest)>> {
-        let mut groups: BTreeMap<&String, Vec<_>> = BTreeMap::new();
+        let mut groups: BTreeMap<&str, Vec<_>> = BTreeMap::new();
         for (place, nest) in &self.nests {
-            nest.refusal.iter().for_each(|reason| groups.entry(reason).or_default().push((place, nest)));
+            if !nest.is_optimized {
+                groups.entry(nest.why()).or_default().push((place, nest));
+            }
         }
         let mut groups: Vec<Vec<_>> = groups.into_values().collect();
         groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
@@ -158,7 +154,7 @@ impl Report {
     }
 
     pub fn headline(&self) -> String {
-        let optimized = self.nests.values().filter(|nest| nest.refusal.is_none()).count();
+        let optimized = self.nests.values().filter(|nest| nest.is_optimized).count();
         let files = if self.files == 1 { "1 file".into() } else { format!("{} files", self.files) };
         let failed = if self.failures.is_empty() {
             String::new()

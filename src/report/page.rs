@@ -77,8 +77,7 @@ fn details(analysis: &Analysis) -> String {
 fn entry((file, line): &(PathBuf, u64), nest: &Nest, root: &Path, is_open: bool) -> String {
     let function = nest.analysis.as_ref().map(|own| escaped(&own.function)).unwrap_or_default();
     let title = format!("<summary><b>{}:{line}</b> <code>{function}</code></summary>", name(file, root));
-    let (class, open) =
-        (if nest.refusal.is_some() { "missed" } else { "optimized" }, if is_open { " open" } else { "" });
+    let (class, open) = (if nest.is_optimized { "optimized" } else { "missed" }, if is_open { " open" } else { "" });
     let details = nest.analysis.as_ref().map(details).unwrap_or_default();
     format!("<details class=\"{class}\"{open}>{title}{}{details}</details>\n", source(nest))
 }
@@ -90,7 +89,7 @@ const MOST_OPEN: usize = 20;
 pub fn page(report: &Report, root: &Path) -> String {
     let (mut body, is_open) =
         (format!("<h1>Hedra</h1><p>{}</p>\n", report.headline()), report.nests.len() <= MOST_OPEN);
-    let optimized = report.nests.iter().filter(|own| own.1.refusal.is_none());
+    let optimized = report.nests.iter().filter(|own| own.1.is_optimized);
     let optimized: String = optimized.map(|(place, nest)| entry(place, nest, root, is_open)).collect();
     let group = |group: &Vec<(&(PathBuf, u64), &Nest)>| {
         let entries: String = group.iter().map(|(place, nest)| entry(place, nest, root, is_open)).collect();
