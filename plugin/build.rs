@@ -25,4 +25,11 @@ fn main() {
         build.flag(flag);
     }
     build.files(["shim/register.cpp", "shim/queries.cpp", "shim/edits.cpp"]).compile("hedra_shim");
+    // With weak references, the plugin loads far enough into another version of LLVM to say that it is the wrong one.
+    let objcopy = ask(&tool, "--bindir").unwrap_or_default() + "/llvm-objcopy";
+    let archive = std::env::var("OUT_DIR").unwrap_or_default() + "/libhedra_shim.a";
+    let weakened = Command::new(&objcopy)
+        .args(["--wildcard", "--weaken-symbol=*llvm*", "--weaken-symbol=LLVM*", &archive])
+        .status();
+    assert!(weakened.is_ok_and(|status| status.success()), "cannot run {objcopy}");
 }

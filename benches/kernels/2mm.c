@@ -22,4 +22,4 @@ static void run(int ni, int nj, int nk) {
   DIGEST(D, ni * nl), DIGEST(T, ni * nj);
 }
 
-MAIN(800, 900, 1100)
+MAIN(560, 630, 770)

@@ -28,4 +28,4 @@ static void run(int ni, int nj, int nk) {
   DIGEST(G, ni * nl), DIGEST(E, ni * nj), DIGEST(F, nj * nl);
 }
 
-MAIN(800, 900, 1000)
+MAIN(480, 540, 600)

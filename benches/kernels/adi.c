@@ -36,4 +36,4 @@ static void run(int n, int steps, int unused) {
   DIGEST(u, n * n), DIGEST(v, n * n), DIGEST(q, n * n);
 }
 
-MAIN(1000, 100, 0)
+MAIN(1000, 40, 0)

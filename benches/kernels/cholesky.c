@@ -18,4 +18,4 @@ static void run(int n, int unused, int also_unused) {
   DIGEST(A, n * n);
 }
 
-MAIN(2000, 0, 0)
+MAIN(1600, 0, 0)

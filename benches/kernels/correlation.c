@@ -31,4 +31,4 @@ static void run(int m, int n, int unused) {
   DIGEST(corr, m * m), DIGEST(data, n * m), DIGEST(spread, m);
 }
 
-MAIN(1200, 1400, 0)
+MAIN(600, 700, 0)

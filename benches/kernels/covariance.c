@@ -25,4 +25,4 @@ static void run(int m, int n, int unused) {
   DIGEST(cov, m * m), DIGEST(data, n * m);
 }
 
-MAIN(1200, 1400, 0)
+MAIN(600, 700, 0)

@@ -19,4 +19,4 @@ static void run(int nx, int ny, int steps) {
   DIGEST(ex, nx * ny), DIGEST(ey, nx * ny), DIGEST(hz, nx * ny);
 }
 
-MAIN(1000, 1200, 500)
+MAIN(1000, 1200, 200)

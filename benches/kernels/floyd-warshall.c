@@ -15,4 +15,4 @@ static void run(int n, int unused, int also_unused) {
   digest("path", path, sizeof *path * n * n);
 }
 
-MAIN(1700, 0, 0)
+MAIN(1200, 0, 0)

@@ -15,4 +15,4 @@ static void run(int ni, int nj, int nk) {
   DIGEST(C, ni * nj);
 }
 
-MAIN(1000, 1100, 1200)
+MAIN(700, 770, 840)

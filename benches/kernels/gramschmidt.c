@@ -22,4 +22,4 @@ static void run(int m, int n, int unused) {
   DIGEST(Q, m * n), DIGEST(R, n * n), DIGEST(A, m * n);
 }
 
-MAIN(1200, 1000, 0)
+MAIN(600, 500, 0)

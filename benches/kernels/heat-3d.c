@@ -23,4 +23,4 @@ static void run(int n, int steps, int unused) {
   DIGEST(A, n * n * n), DIGEST(B, n * n * n);
 }
 
-MAIN(120, 500, 0)
+MAIN(120, 200, 0)

@@ -16,4 +16,4 @@ static void run(int n, int steps, int unused) {
   DIGEST(A, n * n), DIGEST(B, n * n);
 }
 
-MAIN(1300, 500, 0)
+MAIN(1300, 200, 0)

@@ -32,4 +32,4 @@ static void run(int n, int unused, int also_unused) {
   DIGEST(x, n), DIGEST(A, n * n);
 }
 
-MAIN(1600, 0, 0)
+MAIN(1200, 0, 0)

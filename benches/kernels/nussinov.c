@@ -25,4 +25,4 @@ static void run(int n, int unused, int also_unused) {
   digest("pairs", pairs, sizeof *pairs * n * n);
 }
 
-MAIN(2200, 0, 0)
+MAIN(1400, 0, 0)

@@ -15,4 +15,4 @@ static void run(int n, int steps, int unused) {
   DIGEST(A, n * n);
 }
 
-MAIN(2000, 50, 0)
+MAIN(2000, 20, 0)

@@ -19,4 +19,4 @@ static void run(int m, int n, int unused) {
   DIGEST(C, m * n);
 }
 
-MAIN(1000, 1200, 0)
+MAIN(600, 720, 0)

@@ -15,4 +15,4 @@ static void run(int n, int m, int unused) {
   DIGEST(C, n * n);
 }
 
-MAIN(1200, 1000, 0)
+MAIN(1000, 840, 0)

@@ -15,4 +15,4 @@ static void run(int m, int n, int unused) {
   DIGEST(B, m * n);
 }
 
-MAIN(1000, 1200, 0)
+MAIN(700, 840, 0)

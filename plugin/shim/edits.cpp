@@ -5,6 +5,7 @@
 #include "llvm/IR/DIBuilder.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/MDBuilder.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
@@ -149,9 +150,46 @@ void hedra_mark_loop(LLVMValueRef branch, bool vectorize, bool unroll) {
   unwrap<Instruction>(branch)->setMetadata(LLVMContext::MD_loop, node);
 }
 
-void hedra_mark_unlikely(LLVMValueRef branch) {
+void hedra_add_loop_hint(LLVMValueRef branch, Text hint) {
   auto *instruction = unwrap<Instruction>(branch);
-  instruction->setMetadata(LLVMContext::MD_prof, MDBuilder(instruction->getContext()).createBranchWeights(1, 64));
+  LLVMContext &context = instruction->getContext();
+  SmallVector<Metadata *> hints{nullptr};
+  if (MDNode *old = instruction->getMetadata(LLVMContext::MD_loop)) hints.append(old->op_begin() + 1, old->op_end());
+  hints.push_back(MDNode::get(context, MDString::get(context, StringRef(hint))));
+  MDNode *node = MDNode::getDistinct(context, hints);
+  node->replaceOperandWith(0, node);
+  instruction->setMetadata(LLVMContext::MD_loop, node);
+}
+
+// Drops all fast-math flags. With `fence`, also keeps the back end from fusing products into sums.
+bool hedra_make_strict(LLVMValueRef value, bool fence) {
+  auto *function = unwrap<Function>(value);
+  bool was_loose = false;
+  for (auto key : {"unsafe-fp-math", "no-signed-zeros-fp-math", "no-nans-fp-math", "no-infs-fp-math"})
+    function->removeFnAttr(key);
+  for (Instruction &instruction : make_early_inc_range(instructions(function))) {
+    if (!isa<FPMathOperator>(instruction)) continue;
+    was_loose |= instruction.getFastMathFlags().any();
+    instruction.copyFastMathFlags(FastMathFlags());
+    if (!fence || instruction.getOpcode() != Instruction::FMul) continue;
+    Value *fenced = IRBuilder<>(instruction.getNextNode()).CreateArithmeticFence(&instruction, instruction.getType());
+    instruction.replaceUsesWithIf(fenced, [&](Use &use) { return use.getUser() != fenced; });
+  }
+  return was_loose;
+}
+
+// The text lasts until the thread's next call.
+Text hedra_module_text(LLVMModuleRef module) {
+  static thread_local std::string text;
+  text.clear();
+  raw_string_ostream stream(text);
+  unwrap(module)->print(stream, nullptr);
+  return textOf(text);
+}
+
+void hedra_weigh_branch(LLVMValueRef branch, unsigned taken, unsigned other) {
+  auto *instruction = unwrap<Instruction>(branch);
+  instruction->setMetadata(LLVMContext::MD_prof, MDBuilder(instruction->getContext()).createBranchWeights(taken, other));
 }
 
 // Says that an access touches array `own` out of `count`, and that no two of those overlap.

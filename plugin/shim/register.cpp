@@ -23,6 +23,16 @@ extern "C" const char *hedra_take_option(Text option);
 
 namespace {
 
+// The shim's references to LLVM are weak, so that it gets this far in any version. No other initializer has run yet.
+__attribute__((constructor(101))) void checkVersion() {
+  unsigned major = 0, minor, patch;
+  if (auto *volatile ask = &LLVMGetVersion) ask(&major, &minor, &patch);
+  if (major == LLVM_VERSION_MAJOR) return;
+  fprintf(stderr, "error: hedra: this plugin is built for LLVM %d, and cannot run in LLVM %s; use clang-%d, or `hedra cc`, "
+          "which finds the right plugin\n", LLVM_VERSION_MAJOR, major ? std::to_string(major).c_str() : "before 16", LLVM_VERSION_MAJOR);
+  _Exit(1);
+}
+
 // One prefix option takes every `-hedra-*`. LLVM would read an unknown one as `-h`, print its help and exit with 0.
 struct OptionParser : cl::parser<std::string> {
   using cl::parser<std::string>::parser;
@@ -77,6 +87,10 @@ void registerPasses(PassBuilder &builder) {
   builder.registerOptimizerEarlyEPCallback([](ModulePassManager &passes, OptimizationLevel level, auto...) {
     if (level.getSpeedupLevel() >= 2 && level.getSizeLevel() == 0) passes.addPass(HedraPass(Mode::Pipeline));
   });
+  // Full LTO has no point between inlining and the vectorizers. Nests that those leave alone are still worth having.
+  builder.registerFullLinkTimeOptimizationLastEPCallback([](ModulePassManager &passes, OptimizationLevel level) {
+    if (level.getSpeedupLevel() >= 2 && level.getSizeLevel() == 0) passes.addPass(HedraPass(Mode::Pipeline));
+  });
   builder.registerPipelineParsingCallback([](StringRef name, ModulePassManager &passes, auto) {
     static const std::pair<StringRef, Mode> named[] = {{"hedra", Mode::Standalone},
                                                        {"print<hedra-scops>", Mode::PrintScops},
@@ -100,10 +114,6 @@ extern "C" {
 
 void hedra_plugin_info(void *info) {
   new (info) PassPluginLibraryInfo{LLVM_PLUGIN_API_VERSION, "hedra", "0.1.0", registerPasses};
-}
-
-bool hedra_remarks_wanted(LLVMModuleRef module) {
-  return OptimizationRemarkEmitter::allowExtraAnalysis(unwrap(module)->getContext(), "hedra");
 }
 
 // `kind` is in step with `Verdict` in Rust.

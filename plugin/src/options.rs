@@ -10,6 +10,7 @@ pub struct Options {
     pub small_tiles: bool,
     pub parallel: bool,
     pub stats: bool,
+    pub verify: bool,
     pub only: Option<Regex>,
     pub skip: Option<Regex>,
     /// The work allowed for one nest, in millions of the engine's units.
@@ -30,7 +31,8 @@ pub struct Options {
     pub inject_panic: bool,
 }
 
-const KNOWN: [&str; 14] = [
+const KNOWN: [&str; 15] = [
+    "verify",
     "always",
     "small-tiles",
     "parallel",
@@ -50,12 +52,13 @@ const KNOWN: [&str; 14] = [
 /// The options so far, or the first problem with `HEDRA_FLAGS`.
 static OPTIONS: LazyLock<Mutex<Result<Options, String>>> = LazyLock::new(|| {
     let mut options = Options::default();
-    let flags = std::env::var("HEDRA_FLAGS").unwrap_or_default();
-    let taken =
-        flags.split_whitespace().try_for_each(|flag| match flag.trim_start_matches('-').strip_prefix("hedra-") {
+    let flags = shlex::split(&std::env::var("HEDRA_FLAGS").unwrap_or_default()).ok_or("a quote is open".to_owned());
+    let taken = flags.and_then(|flags| {
+        flags.iter().try_for_each(|flag| match flag.trim_start_matches('-').strip_prefix("hedra-") {
             Some(option) => options.take(option),
             None => Err(format!("`{flag}` is not a Hedra option")),
-        });
+        })
+    });
     Mutex::new(taken.map(|()| options).map_err(|problem| format!("in HEDRA_FLAGS: {problem}")))
 });
 
@@ -85,6 +88,7 @@ impl Options {
             "small-tiles" => self.small_tiles = switch()?,
             "parallel" => self.parallel = switch()?,
             "stats" => self.stats = switch()?,
+            "verify" => self.verify = switch()?,
             "inject-panic" => self.inject_panic = switch()?,
             "only" => self.only = pattern()?,
             "skip" => self.skip = pattern()?,

@@ -2,7 +2,7 @@
 
 mod exchange;
 
-use crate::emit::{DONE, Draft, Job};
+use crate::emit::{DONE, Draft, Job, REPLACED, written_cells};
 use crate::evolution::Region;
 use crate::ir::{Block, Cfg, Function, Host, LoopId, Mode, Module, Opcode, Value};
 use crate::jscop::Inbox;
@@ -60,6 +60,9 @@ pub fn run(module: Module, host: Host, mode: Mode) -> bool {
                 host.run_passes(function, CANONICALIZE);
                 (cfg, changed) = (Cfg::new(function), true);
             }
+            // Both versions can be compared bit for bit only if no flag leaves a result open.
+            let was_loose = options.verify && changes && function.make_strict(false);
+            changed |= was_loose;
             let settings = settings(function, &options);
             let budget = options.budget.unwrap_or(NEST_BUDGET).saturating_mul(1_000_000);
             let left = budget.saturating_mul(NESTS_PER_FUNCTION);
@@ -86,6 +89,11 @@ pub fn run(module: Module, host: Host, mode: Mode) -> bool {
             {
                 (pass.task, pass.left) = (*task, left);
                 pass.level(None);
+            }
+            if was_loose && pass.made > 0 {
+                let prefix = format!("{}.hedra.", function.name());
+                let made = module.functions().into_iter().filter(|own| own.name().starts_with(&prefix));
+                made.chain([function]).for_each(|own| _ = own.make_strict(true));
             }
             pass.remarks.emit(module, |remark| options.record.iter().for_each(|_| unit.record.remark(remark)));
         });
@@ -116,9 +124,14 @@ enum Task {
     Optimize,
 }
 
+/// Warns, and keeps the module for a bug report.
 fn internal_error(function: Function, what: &str) {
-    let name = function.name();
-    function.module().warn(&format!("hedra: internal error in `{name}`, whose loops are left as they were: {what}"));
+    let (name, module) = (function.name(), function.module());
+    let file = tempfile::Builder::new().prefix("hedra-").suffix(".ll").disable_cleanup(true).tempfile();
+    let saved = file.and_then(|file| std::fs::write(&file, module.as_text()).map(|()| file.path().to_owned()));
+    let advice =
+        saved.map_or(String::new(), |path| format!("; `opt -passes=hedra` on {} reproduces it", path.display()));
+    module.warn(&format!("hedra: internal error in `{name}`, whose loops are left as they were: {what}{advice}"));
 }
 
 fn is_wanted(function: Function, mode: Mode, options: &Options) -> bool {
@@ -129,7 +142,7 @@ fn is_wanted(function: Function, mode: Mode, options: &Options) -> bool {
     };
     function.block_count() > 2
         && !["optnone", "optsize", "minsize", "strictfp", "noimplicitfloat", "presplitcoroutine"].iter().any(refuses)
-        && function.setting(DONE).is_none()
+        && function.setting(REPLACED).is_none()
         && !function.is_only_for_inlining()
         && named()
 }
@@ -201,6 +214,9 @@ impl Pass<'_> {
         assert!(!self.options.inject_panic, "asked for by -hedra-inject-panic");
         let nest = (cfg.closing_branch(loops[0]), height);
         let is_inside = |id: &LoopId| loops.iter().any(|outer| cfg.contains(*outer, cfg.loops[*id].header));
+        if (0..cfg.loops.len()).filter(is_inside).any(|id| cfg.closing_branch(id).has_loop_hint(REPLACED)) {
+            return alone && nest.0.has_loop_hint(REPLACED);
+        }
         if (0..cfg.loops.len()).filter(is_inside).any(|id| cfg.closing_branch(id).has_loop_hint("hedra.off")) {
             let is_off = alone && nest.0.has_loop_hint("hedra.off");
             if is_off && height > 1 && self.task == Task::Optimize {
@@ -324,12 +340,20 @@ impl Pass<'_> {
             name: format!("{}.hedra.{}", function.name(), self.made),
             line: nest.line(),
             stats: self.options.stats,
+            verify: self
+                .options
+                .verify
+                .then(|| written_cells(&lifted.scop, &mut Solver::new(Budget::new(self.budget))))
+                .flatten(),
         }
     }
 
     /// Why a job cannot be done: a name for the remark, and the reason in words.
     fn obstacle_to(&self, job: &Job) -> Option<(&'static str, &'static str)> {
         match () {
+            () if self.options.verify && job.verify.is_none() => {
+                Some(("NoVerify", "-hedra-verify cannot tell which cells it writes, since data decides that"))
+            }
             () if job.needs_heap() && !self.settings.heap => {
                 Some(("NoHeap", "it needs buffers, and this code may have no `malloc`"))
             }

@@ -64,7 +64,9 @@ impl Remarks {
         );
         let (statements, speedup) = (lifted.scop.statements.len(), optimized.speedup);
         let message = format!(
-            "the model has {statements} statements, and estimates large sizes to run {speedup:.1} times as fast"
+            "the cost model expects {} at large sizes, for {statements} statement{}",
+            if speedup > 10.0 { "over 10 times the speed".into() } else { format!("{speedup:.1} times the speed") },
+            if statements == 1 { "" } else { "s" }
         );
         self.add(nest, nest.0, Verdict::Analysis, "Estimate", message);
     }

@@ -4,25 +4,19 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::input::Failure;
+use super::toolchain::Tool;
 
-const PLUGIN: &str = "libhedra_plugin.so";
 /// Flags that stop after the optimizer and keep nothing. Debug information gives lines and names.
 pub(super) const ONLY_ANALYSE: [&str; 6] = ["-g", "-w", "-S", "-emit-llvm", "-o", "/dev/null"];
 
-/// The plugin: the one that `HEDRA_PLUGIN` names, or that which was built or installed with this program.
+/// The plugin for the default compiler.
 pub(super) fn plugin() -> Result<PathBuf, Failure> {
-    let own = std::env::current_exe()?;
-    let places = match std::env::var_os("HEDRA_PLUGIN") {
-        Some(given) => vec![given.into()],
-        None => vec![own.with_file_name(PLUGIN), own.with_file_name("../lib").join(PLUGIN)],
-    };
-    (places.iter().find_map(|place: &PathBuf| place.canonicalize().ok()))
-        .ok_or_else(|| Failure::new(format!("cannot find {}; build it, or set HEDRA_PLUGIN", places[0].display())))
+    Tool::find("clang")?.plugin()
 }
 
 /// One of LLVM's commands, in the version that the plugin is built for.
 pub(super) fn llvm(tool: &str) -> String {
-    format!("{tool}-{}", std::env::var("HEDRA_LLVM").unwrap_or("22".into()))
+    Tool::find(tool).map_or(tool.into(), |found| found.path.to_string_lossy().into_owned())
 }
 
 /// Gives the plugin options after those that the user has set.

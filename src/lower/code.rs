@@ -1,6 +1,6 @@
 //! Lowered code: loops, tests and straight-line statements, with every address spelled out.
 
-use crate::scop::{Affine, Array, ArrayId, Body, Scop, Storage, Var};
+use crate::scop::{Access, Affine, Array, ArrayId, Body, Scop, Storage, Type, Var};
 use std::fmt::{self, Write};
 
 /// An integer that the code computes.
@@ -52,8 +52,10 @@ impl Bound {
 /// What is left for LLVM to do with a loop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Finish {
-    /// Nothing: it is an outer loop, a border, or already vectorized and unrolled.
+    /// Nothing: it is an outer loop or a border.
     Done,
+    /// Nothing: it is where the time goes, and is already vectorized or unrolled.
+    Steady,
     /// It is a plain innermost loop, which LLVM may vectorize and unroll.
     Open,
     Threads,
@@ -99,6 +101,20 @@ pub enum Code {
     /// The first if all constraints hold, else the second.
     If(Vec<Affine>, Box<[Code; 2]>),
     Run(Box<Run>),
+    Transpose(Box<Transpose>),
+}
+
+/// Loads or stores a block whose cells are neighbours along the variable `row`, and far apart along `lane`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Transpose {
+    pub cells: Access,
+    pub ty: Type,
+    pub row: u32,
+    pub lane: u32,
+    /// One for each row. Their number is a power of two, up to the `width` of each.
+    pub registers: Vec<ArrayId>,
+    pub width: u32,
+    pub stores: bool,
 }
 
 impl Code {
@@ -124,7 +140,7 @@ impl Code {
             Code::Sequence(parts) => parts.iter().for_each(|part| part.visit(visit)),
             Code::For(own) => own.body.visit(visit),
             Code::If(_, sides) => sides.iter().for_each(|side| side.visit(visit)),
-            Code::Let(..) | Code::Run(_) => {}
+            Code::Let(..) | Code::Run(_) | Code::Transpose(_) => {}
         }
     }
 }
@@ -210,6 +226,12 @@ impl Printer {
                     self.code(&sides[1], depth + 1)?;
                 }
                 writeln!(self.out, "{indent}}}")
+            }
+            Code::Transpose(block) => {
+                let names: Vec<&str> = block.registers.iter().map(|own| self.scop.arrays[*own].name.as_str()).collect();
+                let mut sides = [format!("{{{}}}", names.join(", ")), self.scop.show_access(&block.cells)];
+                sides.rotate_left(block.stores.into());
+                writeln!(self.out, "{indent}{} = transposed({});", sides[0], sides[1])
             }
             Code::Run(run) => {
                 let reads: Vec<String> = run.body.reads().map(|(_, access)| self.scop.show_access(access)).collect();

@@ -43,13 +43,23 @@ impl Layout {
         variable(self.swept) + self.lane.filter(|_| self.streams()).map_or(0.into(), |lane| variable(lane.0))
     }
 
-    fn sweeping(&self) -> Vec<u32> {
+    pub fn sweeping(&self) -> Vec<u32> {
         if self.streams() { vec![self.swept] } else { self.chain.clone() }
     }
 }
 
 /// The vectors of a block that one piece of straight-line code does: the offsets of each one's row and first lane.
 type Vectors = Vec<(Affine, Affine)>;
+
+/// What a kernel's loops keep in registers.
+#[derive(Default)]
+struct Kept {
+    /// For all trips.
+    held: Vec<Held>,
+    /// For one trip, with the code before and after it.
+    registers: Registers,
+    around: [Vec<Code>; 2],
+}
 
 impl Lowering<'_> {
     pub(super) fn kernel(&mut self, kernel: &Kernel, mut items: Vec<Item>) -> Result<Code> {
@@ -222,6 +232,9 @@ impl Lowering<'_> {
             .collect();
         let held =
             self.holdable(&members, &layout.sweeping(), &layout.offsets().map(|offset| offset.0).collect::<Vec<_>>())?;
+        let mut registers = Registers::default();
+        let around = self.transposes(&members, layout, &mut registers)?;
+        let held = Kept { held, registers, around };
         let starts = || (0..layout.lane.map_or(1, |lane| lane.1)).step_by(layout.width as usize);
         let vectors = (0..layout.row.map_or(1, |row| row.1))
             .flat_map(|row| starts().map(move |start| (row.into(), start.into())));
@@ -229,8 +242,8 @@ impl Lowering<'_> {
         let constraints = all(&[&version.inner, &span]);
         let members: Vec<Member> =
             members.into_iter().map(|member| Member { constraints: constraints.clone(), ..member }).collect();
-        let finish = if layout.lane.is_none() && layout.row.is_none() { Finish::Open } else { Finish::Done };
-        self.loops(&members, &held, layout, &vectors.collect(), range, (layout.step(), finish))
+        let finish = if layout.lane.is_none() && layout.row.is_none() { Finish::Open } else { Finish::Steady };
+        self.loops(&members, held, layout, &vectors.collect(), range, (layout.step(), finish))
     }
 
     /// What the steady versions leave, one vector wide and masked.
@@ -275,7 +288,7 @@ impl Lowering<'_> {
         let vectors: Vectors = rows.into_iter().map(|row| (row, start.clone())).collect();
         let code = self.loops(
             &members,
-            &held,
+            Kept { held, ..Kept::default() },
             layout,
             &vectors,
             range,
@@ -291,7 +304,7 @@ impl Lowering<'_> {
     fn loops(
         &mut self,
         members: &[Member],
-        held: &[Held],
+        Kept { held, mut registers, around }: Kept,
         layout: &Layout,
         vectors: &Vectors,
         range: (&Affine, &Affine),
@@ -320,7 +333,7 @@ impl Lowering<'_> {
                 .filter(|at| members[*at].body.accesses().any(|access| *access == own.access))
                 .collect::<Vec<_>>()
         };
-        let (mut registers, mut loads, mut stores) = (Registers::default(), Vec::new(), Vec::new());
+        let (mut loads, mut stores) = (Vec::new(), Vec::new());
         for (own, vector) in held.iter().flat_map(|own| vectors.iter().map(move |vector| (own, vector))) {
             let cell = own.access.map(&|subscript| place(subscript, vector));
             let varies = lane.as_ref().is_some_and(|lane| cell.uses(lane));
@@ -352,7 +365,7 @@ impl Lowering<'_> {
             this.scope.outer.push(layout.swept);
             this.scope.context.extend([&swept - range.0, range.1 - &swept]);
             this.chain(&items, layout.chain.get(1..).unwrap_or_default(), finish, &mut |this| {
-                let mut runs = Vec::new();
+                let mut runs = around[0].clone();
                 for (vector, member) in
                     vectors.iter().flat_map(|vector| members.iter().map(move |member| (vector, member)))
                 {
@@ -368,10 +381,10 @@ impl Lowering<'_> {
                     let fixed = sole && !constraints.iter().any(|own| by_lane(own) && own.any(&is_swept));
                     runs.push(this.run(body.pruned(), &constraints, layout, member.line, fixed)?);
                 }
-                Ok(Code::sequence(runs))
+                Ok(Code::sequence(runs.into_iter().chain(around[1].clone())))
             })
         })?;
-        let outermost = if layout.chain.len() > 1 { Finish::Done } else { finish };
+        let outermost = if layout.chain.len() > 1 && finish == Finish::Open { Finish::Done } else { finish };
         loads.push(Code::looped(layout.swept, (range.0.clone().into(), range.1.clone().into()), step, outermost, body));
         Ok(Code::sequence(loads.into_iter().chain(stores)))
     }

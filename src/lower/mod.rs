@@ -12,7 +12,7 @@ mod registers;
 mod steady;
 mod storage;
 
-pub use code::{Bound, Code, Finish, For, Program, Run};
+pub use code::{Bound, Code, Finish, For, Program, Run, Transpose};
 
 use crate::deps::Dependence;
 use crate::plan::{Loop, Plan, Row};

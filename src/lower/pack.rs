@@ -133,9 +133,15 @@ impl Lowering<'_> {
             let (along_side, along_chain) = (along(side), along(innermost));
             let computed = operand.nodes.iter().filter(|own| own.class().is_some()).count() > 0;
             let is_scratch = operand.reads().all(|(_, own)| self.scop.is_temporary(own.array));
+            // A window that slides along the chain would be copied once for each of its places.
+            let slides = operand.reads().flat_map(|(_, own)| &own.subscripts).any(|own| {
+                layout.chain.iter().any(|var| own.uses(&Var::Loop(*var)))
+                    && own.part(|var| matches!(var, Var::Loop(_))).terms().len() > 1
+            });
+            let is_dense = (layout.chain.len() == 1 || !slides) && !is_scratch;
             let gains = match in_lanes {
-                true => computed || !along_side || layout.chain.len() == 1 && !is_scratch,
-                false => computed || !along_chain && layout.chain.len() == 1 && !is_scratch,
+                true => computed || !along_side || is_dense,
+                false => computed || !along_chain && is_dense,
             };
             if !gains || operand.reads().next().is_none() {
                 continue;

@@ -1,6 +1,7 @@
 //! Keeps cells in registers while a kernel's innermost loops run.
 
-use super::{Lowering, Result};
+use super::kernel::Layout;
+use super::{Code, Lowering, Result, Transpose, variable};
 use crate::scop::{Access, Affine, Array, ArrayId, Body, Storage, Type, Var, all};
 
 /// A statement of one version of a kernel, over the loops' variables and the block's offsets.
@@ -82,6 +83,51 @@ impl Lowering<'_> {
             held.push(Held { access: access.clone(), ty, written });
         }
         Ok(held)
+    }
+
+    /// Gives registers to the accesses of a full block that run across its lanes and along its rows. Returns the code
+    /// that loads them before each trip, and that which stores them after it.
+    pub(super) fn transposes(
+        &mut self,
+        members: &[Member],
+        layout: &Layout,
+        registers: &mut Registers,
+    ) -> Result<[Vec<Code>; 2]> {
+        let mut code = [Vec::new(), Vec::new()];
+        let (Some((row, rows)), Some((lane, lanes))) = (layout.row, layout.lane) else { return Ok(code) };
+        let crosses = |access: &Access| {
+            let Some((last, outer)) = access.subscripts.split_last() else { return false };
+            let outer_uses = |var: u32| outer.iter().any(|own| own.uses(&Var::Loop(var)));
+            matches!(last.slope(&Var::Loop(row)), Some(1 | 2)) && outer_uses(lane) && !outer_uses(row)
+        };
+        let fits = rows.count_ones() == 1 && (2..=layout.width.into()).contains(&rows);
+        if !fits || !members.iter().any(|member| member.body.accesses().any(crosses)) {
+            return Ok(code);
+        }
+        for held in self.holdable(members, &[], &[row, lane])? {
+            if !crosses(&held.access)
+                || !layout.sweeping().iter().any(|var| held.access.uses(&Var::Loop(*var)))
+                || held.ty == Type::BOOL
+            {
+                continue;
+            }
+            let is_read = members.iter().any(|member| member.body.reads().any(|read| *read.1 == held.access));
+            let is_partial =
+                members.iter().any(|member| member.body.target == held.access && member.body.when.is_some());
+            for start in (0..lanes).step_by(layout.width as usize) {
+                let cells = held.access.map(&|own| own.replace(&Var::Loop(lane), &(variable(lane) + start)));
+                let of_row = |at: i64| cells.map(&|own| own.replace(&Var::Loop(row), &at.into()));
+                let own =
+                    (0..rows).map(|at| self.register(registers, &of_row(at), held.ty, layout.width).0.array).collect();
+                let block =
+                    Transpose { cells, ty: held.ty, row, lane, registers: own, width: layout.width, stores: false };
+                code[1].extend(
+                    held.written.then(|| Code::Transpose(Box::new(Transpose { stores: true, ..block.clone() }))),
+                );
+                code[0].extend((is_read || is_partial).then(|| Code::Transpose(Box::new(block))));
+            }
+        }
+        Ok(code)
     }
 
     /// The register for a cell, and whether it is new.

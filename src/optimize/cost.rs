@@ -82,7 +82,7 @@ const LINE_BYTES: f64 = 64.0;
 /// For a line that no prefetcher brings in time, with other misses overlapping it.
 const MISS_CYCLES: f64 = 14.0;
 const STORE_TO_LOAD: f64 = 7.0;
-const ADDRESS_REGISTERS: i64 = 12;
+const ADDRESS_REGISTERS: i64 = 10;
 
 fn axis(index: usize) -> Var {
     Var::Loop(index as u32)
@@ -122,6 +122,19 @@ impl Nest<'_> {
 
     fn is_swept(&self, access: &Access) -> bool {
         self.chain.iter().chain([&self.inner()]).any(|own| access.uses(&axis(*own)))
+    }
+
+    /// Whether an array is written, and another access reaches the cells of this one a few trips apart.
+    fn has_neighbour(&self, access: &Access) -> bool {
+        let reaches = |(a, b): (&Affine, &Affine)| {
+            let step = a.terms().iter().fold(0, |step, term| num_integer::gcd(step, term.1));
+            a.terms() == b.terms()
+                && (a.constant() - b.constant()).checked_rem(step).unwrap_or(a.constant() - b.constant()) == 0
+        };
+        let near = |other: &Access| other.subscripts.iter().zip(&access.subscripts).all(reaches);
+        let mut others = self.bodies.iter().flat_map(|own| own.0.accesses());
+        self.bodies.iter().any(|own| own.0.target.array == access.array)
+            && others.any(|other| other.array == access.array && other != access && near(other))
     }
 
     /// The longest path from a value that one trip of the innermost loop leaves to the one that the next leaves.
@@ -179,8 +192,9 @@ impl Nest<'_> {
         let array = &scop.arrays[access.array];
         let moving: Vec<usize> = (0..self.extents.len()).filter(|own| access.uses(&axis(*own))).collect();
         let bytes = array.element.bytes() as f64;
+        let is_new = access.subscripts.iter().any(|own| own.any(&|var| matches!(var, Var::Dim(_))));
         if array.storage == Storage::Temporary
-            || moving.iter().map(|own| self.extents[*own]).product::<f64>() * bytes < 16384.0 && !self.cached
+            || moving.iter().map(|own| self.extents[*own]).product::<f64>() * bytes < 16384.0 && !self.cached && !is_new
         {
             return 0.0;
         }
@@ -279,6 +293,11 @@ impl Nest<'_> {
                         0
                     } else if apart {
                         rows
+                    } else if !packed
+                        && self.is_swept(access)
+                        && lane.as_ref().is_some_and(|lane| stride(array, access, lane) == Stride::Far)
+                    {
+                        width * vectors
                     } else {
                         i64::from(self.is_swept(access))
                     };
@@ -289,6 +308,13 @@ impl Nest<'_> {
                     .filter(|_| in_lanes)
                     .map_or(Stride::Fixed, |lane| stride(array, access, lane).max(Stride::Contiguous));
                 let across = if access.is_indirect() && in_lanes { Stride::Far } else { across };
+                let along_rows = row.as_ref().map(|row| stride(array, access, row));
+                let transposes = matches!(along_rows, Some(Stride::Contiguous | Stride::Near(2)))
+                    && rows.count_ones() == 1
+                    && rows <= width
+                    && self.is_swept(access)
+                    && !self.has_neighbour(access)
+                    && row.as_ref().is_some_and(|row| body.target.uses(row));
                 let each = match (across, written) {
                     _ if packed => 0.5,
                     (Stride::Fixed | Stride::Contiguous, false) => 0.5,
@@ -309,14 +335,17 @@ impl Nest<'_> {
                     (Stride::Near(gap), _) if target.has_masks(array.element.bytes(), written) => {
                         gap as f64 * if written { 2.0 } else { 1.0 }
                     }
+                    (Stride::Far, _) if transposes && !conditional => {
+                        (width / rows) as f64 * if written { 1.5 } else { 1.0 } + (rows as f64).log2()
+                    }
                     _ => {
                         width as f64
                             * if conditional {
                                 4.0
-                            } else if written || access.is_indirect() {
-                                1.3
+                            } else if written || access.is_indirect() || self.has_neighbour(access) {
+                                2.0
                             } else {
-                                0.9
+                                1.6
                             }
                     }
                 };
@@ -360,7 +389,7 @@ impl Nest<'_> {
         let (moves, latency) = (moves + spilled, self.latency());
         let waiting = latency * if self.rows_wait { 1.0 + 0.5 * (rows - 1) as f64 } else { 1.0 };
         // Ports are never all busy, and a chain that only just keeps up stalls now and then.
-        let busy = arithmetic.max(moves) + 0.25 * arithmetic.min(moves) + 0.5;
+        let busy = arithmetic.max(moves) + 0.4 * arithmetic.min(moves) + 0.5;
         let trip = busy.max(waiting) + 0.1 * busy.min(waiting) + 12.0 / sweep.max(1.0);
         let idle = |own: usize, block: i64| {
             1.0 + 0.5
@@ -370,6 +399,9 @@ impl Nest<'_> {
         let borders = self.rows.map_or(1.0, |(own, block)| idle(own, block))
             * self.lanes.map_or(1.0, |(own, width, count)| idle(own, width * count));
         let bulk = 1.0 + size as f64 / 2000.0 + if size > 700 { 10.0 } else { 0.0 };
-        Cost { compute: trip * borders * bulk / (rows * width * vectors) as f64, memory }
+        // Each row that is not packed needs addresses, and a stream of the prefetcher.
+        let crowding =
+            if self.packed { 1.0 } else { 1.0 + 0.02 * (rows - 1) as f64 + 0.02 * (streams - 8).max(0) as f64 };
+        Cost { compute: trip * borders * bulk / (rows * width * vectors) as f64, memory } * crowding
     }
 }

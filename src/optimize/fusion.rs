@@ -1,7 +1,7 @@
 //! Joins groups that distribution has separated, under common tiles: where a temporary would otherwise grow with the
 //! problem, and where both stream through the same large array.
 
-use super::cost::Cost;
+use super::cost::{Cost, Stride, stride};
 use super::rows::Wanted;
 use super::search::{Choice, Search};
 use super::situation::{Situation, dims_of, distance};
@@ -159,7 +159,19 @@ impl Search<'_> {
         if rows.len() < outer.len() || !rows.iter().zip(outer).all(meets) {
             return Ok(Vec::new());
         }
-        let last = self.settings.tile(if moving.len() == 1 { 1024 } else { STREAM_ROWS }, 1);
+        // Where some statement walks down columns, a tile should use whole lines of those too.
+        let walks_column = |own: &usize| {
+            let statement = &self.scop.statements[*own];
+            let inner = Var::Dim(statement.depth().saturating_sub(1) as u32);
+            let down = |access: &Access| stride(&self.scop.arrays[access.array], access, &inner) == Stride::Far;
+            statement.body.accesses().any(down)
+                && statement
+                    .body
+                    .accesses()
+                    .any(|access| !down(access) && access.subscripts.iter().flat_map(dims_of).count() > 1)
+        };
+        let rows_together = if situation.statements().iter().any(walks_column) { 4 * STREAM_ROWS } else { STREAM_ROWS };
+        let last = self.settings.tile(if moving.len() == 1 { 1024 } else { rows_together }, 1);
         Ok(rows.into_iter().enumerate().map(|(at, row)| (row, if at + 1 == outer.len() { last } else { 1 })).collect())
     }
 

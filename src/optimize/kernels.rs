@@ -6,9 +6,10 @@ use super::cost::{Cost, Nest, Stride, lane_bytes, stride};
 use super::rows::Wanted;
 use super::search::{Choice, Search};
 use super::situation::{Situation, distance, ordered_components};
+use super::target::knob;
 use crate::plan::{Block, Kernel, Plan, Row};
 use crate::presburger::Result;
-use crate::scop::{Affine, Body, Type, Var, all};
+use crate::scop::{Access, Affine, Body, Type, Var, all};
 
 /// Rows that together tell the instances of a group apart.
 #[derive(Clone)]
@@ -40,7 +41,7 @@ struct View<'b> {
     main: (usize, usize),
 }
 
-const ROW_COUNTS: [i64; 5] = [2, 4, 6, 8, 12];
+const ROW_COUNTS: [i64; 6] = [2, 4, 6, 8, 12, 16];
 const VECTOR_COUNTS: [i64; 4] = [1, 2, 3, 4];
 const FINALISTS: usize = 4;
 const MOST_PLUTO_STATEMENTS: usize = 4;
@@ -202,14 +203,27 @@ impl Search<'_> {
                         .unwrap_or(8)
                 });
                 let width = bytes.map_or(1, |bytes| (self.settings.target.vector_bytes / bytes).clamp(2, 32));
-                let reuses = |own: Option<usize>| {
-                    own.is_some_and(|own| {
-                        main.reads().any(|(_, read)| {
-                            !read.uses(&axis(own)) && chain.iter().any(|inner| read.uses(&axis(*inner)))
-                        })
+                let is_operand = |along: usize, across: usize| {
+                    let mut reads = main.reads().map(|own| own.1);
+                    reads.any(|read| {
+                        read.uses(&axis(along))
+                            && !read.uses(&axis(across))
+                            && chain.iter().any(|inner| read.uses(&axis(*inner)))
                     })
                 };
-                let multiplies = reuses(rows) && reuses(*lanes) && chain.iter().all(folds);
+                let multiplies =
+                    rows.zip(*lanes).is_some_and(|(rows, lanes)| is_operand(rows, lanes) && is_operand(lanes, rows))
+                        && chain.iter().all(folds);
+                // Where nothing is reused along the chain, it would only cut short the runs that prefetchers follow.
+                let streams = |lanes: usize| {
+                    let follows = |own: &Access| {
+                        stride(&self.scop.arrays[own.array], own, &axis(lanes)) < Stride::Far && own.uses(&axis(lanes))
+                    };
+                    view.extents[lanes] > 32.0 && main.accesses().all(follows) && chain.iter().any(|own| !folds(own))
+                };
+                if lanes.is_some_and(streams) && band.free.iter().all(|free| *free) {
+                    continue;
+                }
                 let crosses = main.accesses().any(|own| {
                     stride(&self.scop.arrays[own.array], own, &axis(chain.last().copied().or(*lanes).unwrap_or(0)))
                         == Stride::Far
@@ -227,6 +241,17 @@ impl Search<'_> {
                 });
             }
         }
+        if view.band.rows.len() as i64 >= knob("depth", 2) {
+            // KNOB
+            let (l, r) = (knob("la", -2), knob("ra", -2));
+            let keep = |own: &Shape| {
+                (l == -2 || own.lanes.map_or(-1, |x| x.0 as i64) == l)
+                    && (r == -2 || own.rows.map_or(-1, |x| x.0 as i64) == r)
+            };
+            if shapes.iter().any(keep) {
+                shapes.retain(keep);
+            }
+        } // KNOB
         // Two block sizes are enough to tell which few shapes are worth trying with all.
         let mut tried = Vec::new();
         for shape in &shapes {
@@ -234,6 +259,7 @@ impl Search<'_> {
         }
         let sizes: Vec<(i64, i64)> =
             ROW_COUNTS.iter().flat_map(|rows| VECTOR_COUNTS.map(|vectors| (*rows, vectors))).collect();
+        let sizes: Vec<_> = sizes.into_iter().map(|(r, v)| (knob("r", r), knob("v", v))).collect(); // KNOB
         let cheaper = |a: &(Shape, Cost), b: &(Shape, Cost)| a.1.total().total_cmp(&b.1.total());
         tried.sort_by(cheaper);
         let best = tried.iter().take(FINALISTS).map(|own| self.best_size(situation, view, &own.0, &sizes));
@@ -270,6 +296,23 @@ impl Search<'_> {
             self.solver.budget.charge(20 * view.bodies.iter().map(|own| own.0.nodes.len() as u64).sum::<u64>())?;
             tried.push((Shape { rows, lanes, ..shape.clone() }, nest.cost(self.scop, &self.settings.target)));
         }
+        if knob("dbg", 0) > 0 && sizes.len() > 2 {
+            for (s, c) in &tried {
+                eprintln!(
+                    "DBG {:.3} = {:.3}+{:.3} S{:?} rows {:?} lanes {:?} chain {:?} p{} t{} ext {:?}",
+                    c.total(),
+                    c.compute,
+                    c.memory,
+                    situation.statements(),
+                    s.rows,
+                    s.lanes,
+                    s.chain,
+                    s.packed,
+                    s.tiled,
+                    view.extents
+                );
+            }
+        } // KNOB
         Ok(tried.into_iter().min_by(|a, b| a.1.total().total_cmp(&b.1.total())).expect("there is a size"))
     }
 
@@ -290,8 +333,10 @@ impl Search<'_> {
                         as i64;
                 let depth =
                     if shape.chain.len() > 1 { 16 } else { settings.target.l1_bytes / 16 / bytes.max(4) / panels };
+                let depth = knob("kc", depth);
                 let chain_tile = view.band.free[*chain].then(|| (*chain, settings.tile(depth, 1)));
                 let across = settings.target.l2_bytes / 2 / (depth.max(256 / panels) * bytes * panels);
+                let across = knob("nc", across);
                 if in_place {
                     tiles.extend([
                         (lanes, settings.tile(2 * across, lane_count)),
@@ -299,7 +344,7 @@ impl Search<'_> {
                     ]);
                     tiles.extend(chain_tile);
                 } else {
-                    tiles.push((rows, settings.tile(if settings.threads { 168 } else { 1200 }, row_count)));
+                    tiles.push((rows, settings.tile(knob("mc", if settings.threads { 168 } else { 1200 }), row_count)));
                     tiles.extend(chain_tile.into_iter().chain([(lanes, settings.tile(across, lane_count))]));
                 }
             }
@@ -317,7 +362,7 @@ impl Search<'_> {
                     })
                 };
                 let crossing = (0..view.extents.len()).filter(|own| is_short(*own) || Some(*own) == inner);
-                tiles.extend(crossing.map(|own| (own, settings.tile(256 / bytes, unit(own)))));
+                tiles.extend(crossing.map(|own| (own, settings.tile(knob("x", 512) / bytes, unit(own)))));
             }
         }
         let tiled_above = |own: usize| {

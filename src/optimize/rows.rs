@@ -174,6 +174,9 @@ impl Search<'_> {
             let skew = wanted.skew.as_ref().map_or(0.into(), |skew| skew[statement].clone());
             *time = &*time + skew + shifts.get(statement).copied().unwrap_or(0);
         }
+        // Blocks and tiles start at multiples of their size, so the loop should start at 0.
+        let first = self.solver.minimum(&self.scop.instances(wanted.seed), &row[&wanted.seed])?.unwrap_or(0);
+        row.values_mut().for_each(|time| *time = &*time - first);
         Ok(Some(row))
     }
 

@@ -280,9 +280,13 @@ impl<'a> Search<'a> {
         let (settings, spaces) = (self.settings, dims.len() - 1);
         let (steps, sizes): (i64, Vec<i64>) = match spaces {
             1 => (64, vec![settings.target.l1_bytes / 2 / cell_bytes.max(4)]),
-            2 => (32, vec![16, settings.target.l2_bytes / 2 / 16 / cell_bytes.max(4)]),
-            _ => (8, vec![8; spaces - 1]),
+            // One step of a tile stays in L1 in two dimensions, and in three all its steps stay in L2.
+            2 => (16, vec![8, (settings.target.l1_bytes / 2 / 8 / cell_bytes.max(4) + 16).max(96)]),
+            _ => (4, [vec![4; spaces - 2], vec![16]].concat()),
         };
+        let steps = super::target::knob("t", steps);
+        let sizes: Vec<i64> =
+            sizes.iter().enumerate().map(|(at, s)| super::target::knob(&format!("t{at}"), *s)).collect(); // KNOB
         let (mut band, mut loops) = (vec![time.clone()], vec![(time.clone(), settings.tile(steps, 1))]);
         for (at, size) in sizes.into_iter().enumerate() {
             let earlier = |own: &usize| band[1..].iter().fold(Affine::default(), |sum, row| sum + &row[own]);
@@ -305,7 +309,7 @@ impl<'a> Search<'a> {
             }
             let Some(row) = found else { return Ok(None) };
             band.push(row.clone());
-            loops.push((row, settings.tile(size, if size > 64 && !settings.small_tiles { 64 } else { 1 })));
+            loops.push((row, settings.tile(size, if size > 64 && !settings.small_tiles { 32 } else { 1 })));
         }
         loops.push((time, 1));
         let traffic = Cost { compute: 0.0, memory: self.weight(seed) * cell_bytes as f64 / 8.0 / TIME_REUSE };

@@ -36,6 +36,19 @@ pub fn is_running_total(statement: &Statement) -> bool {
         && body.reads().any(|read| *read.1 == body.target)
 }
 
+/// Whether two statements of one loop store to cells that move alike, and share lines of the cache or an operand, as
+/// the parts of a complex number do.
+fn are_twins(first: &Statement, second: &Statement) -> bool {
+    let (own, other) = (&first.body.target, &second.body.target);
+    let Some(inner) = first.depth().checked_sub(1).map(|dim| Var::Dim(dim as u32)) else { return false };
+    let alike = own.subscripts.iter().map(Affine::terms).eq(other.subscripts.iter().map(Affine::terms));
+    let shares =
+        first.body.reads().any(|(_, read)| read.uses(&inner) && second.body.reads().any(|other| other.1 == read));
+    let together =
+        first.position[..first.depth()] == second.position[..second.depth()] && first.domain == second.domain;
+    together && alike && own != other && (own.array == other.array || shares)
+}
+
 pub fn distance(dependence: &Dependence, row: &Row) -> Affine {
     Dependence::distance(&row[&dependence.source], &row[&dependence.target])
 }
@@ -153,6 +166,11 @@ impl Situation {
                 && !is_running_total(&scop.statements[dependence.target])
             {
                 edges.push((dependence.target, dependence.source));
+            }
+        }
+        for pair in self.statements().windows(2) {
+            if are_twins(&scop.statements[pair[0]], &scop.statements[pair[1]]) {
+                edges.extend([(pair[0], pair[1]), (pair[1], pair[0])]);
             }
         }
         ordered_components(&self.statements(), &edges)

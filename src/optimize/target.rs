@@ -69,3 +69,7 @@ impl Settings {
         }
     }
 }
+
+pub fn knob(name: &str, default: i64) -> i64 {
+    std::env::var(format!("K_{name}")).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
+} // KNOB

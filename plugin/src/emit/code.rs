@@ -3,7 +3,7 @@
 use super::Job;
 use crate::ir::{Builder, Function, Scopes, Slot, Value};
 use hedra::lower::{Bound, Code, Finish, For};
-use hedra::scop::{Affine, Var};
+use hedra::scop::{Affine, Type, Var};
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 
@@ -50,6 +50,8 @@ impl Env {
     }
 }
 
+type Visitor<'a> = &'a dyn Fn(Value, Type);
+
 pub struct Coder<'a> {
     pub builder: &'a Builder,
     pub job: &'a Job<'a>,
@@ -60,6 +62,8 @@ pub struct Coder<'a> {
     pub registers: HashMap<usize, Slot>,
     /// Memory that a lane which is switched off can load from.
     pub spare: Option<Value>,
+    /// If there is one, statements do nothing but show it the address and the type of their store.
+    pub visitor: Option<Visitor<'a>>,
 }
 
 /// With inputs below 2^40, an expression of at most this weight cannot overflow.
@@ -133,6 +137,7 @@ impl Coder<'_> {
             Code::Sequence(parts) => parts.iter().for_each(|part| self.code(part)),
             Code::Let(var, value) => _ = self.env.vars.insert(*var, self.bound(value)),
             Code::Run(run) => self.run(run),
+            Code::Transpose(block) => self.transpose(block),
             Code::For(own) if own.finish == Finish::Threads => self.threaded(own),
             Code::For(own) => self.serial(own, self.bound(&own.first), self.bound(&own.last)),
             Code::If(test, sides) if sides[1] == Code::NOTHING => {
@@ -162,6 +167,9 @@ impl Coder<'_> {
             return body(first);
         }
         let open = own.finish == Finish::Open;
-        builder.mark_loop(builder.count(first, last, own.step, body), open, open);
+        let closing = builder.count(first, last, own.step, body);
+        builder.mark_loop(closing, open, open);
+        // Left to guess, LLVM takes the deeper loops of the borders for the hot ones, and gives them the registers.
+        builder.expect_trips(closing, if own.finish == Finish::Done { 4 } else { 256 });
     }
 }

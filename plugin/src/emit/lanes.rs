@@ -29,6 +29,9 @@ impl Coder<'_> {
         let (builder, line) = (self.builder, self.job.line);
         builder.set_line(if run.line > 0 { run.line } else { line });
         let mut vectorizer = Vectorizer { coder: self, builder, run, values: Vec::new(), mask: None };
+        if let Some(visit) = vectorizer.coder.visitor {
+            return visit(vectorizer.address(&run.body.target, 0, None), run.body.nodes[run.body.value].ty);
+        }
         for constraint in &run.mask {
             let holds = vectorizer.holds(constraint);
             vectorizer.mask = vectorizer.both(vectorizer.mask.clone(), Some(holds));

@@ -47,7 +47,7 @@ impl Vectorizer<'_, '_> {
     }
 
     /// The address in one lane. Tables of pointers are read only if `condition` holds.
-    fn address(&mut self, access: &Access, lane: u32, condition: Option<Value>) -> Value {
+    pub fn address(&mut self, access: &Access, lane: u32, condition: Option<Value>) -> Value {
         let (builder, job) = (self.builder, self.coder.job);
         let array = &job.program.arrays[access.array];
         let (mut pointer, offsets) = match &array.storage {
@@ -95,7 +95,7 @@ impl Vectorizer<'_, '_> {
         self.ty(if ty == Type::BOOL { Type::Int(8) } else { ty })
     }
 
-    fn register(&mut self, access: &Access) -> Option<(Slot, u32)> {
+    pub fn register(&mut self, access: &Access) -> Option<(Slot, u32)> {
         let array = &self.coder.job.program.arrays[access.array];
         let Storage::Register { lanes } = array.storage else { return None };
         let (builder, ty) = (self.builder, self.ty(array.element).vector(lanes));

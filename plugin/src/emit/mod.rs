@@ -12,14 +12,17 @@ mod runtime;
 mod scratch;
 mod stats;
 mod threads;
+mod transpose;
+mod verify;
 
 pub use runtime::errno_function;
+pub use verify::written_cells;
 
 use crate::evolution::Atom;
 use crate::ir::{Block, Builder, Function, Host, Ty, Value};
 use crate::lift::{Check, Lifted, Step, polynomial};
 use code::{Coder, Env};
-use hedra::lower::{Bound, Code, Program};
+use hedra::lower::{Bound, Code, Finish, Program};
 use hedra::optimize::{Target, Threshold};
 use hedra::scop::{Affine, Kind};
 use invariants::Invariants;
@@ -29,8 +32,11 @@ use std::collections::{BTreeSet, HashMap};
 
 /// The room for each value that is used after the nest.
 const RESULT_BYTES: i64 = 64;
-/// Marks the functions that Hedra has made or changed, so that link-time optimization does not take them again.
+/// Marks the functions that Hedra has made or changed.
 pub const DONE: &str = "hedra-done";
+/// Marks the functions that it has made, and the loops that it has replaced, so that link-time optimization does not
+/// take them again wherever they are inlined.
+pub const REPLACED: &str = "hedra.replaced";
 const CLEANUP: &str = "sroa,early-cse<memssa>,simplifycfg,loop-mssa(licm),early-cse<memssa>,dse,adce";
 
 pub struct Job<'a> {
@@ -46,12 +52,14 @@ pub struct Job<'a> {
     pub name: String,
     pub line: u32,
     pub stats: bool,
+    /// If both versions are to run and be compared, the cells that they write.
+    pub verify: Option<Code>,
 }
 
 /// New code that nothing calls yet. Dropping it takes it back.
 pub struct Draft {
     host: Host,
-    /// The first is the one to call.
+    /// The first is the one to call. If there is a checker, it is the last.
     functions: RefCell<Vec<Function>>,
     /// The parent's values that it takes, before the memory for results.
     inputs: Vec<Value>,
@@ -83,8 +91,23 @@ impl Job<'_> {
         function.inherit(self.parent, self.line);
         ["noinline", "nounwind"].into_iter().for_each(|flag| function.add_flag(flag));
         function.set(DONE, "");
+        function.set(REPLACED, ""); // This keeps LLVM's vectorizers away, which would turn interleaved rows into slow gathers.
+        let mut finishes = Vec::new();
+        self.program
+            .code
+            .visit(&mut |code| finishes.extend(if let Code::For(own) = code { Some(own.finish) } else { None }));
+        let has_fold = || self.lifted.scop.statements.iter().any(|own| own.body.reduction().is_some());
+        if finishes.contains(&Finish::Steady) && !(finishes.contains(&Finish::Open) && has_fold()) {
+            function.add_flag("noimplicitfloat");
+        }
         function.set("min-legal-vector-width", &(8 * self.target.vector_bytes).to_string());
         function
+    }
+
+    /// The file and the line, or else the function.
+    fn place(&self) -> String {
+        let within = if self.line > 0 { self.line.to_string() } else { self.parent.name() };
+        format!("{}:{within}", self.parent.module().source_file())
     }
 
     fn sets_errno(&self) -> bool {
@@ -93,7 +116,9 @@ impl Job<'_> {
 
     /// Whether the code calls the allocator.
     pub fn needs_heap(&self) -> bool {
-        scratch::needs_heap(&self.program.arrays) || self.lifted.guard.iter().any(|step| matches!(step, Step::Apart(_)))
+        self.verify.is_some()
+            || scratch::needs_heap(&self.program.arrays)
+            || self.lifted.guard.iter().any(|step| matches!(step, Step::Apart(_)))
     }
 
     /// Whether no bound or test of the code can overflow, given what the guard checks of the parameters.
@@ -105,7 +130,7 @@ impl Job<'_> {
                 Code::Let(_, value) => weight(value),
                 Code::If(test, _) => test.iter().map(Affine::weight).max().unwrap_or(0),
                 Code::Run(run) => run.mask.iter().map(Affine::weight).max().unwrap_or(0),
-                Code::Sequence(_) => 0,
+                Code::Sequence(_) | Code::Transpose(_) => 0,
             });
         });
         most <= code::MOST_WEIGHT
@@ -166,6 +191,7 @@ impl Job<'_> {
         let function = self.new_function(&self.name, module.signature(module.int(1), &parameters, false));
         draft.functions.borrow_mut().push(function);
         self.build(function, &draft);
+        draft.functions.borrow_mut().extend(self.verify.as_ref().map(|_| self.checker()));
         let functions = draft.functions.borrow().clone();
         functions.iter().all(|function| function.verify()).then_some(())?;
         functions.into_iter().for_each(|function| self.host.run_passes(function, CLEANUP));
@@ -243,19 +269,25 @@ impl Job<'_> {
             env,
             registers: HashMap::new(),
             spare: None,
+            visitor: None,
         };
         self.program.prelude.iter().for_each(|(var, value)| coder.code(&Code::Let(*var, value.clone())));
-        let memory = coder.allocate(exit(Outcome::Failed, "no memory for buffers".into()));
+        let no_memory = exit(Outcome::Failed, "no memory for buffers".into());
+        let memory = coder.allocate(no_memory);
+        let log = self.verify.as_ref().map(|cells| coder.open_log(cells, no_memory));
         coder.code(&self.program.code);
+        log.into_iter().for_each(|log| coder.undo(log));
         memory.into_iter().for_each(|memory| runtime::release(&builder, memory));
         draft.stats.iter().for_each(|stats| stats.count(&builder, Outcome::Optimized));
-        builder.finish(Some(builder.truth(true)));
+        builder.finish(Some(builder.truth(log.is_none())));
     }
 
     /// Puts `if (large enough && NAME.hedra.N(...)) skip the region` before the region.
     pub fn install(&self, draft: Draft) {
         let (lifted, module) = (self.lifted, self.parent.module());
-        let callee = draft.functions.take()[0];
+        let functions = draft.functions.take();
+        let callee = functions[0];
+        lifted.loops.iter().for_each(|branch| branch.add_loop_hint(REPLACED));
         let after = lifted.exit.1.split_edges(&[lifted.exit.0]);
         // The block that the new code joins has no phis of its own, only those that mending the values puts there.
         let joined = lifted.exit.1.split_edges(&[after]);
@@ -263,6 +295,17 @@ impl Job<'_> {
         let original = lifted.entry.1.split_edges(&[before]);
         before.erase_terminator();
         let builder = Builder::at(self.parent, before, self.line);
+        let results = match lifted.results.len() as u64 + u64::from(self.verify.is_some()) {
+            0 => module.pointer().zero(),
+            count => builder.buffer(count * RESULT_BYTES as u64),
+        };
+        if self.verify.is_some() {
+            builder.store(module.pointer().zero(), self.log_slot(&builder, results), 8);
+            after.erase_terminator();
+            let end = Builder::at(self.parent, after, self.line);
+            self.check(&end, results, functions[functions.len() - 1]);
+            end.jump(joined);
+        }
         if let Some(threshold) = self.thresholds.first().filter(|own| self.is_known_at_entry(own)) {
             let inputs = draft.inputs.iter().map(|input| (*input, *input)).collect();
             let large = self.meets(&builder, &mut Invariants::new(&builder, &lifted.atoms, &inputs, false), threshold);
@@ -271,10 +314,6 @@ impl Job<'_> {
             draft.stats.iter().for_each(|stats| stats.count(&small, Outcome::TooSmall));
             small.jump(original);
         }
-        let results = match lifted.results.len() as u64 {
-            0 => module.pointer().zero(),
-            count => builder.buffer(count * RESULT_BYTES as u64),
-        };
         builder.require(
             builder.call_with(module.int(1), |_| callee.value(), &[&draft.inputs[..], &[results]].concat()),
             original,

@@ -38,3 +38,14 @@ pub fn allocate(builder: &Builder, bytes: Value, refuse: Block) -> Value {
 pub fn release(builder: &Builder, memory: Value) {
     keeping_errno(builder, || builder.call_library("free", builder.module.void(), &[memory]));
 }
+
+/// Prints to standard error, as `printf` would.
+pub fn complain(builder: &Builder, format: &str, values: &[Value]) {
+    let (module, int) = (builder.module, builder.module.int(32));
+    let signature = module.signature(int, &[int, module.pointer()], true);
+    builder.call(
+        signature,
+        module.declare("dprintf", signature),
+        &[&[int.constant(2), module.text(format)], values].concat(),
+    );
+}

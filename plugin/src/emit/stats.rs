@@ -1,6 +1,6 @@
 //! `-hedra-stats`: counts how often a nest took each path, and says so at exit.
 
-use super::Job;
+use super::{Job, runtime};
 use crate::ir::{Builder, Function, Value};
 
 /// What the new function returns.
@@ -39,17 +39,13 @@ impl Stats {
     pub fn printer(&self, job: &Job) -> Function {
         let module = job.parent.module();
         let function = module.define("hedra.report", module.signature(module.void(), &[], false));
-        let (builder, int, pointer) =
-            (Builder::at(function, function.add_block("entry"), 0), module.int(32), module.pointer());
-        let place = if job.line > 0 { job.line.to_string() } else { job.parent.name() };
-        let format = module.text("hedra: %s: %lld optimized, %lld too small, %lld failed%s\n");
-        let mut arguments = vec![int.constant(2), format, module.text(&format!("{}:{place}", module.source_file()))];
-        arguments.extend(
+        let builder = Builder::at(function, function.add_block("entry"), 0);
+        let mut values = vec![module.text(&job.place())];
+        values.extend(
             (0..3).map(|at| builder.load(module.int(64), builder.offset(self.counts, builder.index(8 * at)), 8)),
         );
-        arguments.push(builder.load(pointer, self.reason, 1));
-        let signature = module.signature(int, &[int, pointer], true);
-        builder.call(signature, module.declare("dprintf", signature), &arguments);
+        values.push(builder.load(module.pointer(), self.reason, 1));
+        runtime::complain(&builder, "hedra: %s: %lld optimized, %lld too small, %lld failed%s\n", &values);
         builder.finish(None);
         function
     }

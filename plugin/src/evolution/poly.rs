@@ -279,10 +279,10 @@ impl Poly {
     /// `floor(self / denominator)`, for a positive denominator.
     pub fn floor(&self, denominator: i64) -> Poly {
         let divisor = i128::from(denominator);
-        let whole = Poly::from_terms(self.terms.iter().filter_map(|(monomial, coefficient)| {
-            (monomial.is_empty() || coefficient % divisor == 0)
-                .then(|| (monomial.clone(), coefficient.div_euclid(divisor)))
-        }));
+        let exact =
+            self.terms.iter().filter(|(monomial, coefficient)| monomial.is_empty() || coefficient % divisor == 0);
+        let whole =
+            Poly::from_terms(exact.map(|(monomial, coefficient)| (monomial.clone(), coefficient.div_euclid(divisor))));
         let rest = self.minus(&whole.scaled(divisor));
         if rest.as_constant().is_some() {
             return whole;

@@ -315,7 +315,7 @@ impl Builder {
     pub fn require_rarely(&self, condition: Value, otherwise: Block) {
         let from = self.here();
         self.require(condition, otherwise);
-        llvm!(shim::hedra_mark_unlikely(from.terminator().0));
+        llvm!(shim::hedra_weigh_branch(from.terminator().0, 1, 64));
     }
 
     pub fn finish(&self, result: Option<Value>) {
@@ -358,6 +358,11 @@ impl Builder {
         let closing = self.branch(self.at_most(next, last), top, after);
         self.go_to(after);
         closing
+    }
+
+    pub fn expect_trips(&self, closing: Value, trips: u32) {
+        assert!(closing.is_instruction());
+        llvm!(shim::hedra_weigh_branch(closing.0, trips - 1, 1));
     }
 
     /// Says whether LLVM may still vectorize or unroll the loop that a branch closes.

@@ -14,6 +14,11 @@ struct PluginInfo([usize; INFO_WORDS]);
 // SAFETY: LLVM looks this name up in each plugin, and nothing else defines it.
 #[unsafe(no_mangle)]
 extern "C" fn llvmGetPassPluginInfo() -> PluginInfo {
+    // A wrong option is an error at every level of optimization.
+    if let Err(problem) = crate::options::current() {
+        eprintln!("error: {problem}");
+        std::process::exit(1);
+    }
     let mut info = PluginInfo([0; INFO_WORDS]);
     // SAFETY: the build script gives the size of the structure in the LLVM that the shim was compiled for.
     unsafe { shim::hedra_plugin_info((&raw mut info).cast()) };

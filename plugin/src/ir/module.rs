@@ -79,6 +79,10 @@ impl Module {
         Text::fetch(|length| llvm!(LLVMGetSourceFileName(self.0, length)))
     }
 
+    pub fn as_text(self) -> String {
+        llvm!(shim::hedra_module_text(self.0)).copied()
+    }
+
     pub fn triple(self) -> String {
         llvm!(CStr::from_ptr(LLVMGetTarget(self.0))).to_string_lossy().into_owned()
     }
@@ -250,6 +254,11 @@ impl Function {
 
     pub fn inherit(self, parent: Function, line: u32) {
         llvm!(shim::hedra_inherit(self.0, parent.0, line));
+    }
+
+    /// Leaves no floating-point result open. Returns whether there were any.
+    pub fn make_strict(self, fence: bool) -> bool {
+        llvm!(shim::hedra_make_strict(self.0, fence))
     }
 
     pub fn forget_inferences(self) {

@@ -79,7 +79,10 @@ unsafe extern "C" {
     pub fn hedra_forget_inferences(function: Value);
     pub fn hedra_run_at_exit(function: Value);
     pub fn hedra_mark_loop(branch: Value, vectorize: bool, unroll: bool);
-    pub fn hedra_mark_unlikely(branch: Value);
+    pub fn hedra_add_loop_hint(branch: Value, hint: Text);
+    pub fn hedra_make_strict(function: Value, fence: bool) -> bool;
+    pub fn hedra_module_text(module: LLVMModuleRef) -> Text;
+    pub fn hedra_weigh_branch(branch: Value, taken: u32, other: u32);
     pub fn hedra_set_array(access: Value, scopes: *const LLVMMetadataRef, count: u32, own: u32);
     pub fn hedra_new_scopes(context: LLVMContextRef, scopes: *mut LLVMMetadataRef, count: u32);
     pub fn hedra_forget_analyses(host: HostRef, function: Value);

@@ -257,6 +257,10 @@ impl Value {
         if self.is_instruction() { llvm!(shim::hedra_file(self.0)).copied() } else { String::new() }
     }
 
+    pub fn add_loop_hint(self, hint: &str) {
+        llvm!(shim::hedra_add_loop_hint(self.0, Text::new(hint)));
+    }
+
     pub fn has_loop_hint(self, prefix: &str) -> bool {
         self.is_instruction() && llvm!(shim::hedra_has_loop_hint(self.0, Text::new(prefix)))
     }

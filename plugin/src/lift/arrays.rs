@@ -229,8 +229,8 @@ impl Lifter<'_> {
         let mut starts: Vec<i128> = peers.iter().filter(walks).map(|peer| peer.offset.constant()).collect();
         starts.sort_unstable();
         let opens = |at: &usize| starts[*at] - if *at == 0 { 0 } else { starts[*at - 1] } >= gap;
-        let opened = (0..starts.len()).filter(opens).map(|at| starts[at]);
-        opened.filter(|start| *start - gap / 2 <= address.offset.constant()).last().unwrap_or(0)
+        let mut opened = (0..starts.len()).filter(opens).map(|at| starts[at]);
+        opened.rfind(|start| *start - gap / 2 <= address.offset.constant()).unwrap_or(0)
     }
 
     /// The array and subscripts of an address, given all those that may share the array.

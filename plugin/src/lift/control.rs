@@ -91,8 +91,13 @@ impl Lifter<'_> {
                 let work = [self.extra_work(block, *first, *second), self.extra_work(block, *second, *first)];
                 let condition = |this: &mut Self| this.evolution.peek(|own| own.edge_condition((block, *first), true));
                 match (work != [0, 0]).then(|| condition(self)).flatten().filter(|condition| !condition.varies()) {
+                    Some(condition) if !work.contains(&0) && self.tests_unit_stride(&condition) => {
+                        unwanted.push(*second)
+                    }
+                    Some(condition) if !work.contains(&0) && self.tests_unit_stride(&condition.negated()) => {
+                        unwanted.push(*first)
+                    }
                     Some(_) if work[0] != work[1] => unwanted.push(if work[0] < work[1] { *first } else { *second }),
-                    Some(condition) if self.tests_unit_stride(&condition) => unwanted.push(*second),
                     _ => {}
                 }
             }

@@ -70,6 +70,8 @@ pub struct Lifted {
     pub guard: Vec<Step>,
     /// The values that are used after the region, in the order of their slots.
     pub results: Vec<Value>,
+    /// The branch that closes each of the region's loops.
+    pub loops: Vec<Value>,
     /// The region's first block, and those that lead to it.
     pub entry: (Vec<Block>, Block),
     /// The region's last block, and the one that it leads to.
@@ -185,12 +187,14 @@ impl<'a> Lifter<'a> {
         let (region, blocks) = (&self.evolution.region, &self.cfg.blocks);
         let entry = (region.sources(region.entry()).iter().map(|from| blocks[*from]).collect(), blocks[region.entry()]);
         let exit = (blocks[region.exit.0], blocks[region.exit.1]);
+        let loops =
+            region.blocks.iter().filter_map(|block| Some(self.cfg.closing_branch(self.cfg.loop_at(*block)?))).collect();
         let params = self.param_names();
         self.make_array_names_unique();
         let mut scop = Scop { params, context: self.context, arrays: self.arrays, statements: self.statements };
         scop.renumber();
         let (atoms, results) = (self.evolution.into_values(), self.results);
-        Ok(Lifted { scop, params: self.params, atoms, handles: self.handles, guard, results, entry, exit })
+        Ok(Lifted { scop, params: self.params, atoms, handles: self.handles, guard, results, loops, entry, exit })
     }
 
     /// Rejects cheaply what the model cannot hold, and notes the role and the place of all else.

@@ -57,6 +57,8 @@ impl Shape {
         let mut symbolic: Vec<Poly> = Vec::new();
         for (_, step) in &steps {
             let rest = reduce(step, &symbolic).map(|reduced| reduced.1).filter(|rest| rest.as_constant().is_none());
+            // The stride of padded planes holds a few rows too, which are part of it.
+            let rest = rest.map(|rest| if rest.leading() == step.leading() { step.clone() } else { rest });
             if let Some(stride) = rest.and_then(|rest| rest.divided(rest.content() * rest.leading()?.1.signum())) {
                 symbolic.push(stride);
                 symbolic.sort_by_key(|stride| {

@@ -1,0 +1,140 @@
+//! `hedra cc`, `hedra c++` and `hedra fortran`: a compiler with the plugin loaded.
+
+use std::convert::Infallible;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use super::input::Failure;
+use super::toolchain::{Language, Tool};
+
+const DEEPEST_RESPONSE_FILE: usize = 16;
+
+#[derive(clap::Args)]
+#[command(disable_help_flag = true)]
+pub(super) struct Arguments {
+    /// The compiler's arguments, and Hedra's own such as -hedra-parallel
+    #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+    pub words: Vec<OsString>,
+}
+
+/// The language that a command stands for, such as `c++`, or the end of a name such as `hedra-c++`.
+pub(super) fn language_of(name: &OsStr) -> Option<Language> {
+    match name.to_str()? {
+        "cc" => Some(Language::C),
+        "c++" => Some(Language::Cxx),
+        "fortran" => Some(Language::Fortran),
+        _ => None,
+    }
+}
+
+/// An argument's words: its own, or those of the response file that it names.
+fn expanded(word: &OsStr, depth: usize) -> Vec<OsString> {
+    let file = word.to_str().and_then(|word| word.strip_prefix('@')).filter(|_| depth < DEEPEST_RESPONSE_FILE);
+    match file.and_then(|file| shlex::split(&fs::read_to_string(file).ok()?)) {
+        Some(words) => words.iter().flat_map(|word| expanded(word.as_ref(), depth + 1)).collect(),
+        None => vec![word.into()],
+    }
+}
+
+fn as_option(word: &OsStr) -> Option<&str> {
+    let word = word.to_str()?;
+    Some(word.strip_prefix("-mllvm=").unwrap_or(word)).filter(|word| word.starts_with("-hedra-"))
+}
+
+/// The compiler's arguments, and Hedra's options. Response files stay as they are unless they hold an option.
+fn separated(words: &[OsString]) -> (Vec<OsString>, Vec<String>) {
+    let (mut rest, mut options) = (Vec::<OsString>::new(), Vec::new());
+    for given in words {
+        let inside = expanded(given, 0);
+        for word in if inside.iter().any(|word| as_option(word).is_some()) { inside } else { vec![given.clone()] } {
+            match as_option(&word) {
+                Some(option) => {
+                    rest.pop_if(|before| before == "-mllvm");
+                    options.push(option.to_owned());
+                }
+                None => rest.push(word),
+            }
+        }
+    }
+    (rest, options)
+}
+
+/// The files whose change must make a cached object stale.
+fn hidden_inputs(plugin: &Path, options: &[String]) -> Vec<PathBuf> {
+    let folders = options.iter().filter_map(|option| option.strip_prefix("-hedra-import-jscop="));
+    let mut files: Vec<PathBuf> =
+        folders.flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.path()).collect();
+    files.retain(|file| file.is_file());
+    files.sort();
+    let earlier = env::var_os("CCACHE_EXTRAFILES");
+    files.into_iter().chain([plugin.into()]).chain(earlier.iter().flat_map(env::split_paths)).collect()
+}
+
+fn words_in(variable: &str) -> Result<Vec<String>, Failure> {
+    shlex::split(&env::var(variable).unwrap_or_default())
+        .ok_or_else(|| Failure::new(format!("{variable} has an open quote")))
+}
+
+/// The compiler's command line, with the plugin and its options added.
+pub(super) fn command(language: Language, words: &[OsString]) -> Result<Command, Failure> {
+    let (tool, (rest, given)) = (Tool::compiler(language)?, separated(words));
+    let options = [words_in("HEDRA_FLAGS")?, given].concat();
+    let all: Vec<OsString> = rest.iter().flat_map(|word| expanded(word, 0)).collect();
+    let has = |start: &str| all.iter().any(|word| word.as_encoded_bytes().starts_with(start.as_bytes()));
+    let is_any = |flags: &[&str]| all.iter().any(|word| flags.iter().any(|flag| word == flag));
+    let inputs = || all.iter().filter(|word| *word == "-" || !word.as_encoded_bytes().starts_with(b"-"));
+
+    let mut launcher = words_in("HEDRA_LAUNCHER")?.into_iter().map(OsString::from).chain([tool.path.clone().into()]);
+    let mut command = Command::new(launcher.next().unwrap_or_default());
+    command.args(launcher);
+    // A question such as `--version` needs no plugin.
+    if inputs().next().is_none() {
+        command.args(rest);
+        return Ok(command);
+    }
+    let plugin = tool.plugin()?;
+    let with_plugin = |flag: &str| OsString::from_iter([flag.as_ref(), plugin.as_os_str()]);
+    let is_fortran = |word: &OsString| {
+        let ending = Path::new(word).extension().unwrap_or_default().to_ascii_lowercase();
+        word == "-" || ending.as_encoded_bytes().starts_with(b"f") || ["ll", "bc", "i"].iter().any(|own| ending == *own)
+    };
+    if language != Language::Fortran {
+        // Options on the command line reach ccache and distcc, and after -Xclang they keep away from the assembler.
+        command.arg("--start-no-unused-arguments").arg(with_plugin("-fpass-plugin="));
+        if tool.version < 22 {
+            command.arg(with_plugin("-fplugin="));
+        }
+        command.args(options.iter().flat_map(|option| ["-Xclang", "-mllvm", "-Xclang", option]));
+        command.arg("--end-no-unused-arguments");
+    } else if inputs().any(is_fortran) || has("-x") {
+        command.arg(with_plugin("-fpass-plugin="));
+    }
+    command.args(&rest);
+    if !is_any(&["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"]) {
+        if has("-flto") && has("-fuse-ld=lld") {
+            command.arg(with_plugin("-Wl,--load-pass-plugin="));
+        }
+        // Not -fopenmp, which would wake the program's own pragmas.
+        let threads = options.iter().rfind(|option| option.starts_with("-hedra-parallel"));
+        if threads.is_some_and(|option| !option.ends_with("=false") && !option.ends_with("=0"))
+            && !is_any(&["-fopenmp"])
+            && !has("-fopenmp=")
+        {
+            command.arg("-lgomp");
+        }
+    }
+    // The linker and flang take the options from here.
+    command.env("HEDRA_FLAGS", shlex::try_join(options.iter().map(String::as_str)).map_err(Failure::new)?);
+    command.env("CCACHE_EXTRAFILES", env::join_paths(hidden_inputs(&plugin, &options)).map_err(Failure::new)?);
+    Ok(command)
+}
+
+/// Becomes the compiler, so that its output, its status and its signals are the caller's to see.
+pub(super) fn run(language: Language, words: &[OsString]) -> Result<Infallible, Failure> {
+    let mut command = command(language, words)?;
+    let error = command.exec();
+    Err(Failure::new(format!("cannot run {}: {error}", command.get_program().display())))
+}
