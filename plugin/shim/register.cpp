@@ -18,7 +18,7 @@ using namespace llvm;
 // In step with `Mode` in Rust.
 enum class Mode : int { Pipeline, Standalone, PrintScops, PrintDeps, PrintAst };
 
-extern "C" bool hedra_run(LLVMModuleRef module, Host *host, Mode mode);
+extern "C" bool hedra_run(LLVMModuleRef module, LLVMValueRef only, Host *host, Mode mode);
 extern "C" const char *hedra_take_option(Text option);
 
 namespace {
@@ -76,7 +76,16 @@ struct HedraPass : PassInfoMixin<HedraPass> {
 
   PreservedAnalyses run(Module &module, ModuleAnalysisManager &analyses) {
     Host host{analyses.getResult<FunctionAnalysisManagerModuleProxy>(module).getManager()};
-    return hedra_run(wrap(&module), &host, mode) ? PreservedAnalyses::none() : PreservedAnalyses::all();
+    return hedra_run(wrap(&module), nullptr, &host, mode) ? PreservedAnalyses::none() : PreservedAnalyses::all();
+  }
+};
+
+// Between inlining and the vectorizers, full LTO takes only function passes. New functions join the end of its walk.
+struct LinkTimePass : PassInfoMixin<LinkTimePass> {
+  PreservedAnalyses run(Function &function, FunctionAnalysisManager &analyses) {
+    Host host{analyses};
+    bool changed = hedra_run(wrap(function.getParent()), wrap(&function), &host, Mode::Pipeline);
+    return changed ? PreservedAnalyses::none() : PreservedAnalyses::all();
   }
 };
 
@@ -87,9 +96,10 @@ void registerPasses(PassBuilder &builder) {
   builder.registerOptimizerEarlyEPCallback([](ModulePassManager &passes, OptimizationLevel level, auto...) {
     if (level.getSpeedupLevel() >= 2 && level.getSizeLevel() == 0) passes.addPass(HedraPass(Mode::Pipeline));
   });
-  // Full LTO has no point between inlining and the vectorizers. Nests that those leave alone are still worth having.
-  builder.registerFullLinkTimeOptimizationLastEPCallback([](ModulePassManager &passes, OptimizationLevel level) {
-    if (level.getSpeedupLevel() >= 2 && level.getSizeLevel() == 0) passes.addPass(HedraPass(Mode::Pipeline));
+  auto isFullLto = std::make_shared<bool>(false);
+  builder.registerFullLinkTimeOptimizationEarlyEPCallback([=](ModulePassManager &, auto) { *isFullLto = true; });
+  builder.registerVectorizerStartEPCallback([=](FunctionPassManager &passes, OptimizationLevel level) {
+    if (*isFullLto && level.getSpeedupLevel() >= 2 && level.getSizeLevel() == 0) passes.addPass(LinkTimePass());
   });
   builder.registerPipelineParsingCallback([](StringRef name, ModulePassManager &passes, auto) {
     static const std::pair<StringRef, Mode> named[] = {{"hedra", Mode::Standalone},

@@ -31,8 +31,8 @@ thread_local! {
     static PANIC: RefCell<String> = const { RefCell::new(String::new()) };
 }
 
-/// Returns whether the module has changed.
-pub fn run(module: Module, host: Host, mode: Mode) -> bool {
+/// Runs on one function, or else on all. Returns whether the module has changed.
+pub fn run(module: Module, only: Option<Function>, host: Host, mode: Mode) -> bool {
     static QUIET: std::sync::Once = std::sync::Once::new();
     QUIET.call_once(|| std::panic::set_hook(Box::new(|info| PANIC.set(info.to_string().replace('\n', " ")))));
     let options = match options::current() {
@@ -44,11 +44,12 @@ pub fn run(module: Module, host: Host, mode: Mode) -> bool {
     };
     let changes = matches!(mode, Mode::Pipeline | Mode::Standalone);
     // At link time, the files have been applied already.
-    let is_first = || module.functions().iter().all(|function| function.setting(DONE).is_none());
+    let is_first = || only.is_none() && module.functions().iter().all(|function| function.setting(DONE).is_none());
     let inbox =
         options.import_jscop.as_ref().filter(|_| changes && is_first()).and_then(|own| Inbox::open(module, own));
     let (mut changed, mut unit) = (false, Unit { optimized: 0, inbox, record: Record::default() });
-    for function in module.functions().into_iter().filter(|function| is_wanted(*function, mode, &options)) {
+    let functions = only.map_or_else(|| module.functions(), |function| vec![function]);
+    for function in functions.into_iter().filter(|function| is_wanted(*function, mode, &options)) {
         let work = AssertUnwindSafe(|| {
             let mut cfg = Cfg::new(function);
             if cfg.loops.is_empty() {

@@ -25,7 +25,6 @@ fn vectors(function: Function) -> (i64, i64) {
 
 pub fn settings(function: Function, options: &Options) -> Settings {
     let (bytes, registers) = vectors(function);
-    let bytes = std::env::var("K_w").map_or(bytes, |v| v.parse().unwrap()); // KNOB
     let mut target = Target::new(&function.setting("target-cpu").unwrap_or_default(), bytes, registers);
     target.l1_bytes = options.l1_bytes.map_or(target.l1_bytes, |bytes| bytes.clamp(1 << 10, 1 << 24) as i64);
     target.l2_bytes = options.l2_bytes.map_or(target.l2_bytes, |bytes| bytes.clamp(1 << 12, 1 << 28) as i64);

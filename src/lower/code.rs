@@ -158,6 +158,14 @@ pub struct Program {
 }
 
 impl Program {
+    /// Whether some innermost loop runs without masks and tests.
+    pub fn has_steady_part(&self) -> bool {
+        let mut found = false;
+        self.code.visit(&mut |code| {
+            found |= matches!(code, Code::For(own) if matches!(own.finish, Finish::Steady | Finish::Open))
+        });
+        found
+    }
     pub fn uses_threads(&self) -> bool {
         let mut found = false;
         self.code.visit(&mut |code| found |= matches!(code, Code::For(own) if own.finish == Finish::Threads));

@@ -339,7 +339,16 @@ impl Lowering<'_> {
                 let time = item.time(&plan.row);
                 match plan.tile {
                     1 => drop(item.equate(&time, &start)),
-                    size => item.constraints.extend([&time - &start, &start + (size - 1) - &time]),
+                    size => {
+                        // A wavefront above has tied the numbers of tiles together, and this one is now known.
+                        let (number, known) = (time.floor_div(size), start.floor_div(size));
+                        if let Some((division @ Var::Floor(_), 1)) = number.terms().last() {
+                            item.constraints
+                                .iter_mut()
+                                .for_each(|own| *own = &*own + (&known - &number) * own.coefficient(division));
+                        }
+                        item.constraints.extend([&time - &start, &start + (size - 1) - &time]);
+                    }
                 }
             }
             this.node(&plan.body, inside, private)

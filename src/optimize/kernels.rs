@@ -6,7 +6,7 @@ use super::cost::{Cost, Nest, Stride, lane_bytes, stride};
 use super::rows::Wanted;
 use super::search::{Choice, Search};
 use super::situation::{Situation, distance, ordered_components};
-use super::target::knob;
+
 use crate::plan::{Block, Kernel, Plan, Row};
 use crate::presburger::Result;
 use crate::scop::{Access, Affine, Body, Type, Var, all};
@@ -163,7 +163,14 @@ impl Search<'_> {
     fn best_shape(&mut self, situation: &Situation, view: &View) -> Result<Option<(Shape, Cost)>> {
         let (band, main) = (view.band, &view.bodies[view.main.1].0);
         let axes = || 0..band.rows.len();
-        let free = || axes().filter(|own| band.free[*own]);
+        // A block across the cases of a division would be all masks.
+        let is_even = |row: &Row| {
+            let domain = &self.scop.statements[view.main.0].domain;
+            let dim = situation.leading(view.main.0, row).map(|dim| Var::Dim(dim as u32));
+            dim.is_none_or(|dim| domain.iter().all(|bound| bound.slope(&dim).is_some()))
+        };
+        let blocks: Vec<usize> = axes().filter(|own| band.free[*own] && is_even(&band.rows[*own])).collect();
+        let free = || blocks.iter().copied();
         let folds = |own: &usize| !main.target.uses(&axis(*own));
         let Some(scalar_order) = self.order(situation, band, None)? else { return Ok(None) };
         let has_vectors =
@@ -241,17 +248,6 @@ impl Search<'_> {
                 });
             }
         }
-        if view.band.rows.len() as i64 >= knob("depth", 2) {
-            // KNOB
-            let (l, r) = (knob("la", -2), knob("ra", -2));
-            let keep = |own: &Shape| {
-                (l == -2 || own.lanes.map_or(-1, |x| x.0 as i64) == l)
-                    && (r == -2 || own.rows.map_or(-1, |x| x.0 as i64) == r)
-            };
-            if shapes.iter().any(keep) {
-                shapes.retain(keep);
-            }
-        } // KNOB
         // Two block sizes are enough to tell which few shapes are worth trying with all.
         let mut tried = Vec::new();
         for shape in &shapes {
@@ -259,7 +255,6 @@ impl Search<'_> {
         }
         let sizes: Vec<(i64, i64)> =
             ROW_COUNTS.iter().flat_map(|rows| VECTOR_COUNTS.map(|vectors| (*rows, vectors))).collect();
-        let sizes: Vec<_> = sizes.into_iter().map(|(r, v)| (knob("r", r), knob("v", v))).collect(); // KNOB
         let cheaper = |a: &(Shape, Cost), b: &(Shape, Cost)| a.1.total().total_cmp(&b.1.total());
         tried.sort_by(cheaper);
         let best = tried.iter().take(FINALISTS).map(|own| self.best_size(situation, view, &own.0, &sizes));
@@ -296,23 +291,6 @@ impl Search<'_> {
             self.solver.budget.charge(20 * view.bodies.iter().map(|own| own.0.nodes.len() as u64).sum::<u64>())?;
             tried.push((Shape { rows, lanes, ..shape.clone() }, nest.cost(self.scop, &self.settings.target)));
         }
-        if knob("dbg", 0) > 0 && sizes.len() > 2 {
-            for (s, c) in &tried {
-                eprintln!(
-                    "DBG {:.3} = {:.3}+{:.3} S{:?} rows {:?} lanes {:?} chain {:?} p{} t{} ext {:?}",
-                    c.total(),
-                    c.compute,
-                    c.memory,
-                    situation.statements(),
-                    s.rows,
-                    s.lanes,
-                    s.chain,
-                    s.packed,
-                    s.tiled,
-                    view.extents
-                );
-            }
-        } // KNOB
         Ok(tried.into_iter().min_by(|a, b| a.1.total().total_cmp(&b.1.total())).expect("there is a size"))
     }
 
@@ -333,10 +311,10 @@ impl Search<'_> {
                         as i64;
                 let depth =
                     if shape.chain.len() > 1 { 16 } else { settings.target.l1_bytes / 16 / bytes.max(4) / panels };
-                let depth = knob("kc", depth);
+
                 let chain_tile = view.band.free[*chain].then(|| (*chain, settings.tile(depth, 1)));
                 let across = settings.target.l2_bytes / 2 / (depth.max(256 / panels) * bytes * panels);
-                let across = knob("nc", across);
+
                 if in_place {
                     tiles.extend([
                         (lanes, settings.tile(2 * across, lane_count)),
@@ -344,7 +322,7 @@ impl Search<'_> {
                     ]);
                     tiles.extend(chain_tile);
                 } else {
-                    tiles.push((rows, settings.tile(knob("mc", if settings.threads { 168 } else { 1200 }), row_count)));
+                    tiles.push((rows, settings.tile(if settings.threads { 168 } else { 1200 }, row_count)));
                     tiles.extend(chain_tile.into_iter().chain([(lanes, settings.tile(across, lane_count))]));
                 }
             }
@@ -362,7 +340,7 @@ impl Search<'_> {
                     })
                 };
                 let crossing = (0..view.extents.len()).filter(|own| is_short(*own) || Some(*own) == inner);
-                tiles.extend(crossing.map(|own| (own, settings.tile(knob("x", 512) / bytes, unit(own)))));
+                tiles.extend(crossing.map(|own| (own, settings.tile(512 / bytes, unit(own)))));
             }
         }
         let tiled_above = |own: usize| {

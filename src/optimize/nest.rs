@@ -137,5 +137,9 @@ pub fn optimize(
         main,
         privatized,
     };
-    if settings.always || !optimized.changes().is_empty() { Ok(optimized) } else { Err(Refusal::NoGain) }
+    if settings.always || !optimized.changes().is_empty() && optimized.program.has_steady_part() {
+        Ok(optimized)
+    } else {
+        Err(Refusal::NoGain)
+    }
 }

@@ -284,9 +284,6 @@ impl<'a> Search<'a> {
             2 => (16, vec![8, (settings.target.l1_bytes / 2 / 8 / cell_bytes.max(4) + 16).max(96)]),
             _ => (4, [vec![4; spaces - 2], vec![16]].concat()),
         };
-        let steps = super::target::knob("t", steps);
-        let sizes: Vec<i64> =
-            sizes.iter().enumerate().map(|(at, s)| super::target::knob(&format!("t{at}"), *s)).collect(); // KNOB
         let (mut band, mut loops) = (vec![time.clone()], vec![(time.clone(), settings.tile(steps, 1))]);
         for (at, size) in sizes.into_iter().enumerate() {
             let earlier = |own: &usize| band[1..].iter().fold(Affine::default(), |sum, row| sum + &row[own]);

@@ -69,7 +69,3 @@ impl Settings {
         }
     }
 }
-
-pub fn knob(name: &str, default: i64) -> i64 {
-    std::env::var(format!("K_{name}")).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-} // KNOB

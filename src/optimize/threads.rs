@@ -29,12 +29,18 @@ impl Search<'_> {
             band.push(inner);
         }
         let [first, second] = band[..] else { return Ok(None) };
-        let diagonal =
-            |own: &usize| (*own, first.row[own].floor_div(first.tile) + second.row[own].floor_div(second.tile));
+        // A thread takes several thin tiles in a row, since each reuses the data of the one before.
+        let is_thin = second.tile < 32 && !self.settings.small_tiles;
+        let (tile, inner) = match is_thin {
+            true => (8 * second.tile, Plan::Loop(Box::new(second.clone()))),
+            false => (second.tile, second.body.clone()),
+        };
+        let diagonal = |own: &usize| (*own, first.row[own].floor_div(first.tile) + second.row[own].floor_div(tile));
         let across = Loop {
-            body: Plan::looped(first.row.clone(), first.tile, second.body.clone()),
+            row: second.row.clone(),
+            tile,
             threads: true,
-            ..second.clone()
+            body: Plan::looped(first.row.clone(), first.tile, inner),
         };
         Ok((first.tile > 1)
             .then(|| Plan::looped(first.row.keys().map(diagonal).collect(), 1, Plan::Loop(Box::new(across)))))

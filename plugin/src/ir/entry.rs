@@ -1,8 +1,8 @@
 //! The symbols through which LLVM calls the plugin.
 
 use super::shim::{self, HostRef, Text};
-use super::{Host, Mode, Module};
-use llvm_sys::prelude::LLVMModuleRef;
+use super::{Function, Host, Mode, Module};
+use llvm_sys::prelude::{LLVMModuleRef, LLVMValueRef};
 use std::ffi::{CString, c_char};
 
 const INFO_WORDS: usize = (env!("HEDRA_PLUGIN_INFO_WORDS").as_bytes()[0] - b'0') as usize;
@@ -27,8 +27,8 @@ extern "C" fn llvmGetPassPluginInfo() -> PluginInfo {
 
 // SAFETY: the name is the shim's own.
 #[unsafe(no_mangle)]
-extern "C" fn hedra_run(module: LLVMModuleRef, host: HostRef, mode: Mode) -> bool {
-    crate::pass::run(Module(module), Host(host), mode)
+extern "C" fn hedra_run(module: LLVMModuleRef, only: LLVMValueRef, host: HostRef, mode: Mode) -> bool {
+    crate::pass::run(Module(module), (!only.is_null()).then_some(Function(only)), Host(host), mode)
 }
 
 /// Takes what follows `-hedra-`. Returns null, or a message, after which the process ends.

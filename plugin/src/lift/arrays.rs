@@ -233,6 +233,41 @@ impl Lifter<'_> {
         opened.rfind(|start| *start - gap / 2 <= address.offset.constant()).unwrap_or(0)
     }
 
+    /// Whether a subscript of an address can be negative, and whether it can be anything else.
+    fn signs(&mut self, address: &Address, subscript: &Poly) -> Lifting<[bool; 2]> {
+        let Ok(value) = self.affine(subscript) else { return Ok([false, true]) };
+        let piece = [self.around(self.places[&address.instruction].0), address.case.clone()].concat();
+        let mut admits = |side: Affine| self.is_feasible(&[&piece[..], &[side]].concat());
+        Ok([admits(value.violated())?, admits(value)?])
+    }
+
+    /// Mends subscripts that count back from the next row, as `a[i * n + n - 1 - j]` seems to. Where neighbours reach
+    /// across 0, a negative subscript is a halo and stays.
+    fn borrow_rows(
+        &mut self,
+        address: &Address,
+        peers: &[&Address],
+        shape: &Shape,
+        subscripts: &mut [Poly],
+    ) -> Lifting<()> {
+        for dim in (1..subscripts.len()).rev() {
+            let (length, rest) = shape.strides[dim - 1].div_rem(&shape.strides[dim]);
+            if !rest.is_zero() || subscripts[dim].degree() > 1 || self.signs(address, &subscripts[dim])?[1] {
+                continue;
+            }
+            let mut is_halo = false;
+            for peer in peers {
+                let Some((own, _)) = shape.split(&peer.offset) else { continue };
+                is_halo |= self.signs(peer, &own[dim])? == [true; 2];
+            }
+            if !is_halo {
+                (subscripts[dim - 1], subscripts[dim]) =
+                    (subscripts[dim - 1].offset(-1), subscripts[dim].plus(&length));
+            }
+        }
+        Ok(())
+    }
+
     /// The array and subscripts of an address, given all those that may share the array.
     pub fn locate(&mut self, address: &Address, all: &[Address]) -> Lifting<Access> {
         let bytes = address.element.bytes();
@@ -246,7 +281,8 @@ impl Lifter<'_> {
             None => Shape::of(&peers.iter().map(|peer| &peer.offset).collect::<Vec<_>>(), bytes.into()),
         };
         let start = Self::start_of(address, &peers, &shape);
-        let (subscripts, rest) = shape.split(&address.offset.offset(-start)).ok_or(Reason::Subscript)?;
+        let (mut subscripts, rest) = shape.split(&address.offset.offset(-start)).ok_or(Reason::Subscript)?;
+        self.borrow_rows(address, &peers, &shape, &mut subscripts)?;
         let piece = self.around(self.places[&address.instruction].0);
         let subscripts = address
             .rows

@@ -48,10 +48,21 @@ fn split_symbolic(offset: &Poly, symbolic: &[Poly]) -> Option<(Vec<Poly>, Poly)>
     Some((subscripts, rest))
 }
 
+/// An offset with each remainder taken as 0. Otherwise `i * n + i % 2` would seem to step by `n + 1`.
+fn without_remainders(offset: &Poly) -> Poly {
+    offset.terms().iter().fold(Poly::default(), |sum, (monomial, factor)| match &monomial[..] {
+        [Atom::Floor(numerator, denominator)] if factor % i128::from(*denominator) == 0 => {
+            sum.plus(&numerator.scaled(factor / i128::from(*denominator)))
+        }
+        _ => sum.plus(&Poly::from_terms([(monomial.clone(), *factor)])),
+    })
+}
+
 impl Shape {
     /// Offsets that multiply two counters are passed over.
     pub fn of(offsets: &[&Poly], element: i128) -> Shape {
-        let mut steps: Vec<(Atom, Poly)> = offsets.iter().filter_map(|offset| offset.steps()).flatten().collect();
+        let mut steps: Vec<(Atom, Poly)> =
+            offsets.iter().filter_map(|offset| without_remainders(offset).steps()).flatten().collect();
         // A diagonal's step is a sum of strides, so the plainest steps get to be strides first.
         steps.sort_by_key(|(atom, step)| (step.degree(), step.terms().len(), std::cmp::Reverse(atom.clone())));
         let mut symbolic: Vec<Poly> = Vec::new();

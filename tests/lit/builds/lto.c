@@ -1,10 +1,10 @@
 // RUN: %cc -O3 -DLIBRARY -c %s -o get.o && %cc -O3 %s get.o -o plain && ./plain >wanted
 // RUN: for kind in thin full; do export HEDRA_FLAGS=-hedra-stats; f="-O3 -g -flto=$kind"; %hedra cc $f -DLIBRARY -c %s -o get.o && %hedra cc $f -fuse-ld=lld %s get.o -o new && ./new 2>&1 >got | grep hedra: | sort && cmp wanted got || exit; done
 // CHECK-NOT: hedra:
-// CHECK: lto.c:25: 1 optimized
-// CHECK-NEXT: lto.c:32: 1 optimized
-// CHECK-NEXT: lto.c:25: 1 optimized
-// CHECK-NEXT: lto.c:32: 1 optimized
+// CHECK: lto.c:22: 1 optimized
+// CHECK-NEXT: lto.c:33: 1 optimized
+// CHECK-NEXT: lto.c:22: 1 optimized
+// CHECK-NEXT: lto.c:33: 1 optimized
 // CHECK-NOT: hedra:
 
 // The back ends of a distributed ThinLTO build give the objects that the linker's own would.
@@ -16,9 +16,6 @@
 // CHECK: 2
 #ifdef LIBRARY
 double get(const double *matrix, int n, int row, int column) { return matrix[row * n + column]; }
-#else
-#include "../harness.h"
-double get(const double *matrix, int n, int row, int column);
 
 // This is optimized when it is compiled, and inlined at link time.
 void visible(int n, double *c, const double *a) {
@@ -26,6 +23,10 @@ void visible(int n, double *c, const double *a) {
     for (int j = 0; j < n; j++)
       for (int k = 0; k < n; k++) c[i * n + j] += a[i * n + k] * a[k * n + j];
 }
+#else
+#include "../harness.h"
+double get(const double *matrix, int n, int row, int column);
+void visible(int n, double *c, const double *a);
 
 // This is a nest only once `get` is inlined.
 KERNEL hidden(int n, double *c, const double *a) {
