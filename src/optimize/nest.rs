@@ -58,7 +58,7 @@ impl From<lower::Error> for Refusal {
 
 const PACK_BYTES: i64 = 4 << 20;
 /// How many times the least work for new code it takes to pay for starting threads.
-const THREAD_FACTOR: i64 = 50;
+const THREAD_FACTOR: i64 = 25;
 
 impl Settings {
     pub fn limits(&self) -> Limits {

@@ -16,6 +16,8 @@ pub struct Threshold {
 
 /// The instances that pay for the guard, the buffers and the borders.
 const LEAST_INSTANCES: i64 = 6000;
+/// How many times that it takes with buffers, whose pages may have to be mapped on each run.
+const PACKING_FACTOR: i64 = 10;
 /// The share of the original's time that a plan may take at most.
 pub const GAIN: f64 = 0.8;
 
@@ -42,7 +44,13 @@ impl Search<'_> {
             factors: dims.iter().filter_map(|dim| spans[*dim].clone()).collect(),
             least,
         };
-        thresholds.push(of(&situation.open[&main], LEAST_INSTANCES));
+        // A triangle has fewer instances than its box, and more of them lie at a border.
+        let slants = statement.domain.iter().filter(|bound| dims_of(bound).len() > 1).count().min(2) as u32;
+        let packs = plan.kernels().iter().any(|kernel| kernel.pack);
+        thresholds.push(of(
+            &situation.open[&main],
+            LEAST_INSTANCES * 2i64.pow(slants) * if packs { PACKING_FACTOR } else { 1 },
+        ));
         if after.compute > GAIN * before.compute {
             // All the gain is in the cache, so the data must not fit there as it is.
             let dims = |own: &crate::scop::Access| {
@@ -53,10 +61,13 @@ impl Search<'_> {
             thresholds.push(of(&Vec::from_iter(dims(widest)), least));
         }
         for kernel in plan.kernels().into_iter().filter(|kernel| kernel.statements.contains(&main)) {
-            let blocks = [
-                (&kernel.lanes, if kernel.chain.is_empty() { 4 } else { 2 } * i64::from(kernel.width)),
-                (&kernel.rows, 4),
-            ];
+            let vectors = match &kernel.lanes {
+                // Where a block feeds itself, a whole band along the diagonal is border.
+                Some(lanes) if kernel.lanes_first => 8 * lanes.size / i64::from(kernel.width),
+                _ if kernel.chain.is_empty() => 6,
+                _ => 2 + 2 * i64::from(slants),
+            };
+            let blocks = [(&kernel.lanes, vectors * i64::from(kernel.width)), (&kernel.rows, 4)];
             for (block, least) in blocks.into_iter().filter_map(|(block, least)| Some((block.as_ref()?, least))) {
                 thresholds.extend(situation.leading(main, &block.row).map(|dim| of(&[dim], least)));
             }

@@ -107,7 +107,9 @@ impl Job<'_> {
     /// The file and the line, or else the function.
     fn place(&self) -> String {
         let within = if self.line > 0 { self.line.to_string() } else { self.parent.name() };
-        format!("{}:{within}", self.parent.module().source_file())
+        // A nest may come from a header or, at link time, from any file.
+        let (unit, own) = (self.parent.module().source_file(), self.lifted.loops[0].file());
+        format!("{}:{within}", if own.is_empty() || own.ends_with(unit.trim_start_matches("./")) { unit } else { own })
     }
 
     fn sets_errno(&self) -> bool {

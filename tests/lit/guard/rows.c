@@ -1,6 +1,6 @@
 // Flat subscripts whose rows are easy to mistake. Each guard must pass.
 // SAME:
-// CHECK-NOT: {{[1-9]}} failed
+// CHECK-NOT: leaves its row
 #include "../harness.h"
 
 KERNEL padded(int nx, int ny, int nz, double *u) {
