@@ -45,7 +45,11 @@ impl Search<'_> {
             least,
         };
         // A triangle has fewer instances than its box, and more of them lie at a border.
-        let slants = statement.domain.iter().filter(|bound| dims_of(bound).len() > 1).count().min(2) as u32;
+        let has_sign = |bound: &Affine, sign: i64| {
+            bound.terms().iter().any(|term| matches!(term.0, Var::Dim(_)) && term.1.signum() == sign)
+        };
+        let slants =
+            statement.domain.iter().filter(|bound| has_sign(bound, 1) && has_sign(bound, -1)).count().min(2) as u32;
         let packs = plan.kernels().iter().any(|kernel| kernel.pack);
         thresholds.push(of(
             &situation.open[&main],
@@ -65,6 +69,7 @@ impl Search<'_> {
                 // Where a block feeds itself, a whole band along the diagonal is border.
                 Some(lanes) if kernel.lanes_first => 8 * lanes.size / i64::from(kernel.width),
                 _ if kernel.chain.is_empty() => 6,
+                _ if kernel.pack => 1,
                 _ => 2 + 2 * i64::from(slants),
             };
             let blocks = [(&kernel.lanes, vectors * i64::from(kernel.width)), (&kernel.rows, 4)];
