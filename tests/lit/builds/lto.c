@@ -1,10 +1,10 @@
 // RUN: %cc -O3 -DLIBRARY -c %s -o get.o && %cc -O3 %s get.o -o plain && ./plain >wanted
 // RUN: for kind in thin full; do export HEDRA_FLAGS=-hedra-stats; f="-O3 -g -flto=$kind"; %hedra cc $f -DLIBRARY -c %s -o get.o && %hedra cc $f -fuse-ld=lld %s get.o -o new && ./new 2>&1 >got | grep hedra: | sort && cmp wanted got || exit; done
 // CHECK-NOT: hedra:
-// CHECK: lto.c:22: 1 optimized
-// CHECK-NEXT: lto.c:33: 1 optimized
-// CHECK-NEXT: lto.c:22: 1 optimized
-// CHECK-NEXT: lto.c:33: 1 optimized
+// CHECK: hedra: {{.*}}lto.c:22: 1 optimized
+// CHECK-NEXT: hedra: {{.*}}lto.c:33: 1 optimized
+// CHECK-NEXT: hedra: {{.*}}lto.c:22: 1 optimized
+// CHECK-NEXT: hedra: {{.*}}lto.c:33: 1 optimized
 // CHECK-NOT: hedra:
 
 // The back ends of a distributed ThinLTO build give the objects that the linker's own would.

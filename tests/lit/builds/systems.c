@@ -10,7 +10,7 @@
 // RUN: printf 'AC_INIT([p],[1])\nAC_PROG_CC\nAC_CHECK_FUNCS([malloc])\nAC_OUTPUT\n' >configure.ac && autoconf && ./configure CC="%hedra cc"
 // CHECK: checking for malloc... yes
 
-// RUN: %hedra fortran -O3 -Werror -Rpass=hedra -hedra-stats -c %S/../../../benches/apps/factor.f90 && %hedra fortran factor.o && ./a.out small
+// RUN: %hedra fortran -O3 -Werror -Rpass=hedra -hedra-always -hedra-stats -c %S/../../../benches/apps/factor.f90 && %hedra fortran factor.o && ./a.out small
 // CHECK-NOT: warning
 // CHECK: {{[1-9]}} optimized
 double a[300][300], sums[300];

@@ -4,7 +4,7 @@
 // Flags that leave results open raise no false alarm.
 // RUN: %cc -O3 -march=native -ffast-math %load -mllvm -hedra-verify -mllvm -hedra-always -mllvm -hedra-stats %s -o new && ./new small
 // CHECK: update: {{[1-9]}} optimized
-// RUN: flang-22 -O3 -march=native %load -mllvm -hedra-verify -mllvm -hedra-stats %S/../../../benches/apps/colstats.f90 -o new && ./new small
+// RUN: flang-22 -O3 -march=native %load -mllvm -hedra-verify -mllvm -hedra-always -mllvm -hedra-stats %S/../../../benches/apps/colstats.f90 -o new && ./new small
 // CHECK: {{[1-9]}} optimized
 // New code that subtracts where it should add is caught.
 // RUN: %cc -O3 -g -ffp-contract=off %load -mllvm -hedra-verify -S -emit-llvm %s -o - | sed '/^define.*update.hedra/,/^}/s/fadd/fsub/' >broken.ll && %cc broken.ll -o broken && ! ./broken small
