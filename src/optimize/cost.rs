@@ -84,7 +84,7 @@ const MISS_CYCLES: f64 = 14.0;
 const STORE_TO_LOAD: f64 = 7.0;
 const ADDRESS_REGISTERS: i64 = 10;
 
-fn axis(index: usize) -> Var {
+pub fn axis(index: usize) -> Var {
     Var::Loop(index as u32)
 }
 

@@ -44,8 +44,7 @@ impl Search<'_> {
     }
 
     fn users(&self, situation: &Situation, array: ArrayId) -> Vec<usize> {
-        let uses = |own: &usize| self.scop.statements[*own].body.accesses().any(|access| access.array == array);
-        situation.statements().into_iter().filter(uses).collect()
+        self.scop.users(array).into_iter().filter(|own| situation.open.contains_key(own)).collect()
     }
 
     /// The common rows of a group that keep each cell of some temporary within one trip.

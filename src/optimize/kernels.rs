@@ -2,7 +2,7 @@
 //!
 //! Tile sizes follow Low et al., "Analytical modeling is enough for high-performance BLIS" (TOMS 2016).
 
-use super::cost::{Cost, Nest, Stride, lane_bytes, stride};
+use super::cost::{Cost, Nest, Stride, axis, lane_bytes, stride};
 use super::rows::Wanted;
 use super::search::{Choice, Search};
 use super::situation::{Situation, distance, ordered_components};
@@ -45,10 +45,6 @@ const ROW_COUNTS: [i64; 6] = [2, 4, 6, 8, 12, 16];
 const VECTOR_COUNTS: [i64; 4] = [1, 2, 3, 4];
 const FINALISTS: usize = 4;
 const MOST_PLUTO_STATEMENTS: usize = 4;
-
-fn axis(index: usize) -> Var {
-    Var::Loop(index as u32)
-}
 
 impl Search<'_> {
     /// A statement's body with its open coordinates replaced by axes; `None` if the rows do not fix them all.

@@ -10,12 +10,6 @@ const MOST_PIECES: usize = 8;
 /// A statement, and a part of its domain.
 type Instances = (usize, Vec<Affine>);
 
-fn users(scop: &Scop, array: ArrayId) -> Vec<usize> {
-    (0..scop.statements.len())
-        .filter(|own| scop.statements[*own].body.accesses().any(|access| access.array == array))
-        .collect()
-}
-
 /// Takes from some pieces the projection of a relation onto one of its two instances.
 fn remove(
     pieces: Vec<Vec<Affine>>,
@@ -37,7 +31,7 @@ fn remove(
 
 /// Whether each read of the array follows a sure write of its cell in the same trip of the first `loops` loops.
 fn is_private(scop: &Scop, array: ArrayId, loops: usize, solver: &mut Solver) -> Result<bool> {
-    let users = users(scop, array);
+    let users = scop.users(array);
     for &reader in &users {
         for (_, read) in scop.statements[reader].body.reads().filter(|(_, own)| own.array == array) {
             let mut unfed = vec![scop.instances(reader)];
@@ -64,7 +58,7 @@ fn is_private(scop: &Scop, array: ArrayId, loops: usize, solver: &mut Solver) ->
 /// For each store to the array, the instances that nothing overwrites.
 fn last_writes(scop: &Scop, array: ArrayId, solver: &mut Solver) -> Result<Option<Vec<Instances>>> {
     let writers: Vec<usize> =
-        users(scop, array).into_iter().filter(|own| scop.statements[*own].body.target.array == array).collect();
+        scop.users(array).into_iter().filter(|own| scop.statements[*own].body.target.array == array).collect();
     let mut last = Vec::new();
     for &writer in &writers {
         let mut pieces = vec![scop.instances(writer)];
@@ -89,7 +83,7 @@ fn last_writes(scop: &Scop, array: ArrayId, solver: &mut Solver) -> Result<Optio
 
 /// The number of loops whose trips can each have their own copy of the array, if the innermost of them reuses it.
 fn private_loops(scop: &Scop, array: ArrayId, solver: &mut Solver) -> Result<Option<usize>> {
-    let users = users(scop, array);
+    let users = scop.users(array);
     let accesses =
         || users.iter().flat_map(|own| scop.statements[*own].body.accesses()).filter(|own| own.array == array);
     if !scop.is_written(array)
@@ -129,7 +123,7 @@ pub fn privatize(scop: &Scop, dependences: &[Dependence], solver: &mut Solver) -
     let mut changed = scop.clone();
     changed.statements.iter_mut().for_each(|statement| statement.position.iter_mut().for_each(|rank| *rank *= 2));
     for &(array, loops) in &found {
-        let around = &scop.statements[users(scop, array)[0]].position;
+        let around = &scop.statements[scop.users(array)[0]].position;
         let is_scalar =
             |own: &Dependence| scop.statements[own.source].body.target.subscripts.iter().all(Affine::is_invariant);
         let binds = |own: &Dependence| {

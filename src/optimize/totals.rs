@@ -12,8 +12,7 @@ fn source_of_copy(scop: &Scop, at: usize) -> Option<usize> {
     let copy = &scop.statements[at];
     let Kind::Read(read) = &copy.body.nodes[copy.body.value].kind else { return None };
     let touches = |own: usize, array: usize| scop.statements[own].body.accesses().any(|access| access.array == array);
-    let users: Vec<usize> = (0..scop.statements.len()).filter(|own| touches(*own, read.array)).collect();
-    let [from, _] = users[..] else { return None };
+    let [from, _] = scop.users(read.array)[..] else { return None };
     let (source, depth) = (&scop.statements[from], copy.depth());
     let together =
         from < at && source.domain == copy.domain && source.position[..source.depth()] == copy.position[..depth];

@@ -115,6 +115,12 @@ impl Scop {
         self.statements.iter().any(|statement| statement.body.target.array == array)
     }
 
+    /// The statements that read or write an array, in order.
+    pub fn users(&self, array: ArrayId) -> Vec<usize> {
+        let uses = |own: &usize| self.statements[*own].body.accesses().any(|access| access.array == array);
+        (0..self.statements.len()).filter(uses).collect()
+    }
+
     pub fn is_temporary(&self, array: ArrayId) -> bool {
         self.arrays[array].storage == Storage::Temporary
     }
