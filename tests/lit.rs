@@ -107,7 +107,8 @@ fn main() {
         let ignored = needs.any(|command| succeed(root, command).is_err());
         trials.push(Trial::test(name(&path), move || Ok(run_file(&path)?)).with_ignored_flag(ignored));
     }
-    for (path, way) in sources(&root.join("benches")).into_iter().zip(WAYS.into_iter().cycle()) {
+    let programs = ["benches/apps", "benches/kernels"].into_iter().flat_map(|folder| sources(&root.join(folder)));
+    for (path, way) in programs.zip(WAYS.into_iter().cycle()) {
         trials.push(Trial::test(name(&path), move || Ok(same(&path, "", way).map(drop)?)));
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit();

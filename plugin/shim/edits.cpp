@@ -4,6 +4,7 @@
 #include "llvm/IR/AttributeMask.h"
 #include "llvm/IR/DIBuilder.h"
 #include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/MDBuilder.h"
@@ -57,6 +58,16 @@ LLVMValueRef hedra_masked_load(LLVMBuilderRef at, LLVMTypeRef type, LLVMValueRef
 void hedra_masked_store(LLVMBuilderRef at, LLVMValueRef value, LLVMValueRef pointer, unsigned alignment,
                         LLVMValueRef mask) {
   unwrap(at)->CreateMaskedStore(unwrap(value), unwrap(pointer), Align(alignment), unwrap(mask));
+}
+
+LLVMValueRef hedra_empty_assembly(LLVMTypeRef signature) {
+  return wrap(InlineAsm::get(unwrap<FunctionType>(signature), "", "=r,0", false));
+}
+
+void hedra_mark_pure(LLVMValueRef value) {
+  auto *call = unwrap<CallInst>(value);
+  call->setDoesNotAccessMemory();
+  for (auto kind : {Attribute::NoUnwind, Attribute::WillReturn, Attribute::NoSync}) call->addFnAttr(kind);
 }
 
 // Gives a new function the target, floating-point and sanitizer settings of its parent, and a debug scope.

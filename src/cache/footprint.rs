@@ -3,6 +3,7 @@
 use super::Result;
 use super::layout::Place;
 use super::nest::{Compiler, Step, address, generate, linear_value, value};
+use super::reuse::leaves_no_gap;
 use crate::presburger::{Budget, Set, Tuple};
 use crate::scop::Affine;
 use std::collections::BTreeMap;
@@ -62,7 +63,8 @@ impl Scan<'_> {
                 self.at[own.depth] = lower + own.step;
                 let stride = self.dense(&own.body)?.0 - first.0;
                 let reach = stride * later_trips;
-                let has_no_gap = later_trips == 0 || stride.abs() <= first.1 - first.0 + self.line_bytes;
+                let has_no_gap = later_trips == 0
+                    || leaves_no_gap(stride as f64, (first.1 - first.0) as f64, self.line_bytes as f64);
                 has_no_gap.then(|| (first.0 + reach.min(0), first.1 + reach.max(0)))
             }
             _ => None,

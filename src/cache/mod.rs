@@ -25,6 +25,8 @@ mod layout;
 mod lru;
 mod model;
 mod nest;
+#[doc(hidden)]
+pub mod reuse;
 mod shape;
 mod walk;
 mod windows;

@@ -2,6 +2,7 @@
 
 use super::footprint::{self, Lines};
 use super::layout::{ADDRESS_BITS, Fixed, Place};
+use super::reuse::trips_in_a_line;
 use super::{Error, Result};
 use crate::ast::{self, Comparison, Expr};
 use crate::jscop::forms::cases;
@@ -232,7 +233,7 @@ impl Compiler<'_> {
                     Some((_, factors)) if !factors.iter().any(|factor| moved.contains(&factor.0)) => {
                         let stride =
                             factors.iter().find(|factor| factor.0 == own.0).map(|it| it.1.saturating_mul(own.1));
-                        stride.map_or(0, |stride| 1 << (self.line_bytes / stride.unsigned_abs()).max(1).ilog2())
+                        stride.map_or(0, |stride| 1 << trips_in_a_line(stride.unsigned_abs(), self.line_bytes).ilog2())
                     }
                     _ => 1,
                 };

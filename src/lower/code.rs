@@ -52,8 +52,10 @@ impl Bound {
 /// What is left for LLVM to do with a loop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Finish {
-    /// Nothing: it is an outer loop or a border.
+    /// Nothing: it is an outer loop, or the last few trips of a sweep.
     Done,
+    /// Nothing: it is the chain of a masked block, and may be as long as that of a full one.
+    Border,
     /// Nothing: it is where the time goes, and is already vectorized or unrolled.
     Steady,
     /// It is a plain innermost loop, which LLVM may vectorize and unroll.

@@ -292,7 +292,7 @@ impl Lowering<'_> {
             layout,
             &vectors,
             range,
-            (if layout.streams() { width } else { 1 }, Finish::Done),
+            if layout.streams() { (width, Finish::Done) } else { (1, Finish::Border) },
         )?;
         let wrap = |body, (var, count): (u32, i64)| {
             Code::looped(var, (Affine::from(0).into(), Affine::from(count - 1).into()), 1, Finish::Done, body)
@@ -384,7 +384,7 @@ impl Lowering<'_> {
                 Ok(Code::sequence(runs.into_iter().chain(around[1].clone())))
             })
         })?;
-        let outermost = if layout.chain.len() > 1 && finish == Finish::Open { Finish::Done } else { finish };
+        let outermost = if layout.chain.len() > 1 && finish != Finish::Steady { Finish::Done } else { finish };
         loads.push(Code::looped(layout.swept, (range.0.clone().into(), range.1.clone().into()), step, outermost, body));
         Ok(Code::sequence(loads.into_iter().chain(stores)))
     }

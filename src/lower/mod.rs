@@ -146,6 +146,8 @@ struct Frame {
     items: Vec<Item>,
     /// What must run just before it.
     before: Vec<Code>,
+    /// The operands that this code packs, each with its instances and its cell, for other statements to share.
+    packs: Vec<(Body, Vec<Affine>, Access)>,
 }
 
 /// The values that a loop must scan for several statements.
@@ -284,6 +286,7 @@ impl Lowering<'_> {
                 scope: this.scope.clone(),
                 items: items.to_vec(),
                 before: Vec::new(),
+                packs: Vec::new(),
             });
             let (start, reach) = if aligned { (variable(var) * size, size - 1) } else { (variable(var), 0) };
             this.scope.outer.push(var);

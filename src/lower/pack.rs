@@ -203,6 +203,13 @@ impl Lowering<'_> {
         // Only an exact projection makes sure that the copy reads nothing that the original would not.
         let Ok([domain]) = <[_; 1]>::try_from(self.solver.project(constraints, &kept)?) else { return Ok(None) };
         let domain = self.solver.gist(&domain, &scope.context)?;
+        let subscripts: Vec<Affine> = cells.iter().map(|(var, least, _)| variable(*var) - least).collect();
+        let same = |own: &&(Body, Vec<Affine>, Access)| {
+            own.0.nodes == operand.nodes && own.1 == domain && own.2.subscripts == subscripts
+        };
+        if let Some(shared) = self.frames[frame].packs.iter().find(same) {
+            return Ok(Some(shared.2.clone()));
+        }
         let storage = Storage::Scratch {
             elements: cells.iter().map(|cell| cell.2.clone()).collect(),
             per_thread: scope.in_threads,
@@ -210,7 +217,8 @@ impl Lowering<'_> {
         let name = format!("packed{}", self.program.packed);
         let array = self.add_array(Array { storage, ..Array::temporary(name, operand.nodes[operand.value].ty) });
         self.program.packed += 1;
-        let buffer = Access { array, subscripts: cells.iter().map(|(var, least, _)| variable(*var) - least).collect() };
+        let buffer = Access { array, subscripts };
+        self.frames[frame].packs.push((operand.clone(), domain.clone(), buffer.clone()));
         let renamed = |expression: &Affine| {
             expression.substitute(&|var| if let Var::Loop(id) = var { dim_of(*id).map(Affine::dim) } else { None })
         };

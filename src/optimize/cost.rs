@@ -3,6 +3,7 @@
 //! The figures are those of a recent out-of-order core. They only have to rank loops.
 
 use super::Target;
+use crate::cache::reuse::{self, Room, Sweep};
 use crate::scop::{Access, Affine, Array, Body, Class, Kind, Node, Scop, Storage, Var};
 use std::ops::{Add, Mul};
 
@@ -81,6 +82,8 @@ const CACHED_BYTES_PER_CYCLE: f64 = 24.0;
 const LINE_BYTES: f64 = 64.0;
 /// For a line that no prefetcher brings in time, with other misses overlapping it.
 const MISS_CYCLES: f64 = 14.0;
+/// What a loop may count on keeping: half of a small L1, since real sizes are often larger than the typical ones.
+const ROOM: Room = Room { lines: 256.0, line_bytes: LINE_BYTES as u64 };
 const STORE_TO_LOAD: f64 = 7.0;
 const ADDRESS_REGISTERS: i64 = 10;
 
@@ -187,8 +190,39 @@ impl Nest<'_> {
         longest
     }
 
-    /// What one instance pays for bringing an access's data in.
-    fn traffic(&self, scop: &Scop, access: &Access, written: bool) -> f64 {
+    /// The loops from the outermost, each with its axis, its step and its trips.
+    fn loops(&self) -> Vec<(usize, i64, f64)> {
+        let blocks: Vec<(usize, i64)> =
+            self.rows.into_iter().chain(self.lanes.map(|(own, width, count)| (own, width * count))).collect();
+        let whole = |own: &usize| (*own, 1, self.extents[*own]);
+        let outer = (0..self.extents.len())
+            .filter(|own| !self.chain.contains(own) && blocks.iter().all(|block| block.0 != *own));
+        let over = blocks.iter().map(|(own, size)| (*own, *size, (self.extents[*own] / *size as f64).max(1.0)));
+        let within = blocks.iter().map(|(own, size)| (*own, 1, self.extents[*own].min(*size as f64)));
+        outer.map(|own| whole(&own)).chain(over).chain(self.chain.iter().map(whole)).chain(within).collect()
+    }
+
+    /// For each group of accesses that differ by constants, the lines that it brings in for one instance.
+    fn misses(&self, scop: &Scop) -> Vec<(Access, f64)> {
+        let (mut groups, loops): (Vec<Access>, _) = (Vec::new(), self.loops());
+        for access in self.bodies.iter().flat_map(|own| own.0.accesses()).filter(|own| !scop.is_temporary(own.array)) {
+            let base = access.map(&|subscript| subscript - subscript.constant());
+            groups.extend((!groups.contains(&base)).then_some(base));
+        }
+        let slopes = |subscript: &Affine| {
+            loops.iter().map(|(own, step, _)| subscript.slope(&axis(*own)).unwrap_or(1) * step).collect()
+        };
+        let sweep = |own: &Access| Sweep {
+            element_bytes: scop.arrays[own.array].element.bytes() as u64,
+            slopes: own.subscripts.iter().map(slopes).collect(),
+        };
+        let trips: Vec<f64> = loops.iter().map(|own| own.2).collect();
+        let misses = reuse::misses(&groups.iter().map(sweep).collect::<Vec<_>>(), &trips, ROOM);
+        groups.into_iter().zip(misses).collect()
+    }
+
+    /// What one instance pays for bringing an access's data in, given the lines that it would miss without tiles.
+    fn traffic(&self, scop: &Scop, (access, lines): (&Access, f64), written: bool) -> f64 {
         let array = &scop.arrays[access.array];
         let moving: Vec<usize> = (0..self.extents.len()).filter(|own| access.uses(&axis(*own))).collect();
         let bytes = array.element.bytes() as f64;
@@ -230,7 +264,12 @@ impl Nest<'_> {
         match (self.cached, self.tiled) {
             (true, _) => (volume / CACHED_BYTES_PER_CYCLE).max(scattered / 4.0) / shared,
             (_, true) => (volume / BYTES_PER_CYCLE + scattered / 8.0) / reuse,
-            _ => (volume / BYTES_PER_CYCLE).max(scattered) / shared,
+            _ => {
+                let most = (volume / BYTES_PER_CYCLE).max(scattered) / shared;
+                let each = if run.is_finite() { MISS_CYCLES } else { LINE_BYTES * volume / bytes / BYTES_PER_CYCLE };
+                // Of the loops above these, neither the reuse nor the footprint is known.
+                if is_new { most } else { most.min(lines * each) }
+            }
         }
     }
 
@@ -251,7 +290,7 @@ impl Nest<'_> {
             self.chain.iter().map(|own| self.extents[*own]).product()
         };
         let (mut arithmetic, mut moves, mut memory, mut size) = (0.0, 0.0, 0.0, 0);
-        let (mut registers, mut streams) = (2, 0);
+        let (mut registers, mut streams, misses) = (2, 0, self.misses(scop));
         let (mut seen, mut counted): (Vec<(Access, bool)>, Vec<Access>) = (Vec::new(), Vec::new());
         let mut heaviest_first: Vec<&(Body, f64)> = self.bodies.iter().collect();
         heaviest_first.sort_by(|a, b| b.1.total_cmp(&a.1));
@@ -283,8 +322,13 @@ impl Nest<'_> {
                 let in_rows = row.as_ref().is_some_and(|row| access.uses(row));
                 let base = access.map(&|subscript| subscript - subscript.constant());
                 if !counted.contains(&base) {
+                    let lines = misses.iter().find(|own| own.0 == base).map_or(0.0, |own| own.1);
                     memory += share
-                        * self.traffic(scop, access, self.bodies.iter().any(|own| own.0.target.array == access.array));
+                        * self.traffic(
+                            scop,
+                            (access, lines),
+                            self.bodies.iter().any(|own| own.0.target.array == access.array),
+                        );
                     let apart = in_rows
                         && !packed
                         && self.is_swept(access)
@@ -402,6 +446,7 @@ impl Nest<'_> {
         // Each row that is not packed needs addresses, and a stream of the prefetcher.
         let crowding =
             if self.packed { 1.0 } else { 1.0 + 0.02 * (rows - 1) as f64 + 0.02 * (streams - 8).max(0) as f64 };
+        let memory = if self.packed { memory } else { memory * bulk };
         Cost { compute: trip * borders * bulk / (rows * width * vectors) as f64, memory } * crowding
     }
 }

@@ -2,7 +2,8 @@
 
 use super::Optimized;
 use super::situation::dims_of;
-use crate::plan::{Plan, Row};
+use crate::plan::{Loop, Plan, Row};
+use crate::scop::Var;
 
 /// Joins phrases as a sentence would.
 pub fn listed(phrases: &[String]) -> String {
@@ -34,8 +35,14 @@ impl Optimized {
     /// How the plan differs from the source.
     pub(super) fn changes(&self) -> Vec<String> {
         let (mut tiles, mut skewed, mut threads, mut rows): (Vec<i64>, bool, bool, Vec<&Row>) = Default::default();
+        let mut diamonds = false;
         self.plan.visit(&mut |node| match node {
             Plan::Loop(own) => {
+                let opposes = |inner: &Loop| {
+                    let (Some(a), Some(b)) = (own.row.get(&self.main), inner.row.get(&self.main)) else { return false };
+                    a.terms().iter().any(|(var, factor)| matches!(var, Var::Dim(_)) && factor * b.coefficient(var) < 0)
+                };
+                diamonds |= own.threads && matches!(&own.body, Plan::Loop(inner) if opposes(inner));
                 tiles.extend((own.tile > 1 && own.row.contains_key(&self.main)).then_some(own.tile));
                 skewed |= own.tile > 1 && own.row.values().any(|time| dims_of(time).len() > 1);
                 threads |= own.threads;
@@ -55,6 +62,7 @@ impl Optimized {
         let kernel = self.plan.kernels().into_iter().find(|kernel| kernel.statements.contains(&self.main));
         let mut phrases: Vec<String> = Vec::new();
         let mut say = |applies: bool, phrase: String| phrases.extend(applies.then_some(phrase));
+        say(self.pruned, "removed stores that are overwritten".into());
         say(self.privatized, "privatized a work array".into());
         say(self.fuses(), "fused loops".into());
         say(!order.is_sorted(), "interchanged loops".into());
@@ -75,7 +83,7 @@ impl Optimized {
                 _ => {}
             }
         }
-        say(threads, "spread it over threads".into());
+        say(threads, format!("spread it over threads{}", if diamonds { " in diamonds" } else { "" }));
         phrases
     }
 }

@@ -43,6 +43,8 @@ struct View<'b> {
 
 const ROW_COUNTS: [i64; 6] = [2, 4, 6, 8, 12, 16];
 const VECTOR_COUNTS: [i64; 4] = [1, 2, 3, 4];
+const RUN_BYTES: i64 = 8192;
+const RUNS_TOGETHER: i64 = 16;
 const FINALISTS: usize = 4;
 const MOST_PLUTO_STATEMENTS: usize = 4;
 
@@ -287,7 +289,13 @@ impl Search<'_> {
             self.solver.budget.charge(20 * view.bodies.iter().map(|own| own.0.nodes.len() as u64).sum::<u64>())?;
             tried.push((Shape { rows, lanes, ..shape.clone() }, nest.cost(self.scop, &self.settings.target)));
         }
-        Ok(tried.into_iter().min_by(|a, b| a.1.total().total_cmp(&b.1.total())).expect("there is a size"))
+        let copies = |own: &Shape| own.rows.map_or(1, |rows| rows.1) * own.lanes.map_or(1, |lanes| lanes.2);
+        tried.sort_by(|a, b| a.1.total().total_cmp(&b.1.total()));
+        // A smaller block that is nearly as good compiles sooner, and leaves less to the borders.
+        let slack = if shape.packed { 0.0 } else { 0.05 };
+        let most = tried[0].1.total() + slack * tried[0].1.compute;
+        let near = tried.into_iter().filter(|own| own.1.total() <= most);
+        Ok(near.min_by_key(|own| copies(&own.0)).expect("there is a size"))
     }
 
     /// The tiles of a shape, outermost first.
@@ -336,7 +344,20 @@ impl Search<'_> {
                     })
                 };
                 let crossing = (0..view.extents.len()).filter(|own| is_short(*own) || Some(*own) == inner);
-                tiles.extend(crossing.map(|own| (own, settings.tile(512 / bytes, unit(own)))));
+                // Only a transposition needs square tiles. Otherwise a few long runs side by side suit the prefetchers.
+                let is_large = |own: &&Access| (0..view.extents.len()).all(|index| own.uses(&axis(index)));
+                let runs_along = |own: &usize| {
+                    let large = view.bodies.iter().flat_map(|body| body.0.accesses()).filter(is_large);
+                    large
+                        .into_iter()
+                        .any(|access| stride(&self.scop.arrays[access.array], access, &axis(*own)) < Stride::Far)
+                };
+                let size = |own: usize| match (0..view.extents.len()).filter(runs_along).collect::<Vec<_>>()[..] {
+                    [only] if own == only => RUN_BYTES / bytes,
+                    [_] => RUNS_TOGETHER,
+                    _ => 512 / bytes,
+                };
+                tiles.extend(crossing.map(|own| (own, settings.tile(size(own), unit(own)))));
             }
         }
         let tiled_above = |own: usize| {

@@ -3,6 +3,7 @@
 pub mod affine;
 
 mod cost;
+mod dead;
 mod describe;
 mod fusion;
 mod kernels;

@@ -1,6 +1,7 @@
 //! The optimizer from end to end: normalize, propose, choose, check, lower.
 
 use super::Settings;
+use super::dead::without_dead;
 use super::privatize::privatize;
 use super::profit::{GAIN, Threshold};
 use super::search::Search;
@@ -26,6 +27,7 @@ pub struct Optimized {
     pub speedup: f64,
     pub(super) main: usize,
     pub(super) privatized: bool,
+    pub(super) pruned: bool,
 }
 
 /// Why a SCoP is left as it is.
@@ -80,6 +82,11 @@ pub fn optimize(
     let source = plain.as_ref().unwrap_or(source);
     let mut found = dependences(source, solver)?;
     let before = Search::new(source, settings, solver)?.original_cost(&found)?;
+    let pruned = without_dead(source, &found, solver)?;
+    if let Some(pruned) = &pruned {
+        found = dependences(pruned, solver)?;
+    }
+    let (source, pruned) = (pruned.as_ref().unwrap_or(source), pruned.is_some());
     let private = privatize(source, &found, solver)?;
     let privatized = private.is_some();
     let changed = split_at_pivots(private.as_ref().unwrap_or(source), solver)?.or(private);
@@ -136,6 +143,7 @@ pub fn optimize(
         speedup: before.total() / after.total(),
         main,
         privatized,
+        pruned,
     };
     if settings.always || !optimized.changes().is_empty() && optimized.program.has_steady_part() {
         Ok(optimized)

@@ -10,20 +10,23 @@ const MOST_PIECES: usize = 8;
 /// A statement, and a part of its domain.
 type Instances = (usize, Vec<Affine>);
 
-/// Takes from some pieces the projection of a relation onto one of its two instances.
+/// The projection of a relation onto one of its two instances, as disjoint pieces.
+pub fn projected(relation: &[Affine], keep_twin: bool, solver: &mut Solver) -> Result<Vec<Vec<Affine>>> {
+    let untwinned =
+        |own: &Affine| own.substitute(&|var| if let Var::Twin(dim) = var { Some(Var::Dim(*dim).into()) } else { None });
+    let pieces =
+        solver.project(relation, &|var| matches!(var, Var::Param(_)) || matches!(var, Var::Twin(_)) == keep_twin)?;
+    Ok(pieces.iter().map(|piece| piece.iter().map(untwinned).collect()).collect())
+}
+
+/// Takes such a projection from some pieces.
 fn remove(
-    pieces: Vec<Vec<Affine>>,
+    mut pieces: Vec<Vec<Affine>>,
     relation: &[Affine],
     keep_twin: bool,
     solver: &mut Solver,
 ) -> Result<Option<Vec<Vec<Affine>>>> {
-    let untwinned =
-        |own: &Affine| own.substitute(&|var| if let Var::Twin(dim) = var { Some(Var::Dim(*dim).into()) } else { None });
-    let mut pieces = pieces;
-    for covered in
-        solver.project(relation, &|var| matches!(var, Var::Param(_)) || matches!(var, Var::Twin(_)) == keep_twin)?
-    {
-        let covered: Vec<Affine> = covered.iter().map(untwinned).collect();
+    for covered in projected(relation, keep_twin, solver)? {
         pieces = pieces.iter().map(|piece| solver.subtract(piece, &covered)).collect::<Result<Vec<_>>>()?.concat();
     }
     Ok((pieces.len() <= MOST_PIECES).then_some(pieces))

@@ -2,7 +2,7 @@
 //! subscripts that they share with it, shifted as far as the dependences need.
 
 use super::search::Search;
-use super::situation::{Situation, dims_of};
+use super::situation::{Situation, dims_of, distance};
 use crate::deps::Dependence;
 use crate::plan::Row;
 use crate::presburger::Result;
@@ -23,6 +23,7 @@ pub struct Wanted<'a> {
 }
 
 const MOST_SHIFT: i64 = 16;
+const MOST_MIRROR_SKEW: i64 = 8;
 const MOST_STEPS: usize = 200;
 
 /// The least shifts that make each least distance non-negative; `None` if there are none.
@@ -178,6 +179,26 @@ impl Search<'_> {
         let first = self.solver.minimum(&self.scop.instances(wanted.seed), &row[&wanted.seed])?.unwrap_or(0);
         row.values_mut().for_each(|time| *time = &*time - first);
         Ok(Some(row))
+    }
+
+    /// A row that runs against a skewed one in space and with it in time, so that the two bound diamonds
+    /// (Bandishti, Pananilath and Bondhugula, "Tiling stencil computations to maximize parallelism", SC 2012).
+    pub(super) fn mirrored(&mut self, situation: &Situation, time: &Row, skewed: &Row) -> Result<Option<Row>> {
+        'factors: for factor in 1..=MOST_MIRROR_SKEW {
+            let mut row: Row = time.iter().map(|(own, step)| (*own, step * factor - &skewed[own])).collect();
+            let mut least = Vec::new();
+            for own in situation.dependences.iter().filter(|own| !own.reorderable) {
+                let Some(minimum) = self.least_distance(&own.relation, &distance(own, &row))? else {
+                    continue 'factors;
+                };
+                least.push((own.source, own.target, minimum));
+            }
+            if let Some(shifts) = shifts(&least) {
+                row.iter_mut().for_each(|(own, time)| *time = &*time + shifts.get(own).copied().unwrap_or(0));
+                return Ok(Some(row));
+            }
+        }
+        Ok(None)
     }
 
     /// One of the source's own loops as a row, if it is around all the statements.

@@ -31,6 +31,8 @@ pub struct Search<'a> {
 
 /// The trips of a loop in a nest that is worth optimizing, by the nest's depth.
 const TYPICAL_TRIPS: [f64; 6] = [1.0, 200_003.0, 2003.0, 503.0, 151.0, 53.0];
+/// New code masks what the original skips, so it must win even on data that makes the original skip this much.
+const SHARE_NOT_SKIPPED: f64 = 0.5;
 const MOST_SKEW: i64 = 4;
 /// How many times a time tile reuses its data, at the least.
 const TIME_REUSE: f64 = 6.0;
@@ -157,6 +159,13 @@ impl<'a> Search<'a> {
             };
             let chooses =
                 |own: usize| !scop.statements[own].body.usually_along(&Var::Dim(depth as u32 - 1)).1.is_empty();
+            // A test on data that the innermost loop does not change is made before it, and skips it.
+            let skips = |body: &Body| body.when.is_some_and(|test| !body.varying(&inner)[test]);
+            let skipped = bodies.iter().all(|own| skips(&own.0));
+            let bodies: Vec<(Body, f64)> = match skipped {
+                true => bodies.iter().map(|(body, share)| (body.unconditional(), *share)).collect(),
+                false => bodies,
+            };
             let clamped = group.iter().any(|own| is_case(*own) && bends(*own) || chooses(*own));
             let vectorized =
                 innermost && !clamped && !dependences.iter().any(carried) && bodies.iter().all(|own| plain(&own.0));
@@ -175,7 +184,10 @@ impl<'a> Search<'a> {
                 splits_sums: vectorized,
             };
 
-            total = total + nest.cost(scop, &self.settings.target) * self.weight(main);
+            total = total
+                + nest.cost(scop, &self.settings.target)
+                    * self.weight(main)
+                    * if skipped { SHARE_NOT_SKIPPED } else { 1.0 };
         }
         Ok(total)
     }

@@ -35,15 +35,20 @@ impl Search<'_> {
             true => (8 * second.tile, Plan::Loop(Box::new(second.clone()))),
             false => (second.tile, second.body.clone()),
         };
-        let diagonal = |own: &usize| (*own, first.row[own].floor_div(first.tile) + second.row[own].floor_div(tile));
-        let across = Loop {
-            row: second.row.clone(),
-            tile,
-            threads: true,
-            body: Plan::looped(first.row.clone(), first.tile, inner),
+        if first.tile == 1 {
+            return Ok(None);
+        }
+        let body = Plan::looped(first.row.clone(), first.tile, inner);
+        // A wavefront of skewed tiles is only as wide as there are tiles in time. Diamonds all start at once.
+        let mirror =
+            if crate::knob("DIAMOND", 1) > 0 { self.mirrored(situation, &first.row, &second.row)? } else { None };
+        let ((row, size), body) = match mirror {
+            Some(mirror) => ((mirror.clone(), tile), Plan::looped(mirror, tile, body)),
+            None => ((first.row.clone(), first.tile), body),
         };
-        Ok((first.tile > 1)
-            .then(|| Plan::looped(first.row.keys().map(diagonal).collect(), 1, Plan::Loop(Box::new(across)))))
+        let diagonal = |own: &usize| (*own, row[own].floor_div(size) + second.row[own].floor_div(tile));
+        let across = Loop { row: second.row.clone(), tile, threads: true, body };
+        Ok(Some(Plan::looped(row.keys().map(diagonal).collect(), 1, Plan::Loop(Box::new(across)))))
     }
 
     pub fn add_threads(&mut self, plan: Plan, situation: &Situation) -> Result<Plan> {

@@ -233,6 +233,12 @@ impl Body {
         (body, tests.into_inner())
     }
 
+    /// The body as if each condition on data held.
+    pub fn unconditional(&self) -> Body {
+        let nodes = self.nodes.iter().map(|node| Node { when: None, ..node.clone() }).collect();
+        Body { nodes, when: None, ..self.clone() }.pruned()
+    }
+
     pub fn errno(&self) -> Errno {
         self.nodes.iter().fold(0, |set, node| set | node.errno())
     }

@@ -1,92 +1,53 @@
-//! Runs random loop nests with and without Hedra, and shrinks any that differ. `HEDRA_FUZZ_SEEDS=FIRST..END` picks the
-//! programs; `scripts/fuzz` runs many.
+//! Runs random programs with and without Hedra. `HEDRA_FUZZ_SEEDS=FIRST..END` picks them; `scripts/fuzz` runs many.
 
+mod csmith;
 mod generate;
+mod nests;
 mod program;
 #[path = "../support/mod.rs"]
 mod support;
 
-use program::Program;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::ops::Range;
+use std::sync::Mutex;
 
-const SEEDS_IN_CI: &str = "0..90";
+/// How many programs of a batch Hedra has transformed, and a report for each that has failed.
+type Outcome = (u64, Vec<String>);
 
-/// The flags and options for a seed.
-fn way(seed: u64) -> (&'static str, &'static [&'static str]) {
-    let middle = if cfg!(target_arch = "x86_64") { "-O2 -march=native -mno-avx512f" } else { "-O2 -march=native" };
-    match seed % 7 {
-        0 => ("-O3 -march=native", &["stats"]),
-        1 => ("-O3 -march=native", &["stats", "always"]),
-        2 => ("-O3 -march=native", &["stats", "always", "small-tiles"]),
-        3 => (middle, &["stats", "always", "small-tiles"]),
-        4 => ("-O3 -fno-math-errno -fno-strict-aliasing", &["stats", "always", "small-tiles"]),
-        5 => ("-O2 -g -fwrapv", &["stats", "always", "small-tiles"]),
-        _ => ("-O2 -fopenmp", &["stats", "always", "small-tiles", "parallel"]),
-    }
-}
-
-/// Whether new code has run, or what has gone wrong.
-fn run(program: &Program, flags: &str) -> Result<bool, String> {
-    let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("f.c"), program.text()).unwrap();
-    let build = format!(
-        "{} -Wno-everything -Wbackend-plugin {flags} -I{}/tests/fuzz f.c -lm",
-        support::llvm("clang"),
-        support::ROOT
-    );
-    let done = support::succeed(folder.path(), &format!("{build} && ./a.out"))?;
-    if done.stderr.contains("internal error") { Err(done.stderr) } else { Ok(support::entered(&done.stderr)) }
-}
-
-fn shrunk(mut program: Program, flags: &str) -> Program {
-    loop {
-        let Some(smaller) = program.smaller().find(|smaller| run(smaller, flags).is_err()) else { return program };
-        program = smaller;
-    }
-}
-
-/// Whether new code has run. A failure leaves its smallest program behind.
-fn try_seed(seed: u64) -> Result<bool, String> {
-    let (program, (common, options)) = (generate::generate(seed), way(seed));
-    let flags = format!("{common} {}", support::with_hedra(options));
-    let outcome = run(&program, &flags);
-    // LLVM itself drops a dead call that would set `errno`. Such a program says nothing about Hedra.
-    if outcome.as_ref().is_err_and(|problem| problem.contains("wrong result (-2)")) && run(&program, common).is_err() {
-        return Ok(false);
-    }
-    outcome.map_err(|first| {
-        let blame = if run(&program, common).is_ok() { "" } else { ", and fails without Hedra too" };
-        let (program, path) = (shrunk(program, &flags), format!("{}/fuzz-{seed}.c", env!("CARGO_TARGET_TMPDIR")));
-        std::fs::write(&path, program.text()).unwrap();
-        format!("seed {seed} is shrunk to {path}{blame}\n{}", run(&program, &flags).err().unwrap_or(first))
-    })
+/// Runs batches of seeds on all cores. Returns the share of programs that are transformed.
+fn campaign(in_ci: Range<u64>, batch: u64, attempt: fn(Range<u64>) -> Outcome) -> f64 {
+    let seeds = std::env::var("HEDRA_FUZZ_SEEDS").map_or(in_ci, |seeds| {
+        let (first, end) = seeds.split_once("..").expect("HEDRA_FUZZ_SEEDS is FIRST..END");
+        let [first, end] = [first, end].map(|number| number.parse().expect("a seed is a whole number"));
+        first..end
+    });
+    let pending = Mutex::new(seeds.start / batch..seeds.end.div_ceil(batch));
+    let totals = Mutex::new([0; 3]);
+    let work = || {
+        for number in std::iter::from_fn(|| pending.lock().unwrap().next()) {
+            let own = seeds.start.max(number * batch)..seeds.end.min((number + 1) * batch);
+            let (transformed, failures) = attempt(own.clone());
+            failures.iter().for_each(|report| println!("{report}"));
+            let mut totals = totals.lock().unwrap();
+            *totals = [totals[0] + own.end - own.start, totals[1] + transformed, totals[2] + failures.len() as u64];
+            if totals[0] % 500 == 0 || totals[0] == seeds.end - seeds.start {
+                println!("{} programs, {} transformed, {} failed", totals[0], totals[1], totals[2]);
+            }
+        }
+    };
+    std::thread::scope(|scope| {
+        (0..std::thread::available_parallelism().map_or(1, usize::from)).for_each(|_| _ = scope.spawn(work))
+    });
+    let [programs, transformed, failed] = totals.into_inner().unwrap();
+    assert_eq!(failed, 0);
+    if programs < 50 { 1.0 } else { transformed as f64 / programs as f64 }
 }
 
 #[test]
-fn random_nests_keep_their_results() {
-    let seeds = std::env::var("HEDRA_FUZZ_SEEDS").unwrap_or(SEEDS_IN_CI.into());
-    let (first, end) = seeds.split_once("..").expect("HEDRA_FUZZ_SEEDS is FIRST..END");
-    let [first, end] = [first, end].map(|number| number.parse::<u64>().expect("a seed is a whole number"));
-    let [next, transformed, failed] = [first, 0, 0].map(AtomicU64::new);
-    std::thread::scope(|scope| {
-        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
-            scope.spawn(|| {
-                for seed in
-                    std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|seed| *seed < end)
-                {
-                    match try_seed(seed) {
-                        Ok(entered) => transformed.fetch_add(entered.into(), Ordering::Relaxed),
-                        Err(report) => {
-                            println!("{report}");
-                            failed.fetch_add(1, Ordering::Relaxed)
-                        }
-                    };
-                }
-            });
-        }
-    });
-    let [transformed, failed] = [transformed, failed].map(AtomicU64::into_inner);
-    println!("{} programs, {transformed} ran new code, {failed} failed", end - first);
-    assert_eq!(failed, 0);
-    assert!(end - first < 50 || 2 * transformed >= end - first, "too few programs test anything");
+fn nests_keep_their_results() {
+    assert!(campaign(0..140, nests::BATCH, nests::attempt) >= 0.5, "too few programs test anything");
+}
+
+#[test]
+fn csmith_programs_keep_their_results() {
+    assert!(campaign(0..8, 1, csmith::attempt) > 0.0, "no program tests anything");
 }

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 pub const ARRAYS: usize = 5;
+const LINES_EACH: usize = 1000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Layout {
@@ -142,10 +143,10 @@ impl Program {
         }
     }
 
-    fn function(&self, name: &str) -> String {
+    fn function(&self, name: &str, number: usize) -> String {
         let measuring = name == "measure";
         let mut out = format!(
-            "void {name}(int n0, int m0, int p0, const Array *arrays, const unsigned char *table, void *out) {{\n  \
+            "void {name}{number}(int n0, int m0, int p0, const Array *arrays, const unsigned char *table, void *out) {{\n  \
              {} n = n0, m = m0, p = p0;\n  T s0 = 1, s1 = 2;\n",
             self.size_type
         );
@@ -158,8 +159,8 @@ impl Program {
         out + if self.keeps_scalars && !measuring { "  ((T *)out)[0] = s0, ((T *)out)[1] = s1;\n}\n" } else { "}\n" }
     }
 
-    /// The whole program, which needs only `driver.h`.
-    pub fn text(&self) -> String {
+    /// Its part of a file. Its lines are numbered from a multiple of `LINES_EACH`, which tells whose a nest is.
+    fn part(&self, number: usize) -> String {
         let kind = |own: &Array| {
             format!(
                 "{{{}, {}, {}}}",
@@ -169,14 +170,27 @@ impl Program {
             )
         };
         format!(
-            "#define KINDS {{{}}}\n#define SIZES {}\n#define PICK(i) table[i]\n#include \"driver.h\"\ntypedef {} T;\n{}{}\
-             #pragma clang optimize on\n__attribute__((noinline)) {}",
+            "#line {}\n#undef T\n#define T {}\n#pragma clang optimize off\n{}{}#pragma clang optimize on\n{}\
+             const Program program{number} = {{{{{}}}, {}, measure{number}, reference{number}, kernel{number}}};\n",
+            number * LINES_EACH + 1,
+            self.arrays[0].element.0,
+            self.function("measure", number),
+            self.function("reference", number),
+            self.function("kernel", number),
             self.arrays.iter().map(kind).collect::<Vec<_>>().join(", "),
             [12, 12, 12, 11, 9][depth(&self.nodes).min(4)],
-            self.arrays[0].element.0,
-            self.function("measure"),
-            self.function("reference"),
-            self.function("kernel"),
         )
     }
+}
+
+/// One file with several programs, which saves starting a compiler for each. It is linked with `driver.c`.
+pub fn text(programs: &[Program]) -> String {
+    let parts: String = programs.iter().enumerate().map(|(number, program)| program.part(number)).collect();
+    let listed: String = (0..programs.len()).map(|number| format!("&program{number}, ")).collect();
+    format!("#include \"driver.h\"\n{parts}const Program *const programs[] = {{{listed}0}};\n")
+}
+
+/// The number of the program that `-hedra-stats` means by a line, or else by a function's name.
+pub fn number_at(place: &str) -> Option<usize> {
+    place.strip_prefix("kernel").map_or(place.parse().map(|line: usize| line / LINES_EACH), str::parse).ok()
 }

@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 /// The `hedra` command of this build.
 pub const HEDRA: &str = env!("CARGO_BIN_EXE_hedra");
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+const USUAL_SECONDS: u32 = 120;
 
 /// The plugin, which `cargo test` does not build by itself. `HEDRA_PLUGIN` names another.
 pub fn plugin() -> &'static Path {
@@ -69,18 +70,28 @@ pub struct Output {
     pub stderr: String,
 }
 
+fn shell_within(folder: &Path, command: &str, seconds: u32) -> Output {
+    let mut bash = Command::new("timeout");
+    bash.args([&seconds.to_string(), "bash", "-o", "pipefail", "-c", command]).current_dir(folder);
+    // More threads than cores must not spin.
+    bash.env_remove("HEDRA_FLAGS").env("OMP_NUM_THREADS", "3").env("OMP_WAIT_POLICY", "passive");
+    let (done, text) = (bash.output().expect("bash runs"), |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned());
+    let late = if done.status.code() == Some(124) { format!("no end after {seconds} seconds") } else { String::new() };
+    Output { success: done.status.success(), stdout: text(&done.stdout), stderr: text(&done.stderr) + &late }
+}
+
 /// Runs a shell command in a folder, and ends it if it takes two minutes.
 pub fn shell(folder: &Path, command: &str) -> Output {
-    let mut bash = Command::new("timeout");
-    bash.args(["120", "bash", "-o", "pipefail", "-c", command]).current_dir(folder);
-    let done = bash.env_remove("HEDRA_FLAGS").env("OMP_NUM_THREADS", "3").output().expect("bash runs");
-    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    Output { success: done.status.success(), stdout: text(&done.stdout), stderr: text(&done.stderr) }
+    shell_within(folder, command, USUAL_SECONDS)
 }
 
 /// Like `shell`, with a failure as an error that shows the command and its output.
 pub fn succeed(folder: &Path, command: &str) -> Result<Output, String> {
-    let done = shell(folder, command);
+    succeed_within(folder, command, USUAL_SECONDS)
+}
+
+pub fn succeed_within(folder: &Path, command: &str, seconds: u32) -> Result<Output, String> {
+    let done = shell_within(folder, command, seconds);
     if done.success { Ok(done) } else { Err(format!("failed: {command}\n{}{}", done.stdout, done.stderr)) }
 }
 

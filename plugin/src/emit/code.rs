@@ -167,9 +167,12 @@ impl Coder<'_> {
             return body(first);
         }
         let open = own.finish == Finish::Open;
-        let closing = builder.count(first, last, own.step, body);
+        let closing = match own.finish {
+            Finish::Steady | Finish::Open | Finish::Border => builder.count_visibly(first, last, own.step, body),
+            Finish::Done | Finish::Threads => builder.count(first, last, own.step, body),
+        };
         builder.mark_loop(closing, open, open);
         // Left to guess, LLVM takes the deeper loops of the borders for the hot ones, and gives them the registers.
-        builder.expect_trips(closing, if own.finish == Finish::Done { 4 } else { 256 });
+        builder.expect_trips(closing, if matches!(own.finish, Finish::Done | Finish::Border) { 4 } else { 256 });
     }
 }

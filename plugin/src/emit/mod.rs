@@ -276,7 +276,13 @@ impl Job<'_> {
         self.program.prelude.iter().for_each(|(var, value)| coder.code(&Code::Let(*var, value.clone())));
         let no_memory = exit(Outcome::Failed, "no memory for buffers".into());
         let memory = coder.allocate(no_memory);
-        let log = self.verify.as_ref().map(|cells| coder.open_log(cells, no_memory));
+        let log = self.verify.as_ref().map(|cells| {
+            let give_up = Builder::at(function, function.add_block("release"), self.line);
+            let start = give_up.here();
+            memory.iter().for_each(|memory| runtime::release(&give_up, *memory));
+            give_up.jump(no_memory);
+            coder.open_log(cells, start)
+        });
         coder.code(&self.program.code);
         log.into_iter().for_each(|log| coder.undo(log));
         memory.into_iter().for_each(|memory| runtime::release(&builder, memory));

@@ -3,6 +3,7 @@
 use super::shim;
 use super::value::llvm;
 use super::{Block, Function, Module, Opcode, Predicate, Ty, Value};
+
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 use llvm_sys::{LLVMAtomicOrdering, LLVMAtomicRMWBinOp};
@@ -100,6 +101,17 @@ impl Builder {
 
     pub fn freeze(&self, value: Value) -> Value {
         Value(llvm!(LLVMBuildFreeze(self.raw, value.0, UNNAMED)))
+    }
+
+    /// The same integer, of which LLVM knows nothing. It costs no instruction.
+    pub fn opaque(&self, value: Value) -> Value {
+        if self.module.pointer_bits() < 64 {
+            return value;
+        }
+        let copy =
+            self.call_with(value.ty(), |signature| Value(llvm!(shim::hedra_empty_assembly(signature.0))), &[value]);
+        llvm!(shim::hedra_mark_pure(copy.0));
+        copy
     }
 
     pub fn compare(&self, predicate: Predicate, left: Value, right: Value) -> Value {
@@ -346,11 +358,28 @@ impl Builder {
 
     /// `for (i = first; i <= last; i += step) body(i);`. Returns the branch that closes the loop.
     pub fn count(&self, first: Value, last: Value, step: i64, body: impl FnOnce(Value)) -> Value {
+        self.count_as(first, last, step, |counter| self.opaque(counter), body)
+    }
+
+    /// Like `count`, whose counter is hidden: LLVM's analyses of strides take a third of the compile time, and pay
+    /// only in the loops where the time goes.
+    pub fn count_visibly(&self, first: Value, last: Value, step: i64, body: impl FnOnce(Value)) -> Value {
+        self.count_as(first, last, step, |counter| counter, body)
+    }
+
+    fn count_as(
+        &self,
+        first: Value,
+        last: Value,
+        step: i64,
+        seen: impl FnOnce(Value) -> Value,
+        body: impl FnOnce(Value),
+    ) -> Value {
         let (top, after) = (self.function.add_block("loop"), self.function.add_block("after"));
         let counter = self.variable(first);
         self.branch(self.at_most(first, last), top, after);
         self.go_to(top);
-        let current = self.get(counter);
+        let current = seen(self.get(counter));
         body(current);
         let step = self.index(step);
         let next = Value(llvm!(LLVMBuildNSWAdd(self.raw, current.0, step.0, UNNAMED)));

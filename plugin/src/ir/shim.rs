@@ -71,6 +71,8 @@ unsafe extern "C" {
     -> Value;
     pub fn hedra_masked_load(at: LLVMBuilderRef, ty: LLVMTypeRef, pointer: Value, alignment: u32, mask: Value)
     -> Value;
+    pub fn hedra_empty_assembly(signature: LLVMTypeRef) -> LLVMValueRef;
+    pub fn hedra_mark_pure(call: LLVMValueRef);
     pub fn hedra_masked_store(at: LLVMBuilderRef, value: Value, pointer: Value, alignment: u32, mask: Value);
     pub fn hedra_inherit(function: Value, parent: Value, line: u32);
     pub fn hedra_set_line(at: LLVMBuilderRef, line: u32);

@@ -222,6 +222,8 @@ impl Lifter<'_> {
             if !guards_loop && condition.polys().iter().any(|poly| self.may_be_overwritten(poly)) {
                 return Ok(None);
             }
+            let condition =
+                if targets.len() == 2 { Self::as_one_piece(condition, *to == targets[0]) } else { condition };
             match self.restrict_all(&place.pieces, &condition.map(&|poly| self.rebased(poly))) {
                 Ok(pieces) => places.push(Place { pieces, when: place.when.clone() }),
                 Err(obstacle) if obstacle.reason == Reason::OutOfBudget => return Err(obstacle),
@@ -230,6 +232,22 @@ impl Lifter<'_> {
         }
         self.evolution.edge_condition((block, targets[0]), false);
         Ok(Some(places))
+    }
+
+    /// The condition of one of a branch's two edges. If it is invariant and not convex, it becomes a test of one
+    /// parameter, since each of its pieces would get a copy of all that follows.
+    fn as_one_piece(condition: Condition, is_first: bool) -> Condition {
+        if condition.varies() || matches!(condition, Condition::NonNegative(_)) || condition.as_truth().is_some() {
+            return condition;
+        }
+
+        let flag =
+            Atom::Select(Rc::new((if is_first { condition.clone() } else { condition.negated() }, 1.into(), 0.into())));
+        let is_set = Condition::NonNegative(Poly::from(flag).offset(-1));
+        let test = if is_first { is_set } else { is_set.negated() };
+        let is_convex =
+            condition.conjuncts().iter().all(|part| matches!(part, Condition::NonNegative(_) | Condition::Zero(_)));
+        if is_convex { Condition::All(vec![test, condition]) } else { test }
     }
 
     /// Whether the polynomial rests on a load from an object that the region stores into.

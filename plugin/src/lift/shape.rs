@@ -50,8 +50,12 @@ fn split_symbolic(offset: &Poly, symbolic: &[Poly]) -> Option<(Vec<Poly>, Poly)>
 
 /// An offset with each remainder taken as 0. Otherwise `i * n + i % 2` would seem to step by `n + 1`.
 fn without_remainders(offset: &Poly) -> Poly {
+    // A remainder that picks one of several padded planes has a constant in its stride, which must stay there.
+    let has_stride = |floor: &Atom| offset.terms().iter().any(|term| term.0.len() > 1 && term.0.contains(floor));
     offset.terms().iter().fold(Poly::default(), |sum, (monomial, factor)| match &monomial[..] {
-        [Atom::Floor(numerator, denominator)] if factor % i128::from(*denominator) == 0 => {
+        [floor @ Atom::Floor(numerator, denominator)]
+            if factor % i128::from(*denominator) == 0 && !has_stride(floor) =>
+        {
             sum.plus(&numerator.scaled(factor / i128::from(*denominator)))
         }
         _ => sum.plus(&Poly::from_terms([(monomial.clone(), *factor)])),
