@@ -86,7 +86,8 @@ const RUNS: usize = 3;
 
 /// One file, compiled in each way.
 struct Compiled {
-    seconds: [f64; 3],
+    /// Without Hedra and with its defaults.
+    seconds: [f64; 2],
     /// With Hedra's defaults.
     remarks: String,
     is_changed_if_forced: bool,
@@ -103,30 +104,37 @@ impl Base {
     }
 
     fn compile(&self, crates: &Path, objects: &Path, file: &str) -> Result<Compiled, String> {
-        let (mut seconds, mut remarks) = ([0.0; 3], Vec::new());
         let own = Path::new(file).file_name().unwrap_or_default().to_string_lossy();
         // A driver includes the headers of a library that is all header, and does not compile them again.
         let flags = if self.files.starts_with('/') && file.starts_with(ROOT) { "" } else { self.flags };
-        let modules = if self.modules.is_empty() { String::new() } else { format!("-J{}", objects.display()) };
-        for (way, options) in WAYS.iter().enumerate() {
-            let plugin = options.map_or(String::new(), with_hedra);
+        let modules =
+            |way| if self.modules.is_empty() { String::new() } else { format!("-J{}/{way}", objects.display()) };
+        let one = |way: usize| {
+            let plugin = WAYS[way].map_or(String::new(), with_hedra);
             let object = objects.join(format!("{own}.{way}.o"));
             let build = format!(
-                "{} -O3 -march=native -Rpass=hedra -Rpass-missed=hedra {plugin} {flags} {modules} -c {file} -o {}",
+                "{} -O3 -march=native -Rpass=hedra -Rpass-missed=hedra {plugin} {flags} {} -c {file} -o {}",
                 llvm(self.compiler),
+                modules(way),
                 object.display()
             );
             let done = run(crates, &format!("TIMEFORMAT='%U %S'; time {build}"))?;
             if done.stderr.contains("internal error") {
                 return Err(format!("{build}\n{}", done.stderr));
             }
-            seconds[way] = done.stderr.split_whitespace().rev().take(2).filter_map(|own| own.parse::<f64>().ok()).sum();
-            remarks.push(done.stderr);
-        }
-        Ok(Compiled { seconds, is_changed_if_forced: is_changed(&remarks[2]), remarks: remarks.swap_remove(1) })
+            let seconds: f64 =
+                done.stderr.split_whitespace().rev().take(2).filter_map(|own| own.parse::<f64>().ok()).sum();
+            Ok((seconds, done.stderr))
+        };
+        // At the same time, so that all meet the same noise. It is processor time that counts.
+        let [plain, hedra, forced] = std::thread::scope(|scope| {
+            [0, 1, 2].map(|way| scope.spawn(move || one(way))).map(|own| own.join().expect("a build does not panic"))
+        });
+        let (plain, hedra, forced) = (plain?, hedra?, forced?);
+        Ok(Compiled { seconds: [plain.0, hedra.0], remarks: hedra.1, is_changed_if_forced: is_changed(&forced.1) })
     }
 
-    /// The best time of the driver in each way.
+    /// The best time of the driver in each way. Its output must be the same in all.
     fn drive(&self, objects: &Path) -> Result<[f64; 3], String> {
         let (mut best, mut wanted) = ([f64::INFINITY; 3], None);
         for way in 0..WAYS.len() {
@@ -147,6 +155,7 @@ impl Base {
 
     fn build(&self, crates: &Path, only: Option<&Regex>) -> Result<(Vec<Compiled>, Option<[f64; 3]>), String> {
         let objects = tempfile::tempdir().map_err(|problem| problem.to_string())?;
+        run(objects.path(), "mkdir 0 1 2")?;
         let (modules, mut files) = (self.listed(crates, self.modules)?, self.listed(crates, self.files)?);
         files.insert(0, format!("{ROOT}/benches/real/{}", self.driver));
         files.retain(|file| !modules.contains(file) && only.is_none_or(|only| only.is_match(file)));
@@ -162,7 +171,7 @@ impl Base {
         };
         std::thread::scope(|scope| {
             let cores = std::thread::available_parallelism().map_or(1, usize::from);
-            let workers: Vec<_> = (0..cores).map(|_| scope.spawn(work)).collect();
+            let workers: Vec<_> = (0..cores.div_ceil(2)).map(|_| scope.spawn(work)).collect();
             compiled.extend(workers.into_iter().flat_map(|worker| worker.join().expect("a worker does not panic")));
         });
         let compiled = compiled.into_iter().collect::<Result<_, _>>()?;
@@ -182,10 +191,10 @@ fn growth<'c>(files: impl Iterator<Item = &'c Compiled> + Clone) -> String {
 
 /// What has become of each nest, by its place: the reason for leaving it, or `None` if it is optimized.
 fn verdicts(files: &[Compiled]) -> Result<BTreeMap<&str, Option<String>>, regex::Error> {
-    let remark = Regex::new(r"(?m)^(\S+:\d+):\d+: remark: (?:optimized|left [^:]*: ([^;\[\n]*))")?;
-    let (name, mut verdicts) = (Regex::new("`.*` ")?, BTreeMap::new());
+    let remark = Regex::new(r"(?m)^(\S+:\d+):\d+: remark: (?:optimized|left [^:]*: ([^;\n]*?)(?:;| \[-R))")?;
+    let (name, mut verdicts) = (Regex::new("call to `.*` ")?, BTreeMap::new());
     for found in files.iter().flat_map(|file| remark.captures_iter(&file.remarks)) {
-        let reason = found.get(2).map(|reason| name.replace(reason.as_str(), "a function ").trim().to_owned());
+        let reason = found.get(2).map(|reason| name.replace(reason.as_str(), "call to a function ").trim().to_owned());
         let known = verdicts.entry(found.get(1).map_or("", |place| place.as_str())).or_insert(reason.clone());
         *known = reason.min(known.take());
     }

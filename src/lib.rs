@@ -19,8 +19,3 @@ pub mod schedule;
 pub mod scop;
 #[doc(hidden)]
 pub mod transform;
-
-#[doc(hidden)]
-pub fn knob(name: &str, usual: i64) -> i64 {
-    std::env::var(format!("K_{name}")).map_or(usual, |own| own.parse().unwrap())
-}

@@ -337,7 +337,7 @@ impl Pass<'_> {
             thresholds: &[],
             thread_threshold: None,
             target: self.settings.target,
-            has_quick_masks: self.settings.target.vector_registers > 16 && function.has_feature("avx512vl"),
+
             name: format!("{}.hedra.{}", function.name(), self.made),
             line: nest.line(),
             stats: self.options.stats,

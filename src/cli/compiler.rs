@@ -30,7 +30,12 @@ pub(super) fn tool_for(file: &Path) -> Option<&'static str> {
         "ll" | "bc" => "opt",
         "c" | "i" => "clang",
         "cc" | "cpp" | "cxx" | "C" | "c++" | "ii" => "clang++",
-        other if ["f", "for", "f77", "f90", "f95", "f03", "f08"].contains(&other.to_lowercase().as_str()) => "flang",
+        other
+            if ["f", "ff", "for", "fpp", "ftn", "f77", "f90", "f95", "f03", "f08", "f18"]
+                .contains(&other.to_lowercase().as_str()) =>
+        {
+            "flang"
+        }
         _ => return None,
     })
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+use super::compiler::tool_for;
 use super::input::Failure;
 use super::toolchain::{Language, Tool};
 
@@ -97,10 +98,8 @@ pub(super) fn command(language: Language, words: &[OsString]) -> Result<Command,
     }
     let plugin = tool.plugin()?;
     let with_plugin = |flag: &str| OsString::from_iter([flag.as_ref(), plugin.as_os_str()]);
-    let is_fortran = |word: &OsString| {
-        let ending = Path::new(word).extension().unwrap_or_default().to_ascii_lowercase();
-        word == "-" || ending.as_encoded_bytes().starts_with(b"f") || ["ll", "bc", "i"].iter().any(|own| ending == *own)
-    };
+    // flang warns of a plugin when it only links.
+    let is_source = |word: &OsString| word == "-" || tool_for(Path::new(word)).is_some();
     if language != Language::Fortran {
         // Options on the command line reach ccache and distcc, and after -Xclang they keep away from the assembler.
         command.arg("--start-no-unused-arguments").arg(with_plugin("-fpass-plugin="));
@@ -109,7 +108,7 @@ pub(super) fn command(language: Language, words: &[OsString]) -> Result<Command,
         }
         command.args(options.iter().flat_map(|option| ["-Xclang", "-mllvm", "-Xclang", option]));
         command.arg("--end-no-unused-arguments");
-    } else if inputs().any(is_fortran) || has("-x") {
+    } else if inputs().any(is_source) || has("-x") {
         command.arg(with_plugin("-fpass-plugin="));
     }
     command.args(&rest);

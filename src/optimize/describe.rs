@@ -1,7 +1,6 @@
 //! What a plan does, in words.
 
 use super::Optimized;
-use super::situation::dims_of;
 use crate::plan::{Loop, Plan, Row};
 use crate::scop::Var;
 
@@ -20,7 +19,7 @@ impl Optimized {
         self.plan.visit(&mut |node| {
             let Plan::Loop(own) = node else { return };
             let loops = own.row.iter().filter_map(|(statement, time)| {
-                Some(&self.scop.statements[*statement].position[..=*dims_of(time).last()?])
+                Some(&self.scop.statements[*statement].position[..=*time.dims().last()?])
             });
             found |= matches!(own.body, Plan::Sequence(_) | Plan::Loop(_))
                 && loops.collect::<Vec<_>>().windows(2).any(|pair| pair[0] != pair[1]);
@@ -44,7 +43,7 @@ impl Optimized {
                 };
                 diamonds |= own.threads && matches!(&own.body, Plan::Loop(inner) if opposes(inner));
                 tiles.extend((own.tile > 1 && own.row.contains_key(&self.main)).then_some(own.tile));
-                skewed |= own.tile > 1 && own.row.values().any(|time| dims_of(time).len() > 1);
+                skewed |= own.tile > 1 && own.row.values().any(|time| time.dims().len() > 1);
                 threads |= own.threads;
                 rows.extend((own.tile == 1).then_some(&own.row));
             }
@@ -58,7 +57,7 @@ impl Optimized {
             ),
             _ => {}
         });
-        let order: Vec<usize> = rows.iter().filter_map(|row| dims_of(row.get(&self.main)?).pop()).collect();
+        let order: Vec<usize> = rows.iter().filter_map(|row| row.get(&self.main)?.dims().pop()).collect();
         let kernel = self.plan.kernels().into_iter().find(|kernel| kernel.statements.contains(&self.main));
         let mut phrases: Vec<String> = Vec::new();
         let mut say = |applies: bool, phrase: String| phrases.extend(applies.then_some(phrase));

@@ -4,10 +4,10 @@
 use super::cost::{Cost, Stride, stride};
 use super::rows::Wanted;
 use super::search::{Choice, Search};
-use super::situation::{Situation, dims_of, distance};
+use super::situation::{Situation, distance};
 use crate::plan::Row;
 use crate::presburger::Result;
-use crate::scop::{Access, ArrayId, Var};
+use crate::scop::{Access, Affine, ArrayId, Var};
 
 pub struct Cluster {
     pub statements: Vec<usize>,
@@ -27,7 +27,7 @@ impl Search<'_> {
     /// The loops of a statement that are neither tiled nor short.
     fn long_dims(&self, situation: &Situation, statement: usize) -> Vec<usize> {
         let is_long = |dim: &usize| {
-            !self.is_fixed(situation, statement, &Row::from([(statement, crate::scop::Affine::dim(*dim))]))
+            !self.is_fixed(situation, statement, &Row::from([(statement, Affine::dim(*dim))]))
                 || self.trips(statement, *dim) > SHORT
         };
         situation.untiled(statement).into_iter().filter(is_long).collect()
@@ -148,13 +148,13 @@ impl Search<'_> {
             return Ok(Vec::new());
         };
         let moving: Vec<usize> = (0..ours.subscripts.len())
-            .filter(|at| dims_of(&ours.subscripts[*at]).iter().any(|dim| situation.untiled(seed).contains(dim)))
+            .filter(|at| ours.subscripts[*at].dims().iter().any(|dim| situation.untiled(seed).contains(dim)))
             .collect();
         // Whole rows are kept together, since that is what prefetchers follow.
         let outer = &moving[..moving.len().saturating_sub(1).max(1).min(moving.len())];
-        let dims: Vec<usize> = outer.iter().filter_map(|at| dims_of(&ours.subscripts[*at]).pop()).collect();
+        let dims: Vec<usize> = outer.iter().filter_map(|at| ours.subscripts[*at].dims().pop()).collect();
         let rows = self.common_rows(situation, seed, &dims)?;
-        let meets = |(row, at): (&Row, &usize)| dims_of(&row[&other]).last() == dims_of(&theirs.subscripts[*at]).last();
+        let meets = |(row, at): (&Row, &usize)| row[&other].dims().last() == theirs.subscripts[*at].dims().last();
         if rows.len() < outer.len() || !rows.iter().zip(outer).all(meets) {
             return Ok(Vec::new());
         }
@@ -167,7 +167,7 @@ impl Search<'_> {
                 && statement
                     .body
                     .accesses()
-                    .any(|access| !down(access) && access.subscripts.iter().flat_map(dims_of).count() > 1)
+                    .any(|access| !down(access) && access.subscripts.iter().flat_map(Affine::dims).count() > 1)
         };
         let rows_together = if situation.statements().iter().any(walks_column) { 4 * STREAM_ROWS } else { STREAM_ROWS };
         let last = self.settings.tile(if moving.len() == 1 { 1024 } else { rows_together }, 1);

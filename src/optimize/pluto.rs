@@ -2,7 +2,7 @@
 
 use super::affine::{Constraints, Options};
 use super::search::Search;
-use super::situation::{Situation, dims_of};
+use super::situation::Situation;
 use crate::plan::Row;
 use crate::presburger::{Error, Map, Params, Polyhedron, Result, Set, Tuple, UnionMap, UnionSet};
 use crate::schedule::Node;
@@ -61,7 +61,7 @@ impl Search<'_> {
                 Some((statement, affine_of(value.divisions().is_empty().then(|| value.row())?, &columns).ok()?))
             };
             let Some(row) = situation.statements().into_iter().map(time).collect::<Option<Row>>() else { break };
-            if row.iter().any(|(own, time)| dims_of(time).iter().any(|dim| situation.open[own].contains(dim))) {
+            if row.iter().any(|(own, time)| time.dims().iter().any(|dim| situation.open[own].contains(dim))) {
                 rows.push(row);
             }
         }

@@ -1,6 +1,5 @@
 //! Gives each trip of a loop its own copy of a small work array that no trip reads before it has written it.
 
-use super::situation::dims_of;
 use crate::deps::{Dependence, conflicts};
 use crate::presburger::Result;
 use crate::scop::{Access, Affine, Array, ArrayId, Body, Scop, Solver, Statement, Storage, Var, all, shared_loops};
@@ -104,7 +103,7 @@ fn private_loops(scop: &Scop, array: ArrayId, solver: &mut Solver) -> Result<Opt
     for loops in (1..=shared).rev().filter(|_| is_read) {
         let is_reused = accesses().all(|own| !own.uses(&Var::Dim(loops as u32 - 1)));
         let inner = |own: &Access| {
-            own.subscripts.iter().filter(|subscript| dims_of(subscript).iter().any(|dim| *dim >= loops)).count()
+            own.subscripts.iter().filter(|subscript| subscript.dims().iter().any(|dim| *dim >= loops)).count()
         };
         // An array that the program declares with a fixed size is small in every dimension.
         let is_small = accesses().all(|own| inner(own) <= 1) || scop.is_temporary(array);

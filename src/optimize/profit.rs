@@ -2,7 +2,7 @@
 
 use super::cost::Cost;
 use super::search::Search;
-use super::situation::{Situation, dims_of};
+use super::situation::Situation;
 use crate::plan::Plan;
 use crate::presburger::Result;
 use crate::scop::{Affine, Var};
@@ -58,7 +58,7 @@ impl Search<'_> {
         if after.compute > GAIN * before.compute {
             // All the gain is in the cache, so the data must not fit there as it is.
             let dims = |own: &crate::scop::Access| {
-                own.subscripts.iter().flat_map(dims_of).collect::<std::collections::BTreeSet<_>>()
+                own.subscripts.iter().flat_map(Affine::dims).collect::<std::collections::BTreeSet<_>>()
             };
             let widest = statement.body.accesses().max_by_key(|own| dims(own).len()).unwrap_or(&statement.body.target);
             let least = 2 * self.settings.target.l2_bytes / self.scop.arrays[widest.array].element.bytes();

@@ -2,7 +2,7 @@
 //! subscripts that they share with it, shifted as far as the dependences need.
 
 use super::search::Search;
-use super::situation::{Situation, dims_of, distance};
+use super::situation::{Situation, distance};
 use crate::deps::Dependence;
 use crate::plan::Row;
 use crate::presburger::Result;
@@ -57,11 +57,11 @@ impl Search<'_> {
             {
                 let pairs = theirs.subscripts.iter().zip(&ours.subscripts).filter(|_| theirs.array == ours.array);
                 for (subscript, matching) in
-                    pairs.filter(|(a, b)| dims_of(a) == [dim] && !a.has_floor() && !b.has_floor() && !b.has_data())
+                    pairs.filter(|(a, b)| a.dims() == [dim] && !a.has_floor() && !b.has_floor() && !b.has_data())
                 {
                     let slope = subscript.coefficient(&Var::Dim(dim as u32));
                     let guess = (matching - (subscript - Affine::dim(dim) * slope)) * (slope * sign);
-                    let guess = if dims_of(&guess).is_empty() { guess } else { &guess - guess.constant() };
+                    let guess = if guess.dims().is_empty() { guess } else { &guess - guess.constant() };
                     by_subscript.extend((slope.abs() == 1).then_some((!self.scop.is_written(ours.array), guess)));
                 }
             }
@@ -85,7 +85,7 @@ impl Search<'_> {
                 .filter(|bound| bound.slope(&var).is_some_and(|slope| slope.abs() == 1))
             {
                 let outside = (bound.replace(&var, &0.into()) + 1) * -bound.coefficient(&var);
-                guesses.extend(dims_of(&outside).iter().all(|dim| *dim < shared).then_some(outside));
+                guesses.extend(outside.dims().iter().all(|dim| *dim < shared).then_some(outside));
             }
             guesses.extend(open.iter().rev().map(|dim| Affine::dim(*dim)));
         }
@@ -93,7 +93,7 @@ impl Search<'_> {
         let mut fresh = if wanted.remaining == 0 { situation.untiled(statement) } else { open.clone() };
         fresh.retain(|dim| !used.contains(dim));
         let brings_loop = |guess: &Affine| {
-            let open: Vec<usize> = dims_of(guess).into_iter().filter(|dim| open.contains(dim)).collect();
+            let open: Vec<usize> = guess.dims().into_iter().filter(|dim| open.contains(dim)).collect();
             matches!(open[..], [dim] if fresh.contains(&dim) && guess.coefficient(&Var::Dim(dim as u32)).abs() == 1)
         };
         let mut kept: Vec<Affine> = Vec::new();

@@ -4,7 +4,7 @@
 use super::Settings;
 use super::cost::{Cost, Nest, Stride, lane_bytes, stride};
 use super::rows::Wanted;
-use super::situation::{Situation, dims_of};
+use super::situation::Situation;
 use crate::deps::Dependence;
 use crate::plan::{Plan, Row};
 use crate::presburger::Result;
@@ -284,7 +284,7 @@ impl<'a> Search<'a> {
         }
         let mut arrays: Vec<usize> = Vec::new();
         for access in situation.open.keys().flat_map(|own| self.scop.statements[*own].body.accesses()) {
-            let spans = dims_of(&access.subscripts.iter().fold(Affine::default(), |sum, own| sum * 3 + own)).len() + 1
+            let spans = access.subscripts.iter().fold(Affine::default(), |sum, own| sum * 3 + own).dims().len() + 1
                 >= dims.len();
             arrays.extend((spans && !arrays.contains(&access.array)).then_some(access.array));
         }

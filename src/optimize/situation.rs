@@ -19,15 +19,6 @@ pub struct Situation {
     pub cached: bool,
 }
 
-/// The coordinates in an expression, in order.
-pub fn dims_of(expression: &Affine) -> Vec<usize> {
-    let mut dims = Vec::new();
-    expression.visit(&mut |var| dims.extend(if let Var::Dim(dim) = var { Some(*dim as usize) } else { None }));
-    dims.sort_unstable();
-    dims.dedup();
-    dims
-}
-
 /// Whether a statement folds values into one cell throughout its two innermost loops.
 pub fn is_running_total(statement: &Statement) -> bool {
     let (body, depth) = (&statement.body, statement.depth() as u32);
@@ -97,7 +88,7 @@ impl Situation {
 
     /// The open coordinate that a row runs along, as opposed to those that only skew it.
     pub fn leading(&self, statement: usize, row: &Row) -> Option<usize> {
-        dims_of(&row[&statement]).into_iter().rfind(|dim| self.open[&statement].contains(dim))
+        row[&statement].dims().into_iter().rfind(|dim| self.open[&statement].contains(dim))
     }
 
     /// The open coordinates that no tile limits.

@@ -19,7 +19,7 @@ impl Search<'_> {
         each.sum()
     }
 
-    /// Turns tile loops that all carry dependences into a loop over their diagonals, whose tiles are independent.
+    /// Turns tile loops that all carry dependences into a loop over diagonals, whose tiles are independent.
     fn wavefront(&mut self, outer: &Loop, situation: &Situation) -> Result<Option<Plan>> {
         let mut band = vec![outer];
         while let Some(Plan::Loop(inner)) = band.last().map(|own| &own.body).filter(|_| band.len() < 2) {
@@ -40,9 +40,7 @@ impl Search<'_> {
         }
         let body = Plan::looped(first.row.clone(), first.tile, inner);
         // A wavefront of skewed tiles is only as wide as there are tiles in time. Diamonds all start at once.
-        let mirror =
-            if crate::knob("DIAMOND", 1) > 0 { self.mirrored(situation, &first.row, &second.row)? } else { None };
-        let ((row, size), body) = match mirror {
+        let ((row, size), body) = match self.mirrored(situation, &first.row, &second.row)? {
             Some(mirror) => ((mirror.clone(), tile), Plan::looped(mirror, tile, body)),
             None => ((first.row.clone(), first.tile), body),
         };

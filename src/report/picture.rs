@@ -35,12 +35,6 @@ fn points(set: &Set, budget: &mut Budget) -> Result<Vec<Vec<i64>>> {
     Ok(set.points(budget)?.iter().map(coordinates).collect())
 }
 
-fn dims_of(expression: &Affine) -> BTreeSet<usize> {
-    let mut dims = BTreeSet::new();
-    expression.visit(&mut |var| dims.extend(if let Var::Dim(dim) = var { Some(*dim as usize) } else { None }));
-    dims
-}
-
 /// The image and its caption, for the deepest statement.
 pub fn draw(document: &Document, budget: &mut Budget) -> Result<Option<(String, String)>> {
     let size = |own: &usize| (document.statements[*own].domain.dims(), document.statements[*own].accesses.len());
@@ -57,11 +51,11 @@ pub fn draw(document: &Document, budget: &mut Budget) -> Result<Option<(String, 
         }
     }
     let mut axes: Vec<usize> = Vec::new();
-    for dim in tiles.iter().flat_map(dims_of).chain(0..depth) {
+    for dim in tiles.iter().flat_map(Affine::dims).chain(0..depth) {
         axes.extend((!axes.contains(&dim)).then_some(dim));
     }
     let axes = [axes[0].min(axes[1]), axes[0].max(axes[1])];
-    tiles.retain(|own| dims_of(own).iter().all(|dim| axes.contains(dim)));
+    tiles.retain(|own| own.dims().iter().all(|dim| axes.contains(dim)));
     // Further ones are blocks within these, and would blur them.
     tiles.truncate(2);
 

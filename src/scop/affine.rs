@@ -101,6 +101,15 @@ impl Affine {
         }
     }
 
+    /// The coordinates that occur, in order.
+    pub fn dims(&self) -> Vec<usize> {
+        let mut dims = Vec::new();
+        self.visit(&mut |var| dims.extend(if let Var::Dim(dim) = var { Some(*dim as usize) } else { None }));
+        dims.sort_unstable();
+        dims.dedup();
+        dims
+    }
+
     pub fn uses(&self, var: &Var) -> bool {
         self.any(&|own| own == var)
     }

@@ -277,7 +277,7 @@ impl Vectorizer<'_, '_> {
                 let Some(active) = self.active(body.when, true) else { return whole() };
                 let mask = self.reversed(self.vector(&active), spread);
                 let masked = || builder.masked_store(vector, address, alignment, mask);
-                if body.when.is_some() || self.coder.job.has_quick_masks {
+                if body.when.is_some() || self.coder.job.target.has_masks(ty.bytes(), true) {
                     return masked();
                 }
                 // A masked store is slow here, and a border's masks are mostly full.

@@ -47,8 +47,7 @@ pub struct Job<'a> {
     pub thresholds: &'a [Threshold],
     pub thread_threshold: Option<&'a Threshold>,
     pub target: Target,
-    /// Whether masked stores are as quick as plain ones.
-    pub has_quick_masks: bool,
+
     pub name: String,
     pub line: u32,
     pub stats: bool,

@@ -118,6 +118,8 @@ struct Lifter<'a> {
 
 const MOST_INSTRUCTIONS: usize = 3000;
 const MOST_PHIS_IN_BLOCK: usize = 500;
+/// Smaller vectors are how front ends pass pairs of numbers.
+const SMALLEST_VECTOR: u64 = 16;
 const MOST_TRIES: usize = 4;
 
 pub fn lift(region: &Region, host: Host, solver: &mut Solver) -> Lifting<Lifted> {
@@ -216,6 +218,12 @@ impl<'a> Lifter<'a> {
             }
             for (instruction, index) in self.cfg.blocks[block].instructions().zip(0..) {
                 self.roles.insert(instruction, screen::role(instruction, self.host)?);
+                let moved = instruction
+                    .address()
+                    .map(|_| if instruction.ty().is_sized() { instruction } else { instruction.operand(0) });
+                if moved.is_some_and(|own| own.ty().is_vector() && self.module.size_of(own.ty()) >= SMALLEST_VECTOR) {
+                    return Err(Reason::Vectorized.at(instruction));
+                }
                 self.places.insert(instruction, (block, index));
                 let crowded = instruction.is(crate::ir::Opcode::LLVMPHI) && index as usize > MOST_PHIS_IN_BLOCK;
                 if crowded || self.places.len() > MOST_INSTRUCTIONS {

@@ -20,6 +20,7 @@ pub enum Reason {
     TooComplex,
     OutOfBudget,
     Pragma,
+    Vectorized,
     /// Lifting may succeed if this load is read as data.
     RetryAsData,
     /// Lifting may succeed if branches that guard no loop are all taken to depend on data.
@@ -102,6 +103,7 @@ impl Reason {
                 "the loops have too many statements, levels or cases; split them into simpler nests"
             }
             Reason::OutOfBudget => "analysing the loops takes too long; split them, or raise -hedra-budget",
+            Reason::Vectorized => "it is already written with vectors; write it with scalars to let Hedra decide",
             Reason::Pragma => "a pragma already says how to compile this loop; remove it to let Hedra decide",
         };
         text.to_owned()
