@@ -9,7 +9,7 @@ use regex::Regex;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::time::Instant;
+
 use support::{ROOT, llvm, with_hedra};
 
 #[derive(Parser)]
@@ -97,6 +97,23 @@ fn run(folder: &Path, command: &str) -> Result<support::Output, String> {
     support::succeed_within(folder, command, 1800)
 }
 
+/// Runs a command for each way, and gives its processor time and its output. All run at once, and so meet the same noise.
+fn race(folder: &Path, command: impl Fn(usize) -> String + Sync) -> Result<[(f64, support::Output); 3], String> {
+    let one = |way: usize| {
+        let done = run(folder, &format!("TIMEFORMAT='%U %S'; time {}", command(way)))?;
+        let seconds = done.stderr.split_whitespace().rev().take(2).filter_map(|own| own.parse::<f64>().ok()).sum();
+        if done.stderr.contains("internal error") {
+            Err(format!("{}\n{}", command(way), done.stderr))
+        } else {
+            Ok((seconds, done))
+        }
+    };
+    let [plain, hedra, forced] = std::thread::scope(|scope| {
+        [0, 1, 2].map(|way| scope.spawn(move || one(way))).map(|own| own.join().expect("a command does not panic"))
+    });
+    Ok([plain?, hedra?, forced?])
+}
+
 impl Base {
     fn listed(&self, crates: &Path, pattern: &str) -> Result<Vec<String>, String> {
         let found = if pattern.is_empty() { String::new() } else { run(crates, &format!("ls -S {pattern}"))?.stdout };
@@ -109,52 +126,43 @@ impl Base {
         let flags = if self.files.starts_with('/') && file.starts_with(ROOT) { "" } else { self.flags };
         let modules =
             |way| if self.modules.is_empty() { String::new() } else { format!("-J{}/{way}", objects.display()) };
-        let one = |way: usize| {
-            let plugin = WAYS[way].map_or(String::new(), with_hedra);
-            let object = objects.join(format!("{own}.{way}.o"));
-            let build = format!(
-                "{} -O3 -march=native -Rpass=hedra -Rpass-missed=hedra {plugin} {flags} {} -c {file} -o {}",
-                llvm(self.compiler),
-                modules(way),
-                object.display()
-            );
-            let done = run(crates, &format!("TIMEFORMAT='%U %S'; time {build}"))?;
-            if done.stderr.contains("internal error") {
-                return Err(format!("{build}\n{}", done.stderr));
-            }
-            let seconds: f64 =
-                done.stderr.split_whitespace().rev().take(2).filter_map(|own| own.parse::<f64>().ok()).sum();
-            Ok((seconds, done.stderr))
-        };
-        // At the same time, so that all meet the same noise. It is processor time that counts.
-        let [plain, hedra, forced] = std::thread::scope(|scope| {
-            [0, 1, 2].map(|way| scope.spawn(move || one(way))).map(|own| own.join().expect("a build does not panic"))
-        });
-        let (plain, hedra, forced) = (plain?, hedra?, forced?);
-        Ok(Compiled { seconds: [plain.0, hedra.0], remarks: hedra.1, is_changed_if_forced: is_changed(&forced.1) })
+        let [plain, hedra, forced] = race(crates, |way| {
+            let (compiler, plugin) = (llvm(self.compiler), WAYS[way].map_or(String::new(), with_hedra));
+            let (modules, object) = (modules(way), objects.join(format!("{own}.{way}.o")));
+            let common = "-O3 -march=native -Rpass=hedra -Rpass-missed=hedra";
+            format!("{compiler} {common} {plugin} {flags} {modules} -c {file} -o {}", object.display())
+        })?;
+        Ok(Compiled {
+            seconds: [plain.0, hedra.0],
+            remarks: hedra.1.stderr,
+            is_changed_if_forced: is_changed(&forced.1.stderr),
+        })
     }
 
     /// The best time of the driver in each way. Its output must be the same in all.
     fn drive(&self, objects: &Path) -> Result<[f64; 3], String> {
-        let (mut best, mut wanted) = ([f64::INFINITY; 3], None);
+        let mut best = [f64::INFINITY; 3];
         for way in 0..WAYS.len() {
             let driver = format!("{}.{way}.o", self.driver);
             let library = format!("mv {driver} driver{way} && ar qcs all{way}.a $(find . -name '*.{way}.o')");
             run(objects, &format!("{library} && {} driver{way} all{way}.a -lm -o run{way}", llvm(self.compiler)))?;
         }
-        for way in (0..WAYS.len()).cycle().take(RUNS * WAYS.len()) {
-            let (start, printed) = (Instant::now(), run(objects, &format!("./run{way}"))?.stdout);
-            best[way] = best[way].min(start.elapsed().as_secs_f64());
-            let wanted: &String = wanted.get_or_insert_with(|| printed.clone());
-            if printed.is_empty() || printed != *wanted {
-                return Err(format!("with {:?} the results differ:\nwanted:\n{wanted}got:\n{printed}", WAYS[way]));
+        for _ in 0..RUNS {
+            let runs = race(objects, |way| format!("./run{way}"))?;
+            for (way, (seconds, done)) in runs.iter().enumerate() {
+                let (wanted, got) = (&runs[0].1.stdout, &done.stdout);
+                if got.is_empty() || got != wanted {
+                    let first = wanted.lines().zip(got.lines()).enumerate().filter(|(_, (a, b))| a != b).take(9);
+                    return Err(format!("with {:?} the results differ: {:?}", WAYS[way], Vec::from_iter(first)));
+                }
+                best[way] = best[way].min(*seconds);
             }
         }
         Ok(best)
     }
 
     fn build(&self, crates: &Path, only: Option<&Regex>) -> Result<(Vec<Compiled>, Option<[f64; 3]>), String> {
-        let objects = tempfile::tempdir().map_err(|problem| problem.to_string())?;
+        let mut objects = tempfile::tempdir().map_err(|problem| problem.to_string())?;
         run(objects.path(), "mkdir 0 1 2")?;
         let (modules, mut files) = (self.listed(crates, self.modules)?, self.listed(crates, self.files)?);
         files.insert(0, format!("{ROOT}/benches/real/{}", self.driver));
@@ -175,7 +183,11 @@ impl Base {
             compiled.extend(workers.into_iter().flat_map(|worker| worker.join().expect("a worker does not panic")));
         });
         let compiled = compiled.into_iter().collect::<Result<_, _>>()?;
-        Ok((compiled, only.is_none().then(|| self.drive(objects.path())).transpose()?))
+        let speed = only.is_none().then(|| self.drive(objects.path())).transpose().map_err(|problem| {
+            objects.disable_cleanup(true);
+            format!("{problem}\nthe objects stay in {}", objects.path().display())
+        })?;
+        Ok((compiled, speed))
     }
 }
 

@@ -196,3 +196,35 @@ fn source_and_ir_are_modelled_beside_hedras_schedule() {
     let ir = run(format!("{} -O1 -g -S -emit-llvm {source} -o p.ll && {cache} p.ll --json", llvm("clang")));
     assert!(serde_json::from_str::<Value>(&ir).unwrap()["accesses"].as_u64().unwrap() > 3_000_000);
 }
+
+/// The optimizer's quick model, with the room that it assumes, against the exact one.
+#[test]
+fn the_quick_model_agrees_with_the_exact_one() {
+    use hedra::cache::reuse::{Room, Sweep, misses};
+    let product: &[[&str; 2]] = &[["i", "j"], ["i", "k"], ["k", "j"]];
+    let mut cases = vec![(&[["i", "j"], ["j", "i"]][..], "ij", 512), (&[["i", "j"], ["j", "i"]], "ij", 96)];
+    cases.extend(["ij", "ji"].map(|order| (&[["i", "j"], ["0", "j"], ["0", "i"]][..], order, 512)));
+    cases.extend(
+        ["ijk", "ikj", "jik", "jki", "kij", "kji"].iter().flat_map(|order| [32, 96].map(|n| (product, *order, n))),
+    );
+    for (accesses, order, n) in cases {
+        let loops: Vec<String> = order.chars().map(String::from).collect();
+        let relations: Vec<String> =
+            accesses.iter().zip(["A", "B", "C"]).map(|(own, array)| format!("{array}[{}]", own.join(", "))).collect();
+        let (coordinates, relations) = (loops.join(", "), relations.iter().map(String::as_str).collect::<Vec<_>>());
+        let nest =
+            file(&["A", "B", "C"], &[(&coordinates, &format!("0 <= {coordinates} < n"), &coordinates, &relations)]);
+        let exact = predict(&mut Model::new(vec![Shape::new(256, 256, 64).unwrap()]), &nest, n);
+
+        let slopes = |subscript: &&str| loops.iter().map(|own| i64::from(own == subscript)).collect();
+        let sweeps: Vec<Sweep> =
+            accesses.iter().map(|own| Sweep { element_bytes: 4, slopes: own.iter().map(slopes).collect() }).collect();
+        let trips = vec![n as f64; loops.len()];
+        let quick = misses(&sweeps, &trips, Room { lines: 256.0, line_bytes: 64 });
+        for (entry, (quick, sweep)) in exact.levels[0].entries.iter().zip(quick.iter().zip(&sweeps)) {
+            assert_eq!(sweep.footprint(&trips, 0, 64), entry.counts.cold as f64, "{order} at {n}");
+            let ratio = quick * entry.counts.accesses as f64 / entry.counts.misses() as f64;
+            assert!((0.9..1.1).contains(&ratio), "{order} at {n}: array {} is off by {ratio}", entry.array);
+        }
+    }
+}

@@ -103,7 +103,7 @@ fn main() {
     let mut trials = vec![Trial::test("the_checker_can_fail", || Ok(the_checker_can_fail()?))];
     for path in sources(&root.join("tests/lit")) {
         let text = std::fs::read_to_string(&path).unwrap();
-        let mut needs = text.lines().filter_map(|line| line.strip_prefix("// REQUIRES:"));
+        let mut needs = text.lines().filter_map(|line| Some(line.split_once(" REQUIRES:")?.1));
         let ignored = needs.any(|command| succeed(root, command).is_err());
         trials.push(Trial::test(name(&path), move || Ok(run_file(&path)?)).with_ignored_flag(ignored));
     }

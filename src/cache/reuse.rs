@@ -56,5 +56,11 @@ impl Sweep {
 pub fn misses(sweeps: &[Sweep], trips: &[f64], room: Room) -> Vec<f64> {
     let footprints = |first: usize| sweeps.iter().map(move |own| own.footprint(trips, first, room.line_bytes));
     let first = (0..trips.len()).find(|own| footprints(own + 1).sum::<f64>() <= room.lines).unwrap_or(trips.len());
-    footprints(first).map(|lines| lines / trips[first..].iter().product::<f64>()).collect()
+    let each = sweeps.iter().map(|own| {
+        // What each trip of a loop touches again is still there when the loop around it moves on.
+        let stays = |at: &usize| own.slopes.iter().all(|slopes| slopes.get(*at).is_none_or(|slope| *slope == 0));
+        let first = (1..=first).rfind(|at| !stays(at)).unwrap_or(0);
+        own.footprint(trips, first, room.line_bytes) / trips[first..].iter().product::<f64>()
+    });
+    each.collect()
 }

@@ -70,8 +70,10 @@ pub fn lower(
     };
     let items = scop.statements.iter().enumerate().map(item).collect();
     let temporaries: Vec<ArrayId> = (0..scop.arrays.len()).filter(|array| scop.is_temporary(*array)).collect();
-    let code = lowering.node(plan, items, &temporaries)?;
-    Ok(Program { code, ..lowering.program })
+    lowering.solver.is_hasty = true;
+    let code = lowering.node(plan, items, &temporaries);
+    lowering.solver.is_hasty = false;
+    Ok(Program { code: code?, ..lowering.program })
 }
 
 /// A statement on its way down the plan.

@@ -167,7 +167,8 @@ impl Search<'_> {
             let dim = situation.leading(view.main.0, row).map(|dim| Var::Dim(dim as u32));
             dim.is_none_or(|dim| domain.iter().all(|bound| bound.slope(&dim).is_some()))
         };
-        let blocks: Vec<usize> = axes().filter(|own| band.free[*own] && is_even(&band.rows[*own])).collect();
+        let blocks: Vec<usize> =
+            axes().filter(|own| band.free[*own] && view.extents[*own] > 1.0 && is_even(&band.rows[*own])).collect();
         let free = || blocks.iter().copied();
         let folds = |own: &usize| !main.target.uses(&axis(*own));
         let Some(scalar_order) = self.order(situation, band, None)? else { return Ok(None) };
@@ -184,7 +185,9 @@ impl Search<'_> {
         for ((lanes, order), rows) in
             lane_options.iter().flat_map(|own| free().map(Some).chain([None]).map(move |rows| (own, rows)))
         {
-            let rest: Vec<usize> = axes().filter(|own| Some(*own) != *lanes && Some(*own) != rows).collect();
+            let is_once = |own: usize| band.free[own] && view.extents[own] <= 1.0;
+            let rest: Vec<usize> =
+                axes().filter(|own| Some(*own) != *lanes && Some(*own) != rows && !is_once(*own)).collect();
             let sums: Vec<usize> = rest.iter().copied().filter(|own| !band.free[*own] || folds(own)).collect();
             let mut chains = vec![sums];
             if band.free.iter().all(|free| *free) {

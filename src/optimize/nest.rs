@@ -8,7 +8,7 @@ use super::search::Search;
 use super::situation::Situation;
 use super::split::split_at_pivots;
 use super::totals::{split_off_totals, without_copies};
-use crate::deps::dependences;
+use crate::deps::{Dependence, dependences};
 use crate::lower::{self, Limits, Program};
 use crate::plan::{self, Plan};
 use crate::presburger;
@@ -68,6 +68,30 @@ impl Settings {
     }
 }
 
+/// Checks and lowers the first plan for which the budget is enough. Each but the last gets half of what is left.
+fn first_in_budget(
+    scop: &Scop,
+    plans: Vec<Plan>,
+    dependences: &[Dependence],
+    settings: &Settings,
+    solver: &mut Solver,
+) -> Result<(Plan, Program), Refusal> {
+    let count = plans.len();
+    for (at, plan) in plans.into_iter().enumerate() {
+        let share = solver.budget.remaining() / if at + 1 < count { 2 } else { 1 };
+        let lowered = solver.limited(share, |solver| {
+            if let Some(violation) = plan::check(scop, &plan, dependences, solver)? {
+                return Err(Refusal::Illegal(violation.explain(scop, dependences, solver)?));
+            }
+            Ok(lower::lower(scop, &plan, dependences, settings.limits(), solver)?)
+        });
+        if !matches!(lowered, Err(Refusal::OutOfBudget)) {
+            return Ok((plan, lowered?));
+        }
+    }
+    Err(Refusal::OutOfBudget)
+}
+
 /// With `must_fuse`, only a plan that joins the first outermost loop to another is of interest.
 pub fn optimize(
     source: &Scop,
@@ -99,7 +123,7 @@ pub fn optimize(
     }
 
     let (mut search, situation) = (Search::new(&scop, settings, solver)?, Situation::new(&scop, &found));
-    let (mut plan, after) = match search.plan(&situation)? {
+    let (serial, after) = match search.plan(&situation)? {
         Some(choice) if settings.always || choice.cost.total() <= GAIN * before.total() => (choice.plan, choice.cost),
         Some(choice) if settings.threads => (choice.plan, choice.cost),
         None if settings.always => (Plan::original(&scop), before),
@@ -110,16 +134,20 @@ pub fn optimize(
     let joins = |part: &Plan| {
         [true, false].iter().all(|own| part.statements().iter().any(|other| (Some(outermost(other)) == first) == *own))
     };
-    if must_fuse && !if let Plan::Sequence(parts) = &plan { parts.iter().any(joins) } else { joins(&plan) } {
+    if must_fuse && !if let Plan::Sequence(parts) = &serial { parts.iter().any(joins) } else { joins(&serial) } {
         return Err(Refusal::NoGain);
     }
-    let mut thresholds = search.thresholds(&situation, &plan, before, after)?;
-    if settings.threads {
-        let serial = plan.clone();
-        plan = search.add_threads(plan, &situation)?;
-        if plan == serial && !settings.always && after.total() > GAIN * before.total() {
-            return Err(Refusal::NoGain);
-        }
+    let mut thresholds = search.thresholds(&situation, &serial, before, after)?;
+    // Each plan is simpler than the one before, for when that takes too long to check or to lower.
+    let mut plans = Vec::new();
+    for diamonds in [true, false].into_iter().filter(|_| settings.threads) {
+        plans.push(search.add_threads(serial.clone(), &situation, diamonds)?);
+    }
+    plans.retain(|plan| *plan != serial);
+    plans.dedup();
+    plans.extend((settings.always || after.total() <= GAIN * before.total()).then_some(serial));
+    if plans.is_empty() {
+        return Err(Refusal::NoGain);
     }
     if settings.always {
         thresholds.clear();
@@ -130,10 +158,7 @@ pub fn optimize(
         thresholds.first().map(|work| Threshold { least: work.least.saturating_mul(THREAD_FACTOR), ..work.clone() });
     let main = search.heaviest(&situation);
 
-    if let Some(violation) = plan::check(&scop, &plan, &found, solver)? {
-        return Err(Refusal::Illegal(violation.explain(&scop, &found, solver)?));
-    }
-    let program = lower::lower(&scop, &plan, &found, settings.limits(), solver)?;
+    let (plan, program) = first_in_budget(&scop, plans, &found, settings, solver)?;
     let optimized = Optimized {
         scop,
         plan,

@@ -34,6 +34,8 @@ const TYPICAL_TRIPS: [f64; 6] = [1.0, 200_003.0, 2003.0, 503.0, 151.0, 53.0];
 /// New code masks what the original skips, so it must win even on data that makes the original skip this much.
 const SHARE_NOT_SKIPPED: f64 = 0.5;
 const MOST_SKEW: i64 = 4;
+/// Threads can share time tiles even where no loop is parallel, and wait for each other less often.
+const TIME_TILES_WITH_THREADS: f64 = 0.7;
 /// How many times a time tile reuses its data, at the least.
 const TIME_REUSE: f64 = 6.0;
 
@@ -261,7 +263,8 @@ impl<'a> Search<'a> {
                 }
                 parallel.push(row);
             }
-            choices.extend(self.time_tiles(situation)?);
+            let share = if self.settings.threads { TIME_TILES_WITH_THREADS } else { 1.0 };
+            choices.extend(self.time_tiles(situation)?.map(|own| Choice { cost: own.cost * share, ..own }));
         }
         Ok(choices
             .into_iter()

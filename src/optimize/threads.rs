@@ -20,7 +20,7 @@ impl Search<'_> {
     }
 
     /// Turns tile loops that all carry dependences into a loop over diagonals, whose tiles are independent.
-    fn wavefront(&mut self, outer: &Loop, situation: &Situation) -> Result<Option<Plan>> {
+    fn wavefront(&mut self, outer: &Loop, situation: &Situation, diamonds: bool) -> Result<Option<Plan>> {
         let mut band = vec![outer];
         while let Some(Plan::Loop(inner)) = band.last().map(|own| &own.body).filter(|_| band.len() < 2) {
             if inner.tile == 1 || !situation.allows(&inner.row, self.solver)? {
@@ -40,7 +40,8 @@ impl Search<'_> {
         }
         let body = Plan::looped(first.row.clone(), first.tile, inner);
         // A wavefront of skewed tiles is only as wide as there are tiles in time. Diamonds all start at once.
-        let ((row, size), body) = match self.mirrored(situation, &first.row, &second.row)? {
+        let mirror = if diamonds { self.mirrored(situation, &first.row, &second.row)? } else { None };
+        let ((row, size), body) = match mirror {
             Some(mirror) => ((mirror.clone(), tile), Plan::looped(mirror, tile, body)),
             None => ((first.row.clone(), first.tile), body),
         };
@@ -49,7 +50,7 @@ impl Search<'_> {
         Ok(Some(Plan::looped(row.keys().map(diagonal).collect(), 1, Plan::Loop(Box::new(across)))))
     }
 
-    pub fn add_threads(&mut self, plan: Plan, situation: &Situation) -> Result<Plan> {
+    pub fn add_threads(&mut self, plan: Plan, situation: &Situation, diamonds: bool) -> Result<Plan> {
         let situation = situation.only(&plan.statements());
         if !self.settings.always && self.work(&situation) < LEAST_WORK {
             return Ok(plan);
@@ -57,7 +58,7 @@ impl Search<'_> {
         let moves = |row: &Row| row.values().any(|time: &Affine| !time.is_invariant());
         match plan {
             Plan::Sequence(parts) => Ok(Plan::Sequence(
-                parts.into_iter().map(|part| self.add_threads(part, &situation)).collect::<Result<_>>()?,
+                parts.into_iter().map(|part| self.add_threads(part, &situation, diamonds)).collect::<Result<_>>()?,
             )),
             Plan::Loop(mut own) => {
                 let inside = situation.inside(&own.row, own.tile, self.solver)?;
@@ -70,10 +71,10 @@ impl Search<'_> {
                     own.threads = true;
                     return Ok(Plan::Loop(own));
                 }
-                if let Some(wavefront) = self.wavefront(&own, &situation)? {
+                if let Some(wavefront) = self.wavefront(&own, &situation, diamonds)? {
                     return Ok(wavefront);
                 }
-                own.body = self.add_threads(own.body, &inside)?;
+                own.body = self.add_threads(own.body, &inside, diamonds)?;
                 Ok(Plan::Loop(own))
             }
             Plan::Kernel(kernel) => {

@@ -17,6 +17,9 @@ pub struct Range {
 
 pub struct Solver {
     pub budget: Budget,
+    /// Whether a set counts as inhabited once the search for a point has taken long. That leaves a needless test in
+    /// the code at worst.
+    pub is_hasty: bool,
     emptiness: FxHashMap<Vec<Affine>, bool>,
 }
 
@@ -24,6 +27,7 @@ pub struct Solver {
 const PROBE: Var = Var::Loop(u32::MAX);
 /// What it costs to hand one constraint to the engine.
 const ROW_COST: u64 = 40;
+const HASTY_UNITS: u64 = 20_000;
 
 /// The variables of some constraints as columns. A division gets an ordinary column and its two bounds.
 pub struct Columns(Vec<Var>);
@@ -165,7 +169,20 @@ fn binding<'a>(mut constraints: Vec<&'a Affine>) -> Vec<&'a Affine> {
 
 impl Solver {
     pub fn new(budget: Budget) -> Solver {
-        Solver { budget, emptiness: FxHashMap::default() }
+        Solver { budget, is_hasty: false, emptiness: FxHashMap::default() }
+    }
+
+    /// Runs `work` on at most `units` of the budget.
+    pub fn limited<T>(&mut self, units: u64, work: impl FnOnce(&mut Solver) -> T) -> T {
+        let mut whole = std::mem::replace(&mut self.budget, Budget::new(0));
+        let result = whole.limited(units, |part| {
+            std::mem::swap(&mut self.budget, part);
+            let result = work(self);
+            std::mem::swap(&mut self.budget, part);
+            result
+        });
+        self.budget = whole;
+        result
     }
 
     fn charge(&mut self, constraints: &[Affine]) -> Result<()> {
@@ -184,7 +201,14 @@ impl Solver {
             return Ok(*known);
         }
         self.charge(&constraints)?;
-        let empty = Columns::of(&constraints, &|_| true).polyhedron(&constraints).is_empty(&mut self.budget)?;
+        let shape = Columns::of(&constraints, &|_| true).polyhedron(&constraints);
+        let empty = match self
+            .budget
+            .limited(if self.is_hasty { HASTY_UNITS } else { u64::MAX }, |budget| shape.is_empty(budget))
+        {
+            Err(_) if self.is_hasty && self.budget.remaining() > 0 => return Ok(false),
+            known => known?,
+        };
         self.emptiness.insert(constraints, empty);
         Ok(empty)
     }
