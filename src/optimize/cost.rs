@@ -85,6 +85,7 @@ const MISS_CYCLES: f64 = 14.0;
 /// What a loop may count on keeping: half of a small L1, since real sizes are often larger than the typical ones.
 const ROOM: Room = Room { lines: 256.0, line_bytes: LINE_BYTES as u64 };
 const STORE_TO_LOAD: f64 = 7.0;
+const MASKED_STORE_TO_LOAD: f64 = 12.0;
 const ADDRESS_REGISTERS: i64 = 10;
 
 pub fn axis(index: usize) -> Var {
@@ -392,6 +393,13 @@ impl Nest<'_> {
                                 1.6
                             }
                     }
+                };
+                // A masked store hands nothing on to the next load of its cell, which waits for the cache.
+                let is_redone = row.is_some() && !in_rows || !self.is_swept(access);
+                moves += if written && conditional && in_lanes && is_redone {
+                    share * MASKED_STORE_TO_LOAD * copies(true, true) as f64
+                } else {
+                    0.0
                 };
                 // Neighbouring rows of a stencil load the same cells.
                 let shifted = |offset: i64| {

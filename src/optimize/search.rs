@@ -31,8 +31,8 @@ pub struct Search<'a> {
 
 /// The trips of a loop in a nest that is worth optimizing, by the nest's depth.
 const TYPICAL_TRIPS: [f64; 6] = [1.0, 200_003.0, 2003.0, 503.0, 151.0, 53.0];
-/// New code masks what the original skips, so it must win even on data that makes the original skip this much.
-const SHARE_NOT_SKIPPED: f64 = 0.5;
+/// New code masks what the original skips, so it must win even on data for which the original does only this much.
+const SHARE_NOT_SKIPPED: f64 = 0.3;
 const MOST_SKEW: i64 = 4;
 /// Threads can share time tiles even where no loop is parallel, and wait for each other less often.
 const TIME_TILES_WITH_THREADS: f64 = 0.7;
