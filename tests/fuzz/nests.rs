@@ -9,6 +9,9 @@ use std::sync::LazyLock;
 /// So many seeds in a row share their flags, and one run of the compiler.
 pub const BATCH: u64 = 20;
 
+/// Much of the time goes into LLVM's vectorizers and back end, so most batches stop at IR, which is then built at -O0.
+const QUICK: &str = "-fno-vectorize -fno-slp-vectorize -emit-llvm";
+
 /// The flags and options for a seed.
 fn way(seed: u64) -> (String, &'static [&'static str]) {
     let middle = if cfg!(target_arch = "x86_64") { "-O2 -march=native -mno-avx512f" } else { "-O2 -march=native" };
@@ -21,10 +24,7 @@ fn way(seed: u64) -> (String, &'static [&'static str]) {
         5 => ("-O2 -g -fwrapv", &["stats", "always", "small-tiles"]),
         _ => ("-O2 -fopenmp", &["stats", "always", "small-tiles", "parallel"]),
     };
-    // Most of the time goes into LLVM's later passes, so most batches do without the dearest.
-    let quick = "-fno-vectorize -fno-slp-vectorize -mllvm -disable-lsr -mllvm -fast-isel -mllvm -regalloc=fast \
-                 -mllvm -optimize-regalloc=0";
-    (format!("{flags} {}", if (seed / BATCH).is_multiple_of(5) { "" } else { quick }), options)
+    (format!("{flags} {}", if (seed / BATCH).is_multiple_of(5) { "" } else { QUICK }), options)
 }
 
 fn driver() -> &'static str {
@@ -41,8 +41,16 @@ fn driver() -> &'static str {
 fn run(programs: &[Program], flags: &str) -> Result<u64, String> {
     let (folder, clang) = (tempfile::tempdir().unwrap(), support::llvm("clang"));
     std::fs::write(folder.path().join("f.c"), program::text(programs)).unwrap();
-    let build = format!("{clang} -Wno-everything -Wbackend-plugin {flags} -I{}/tests/fuzz f.c", support::ROOT);
-    let done = support::succeed(folder.path(), &format!("{build} {} -lm && ./a.out", driver()))?;
+    let build =
+        format!("{clang} -Wno-everything -Wbackend-plugin {flags} -I{}/tests/fuzz -c f.c -o f.o", support::ROOT);
+    let (input, runtime) = (
+        if flags.contains(QUICK) { "-x ir f.o -x none" } else { "f.o" },
+        if flags.contains("-fopenmp") { "-fopenmp" } else { "" },
+    );
+    let done = support::succeed(
+        folder.path(),
+        &format!("{build} && {clang} -w {input} {} {runtime} -lm && ./a.out", driver()),
+    )?;
     let entered = done.stderr.lines().filter(|line| support::entered(line));
     let numbers: BTreeSet<usize> = entered.filter_map(|line| program::number_at(line.split(':').nth(2)?)).collect();
     if done.stderr.contains("internal error") { Err(done.stderr) } else { Ok(numbers.len() as u64) }

@@ -104,8 +104,10 @@ impl Builder {
     }
 
     /// The same integer, of which LLVM knows nothing. It costs no instruction.
-    pub fn opaque(&self, value: Value) -> Value {
-        if self.module.pointer_bits() < 64 {
+    fn opaque(&self, value: Value) -> Value {
+        // Elsewhere, the constraint may mean a narrower register.
+        let triple = self.module.triple();
+        if !["x86_64", "aarch64", "arm64"].iter().any(|known| triple.starts_with(known)) {
             return value;
         }
         let copy =
@@ -357,13 +359,14 @@ impl Builder {
     }
 
     /// `for (i = first; i <= last; i += step) body(i);`. Returns the branch that closes the loop.
+    ///
+    /// The counter is hidden: LLVM's analyses of strides are slow, and pay only in the loops where the time goes.
     pub fn count(&self, first: Value, last: Value, step: i64, body: impl FnOnce(Value)) -> Value {
         self.count_as(first, last, step, |counter| self.opaque(counter), body)
     }
 
-    /// Like `count`, whose counter is hidden: LLVM's analyses of strides take a third of the compile time, and pay
-    /// only in the loops where the time goes.
-    pub fn count_visibly(&self, first: Value, last: Value, step: i64, body: impl FnOnce(Value)) -> Value {
+    /// Like `count`, for such a loop.
+pub fn count_visibly(&self, first: Value, last: Value, step: i64, body: impl FnOnce(Value)) -> Value {
         self.count_as(first, last, step, |counter| counter, body)
     }
 
