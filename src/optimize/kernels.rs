@@ -45,6 +45,8 @@ const ROW_COUNTS: [i64; 6] = [2, 4, 6, 8, 12, 16];
 const VECTOR_COUNTS: [i64; 4] = [1, 2, 3, 4];
 const RUN_BYTES: i64 = 8192;
 const RUNS_TOGETHER: i64 = 16;
+/// A smaller block may take this share longer, since it compiles sooner and leaves less to the borders.
+const SLACK: f64 = 0.05;
 const FINALISTS: usize = 4;
 const MOST_PLUTO_STATEMENTS: usize = 4;
 
@@ -294,8 +296,7 @@ impl Search<'_> {
         }
         let copies = |own: &Shape| own.rows.map_or(1, |rows| rows.1) * own.lanes.map_or(1, |lanes| lanes.2);
         tried.sort_by(|a, b| a.1.total().total_cmp(&b.1.total()));
-        // A smaller block that is nearly as good compiles sooner, and leaves less to the borders.
-        let slack = if shape.packed { 0.0 } else { 0.05 };
+        let slack = if shape.packed { 0.0 } else { SLACK };
         let most = tried[0].1.total() + slack * tried[0].1.compute;
         let near = tried.into_iter().filter(|own| own.1.total() <= most);
         Ok(near.min_by_key(|own| copies(&own.0)).expect("there is a size"))
@@ -350,10 +351,8 @@ impl Search<'_> {
                 // Only a transposition needs square tiles. Otherwise a few long runs side by side suit the prefetchers.
                 let is_large = |own: &&Access| (0..view.extents.len()).all(|index| own.uses(&axis(index)));
                 let runs_along = |own: &usize| {
-                    let large = view.bodies.iter().flat_map(|body| body.0.accesses()).filter(is_large);
-                    large
-                        .into_iter()
-                        .any(|access| stride(&self.scop.arrays[access.array], access, &axis(*own)) < Stride::Far)
+                    let mut large = view.bodies.iter().flat_map(|body| body.0.accesses()).filter(is_large);
+                    large.any(|access| stride(&self.scop.arrays[access.array], access, &axis(*own)) < Stride::Far)
                 };
                 let size = |own: usize| match (0..view.extents.len()).filter(runs_along).collect::<Vec<_>>()[..] {
                     [only] if own == only => RUN_BYTES / bytes,

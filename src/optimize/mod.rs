@@ -18,6 +18,7 @@ mod split;
 mod target;
 mod threads;
 mod totals;
+mod traffic;
 
 #[doc(hidden)]
 pub use {

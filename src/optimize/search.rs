@@ -186,10 +186,8 @@ impl<'a> Search<'a> {
                 splits_sums: vectorized,
             };
 
-            total = total
-                + nest.cost(scop, &self.settings.target)
-                    * self.weight(main)
-                    * if skipped { SHARE_NOT_SKIPPED } else { 1.0 };
+            let instances = self.weight(main) * if skipped { SHARE_NOT_SKIPPED } else { 1.0 };
+            total = total + nest.cost(scop, &self.settings.target) * instances;
         }
         Ok(total)
     }

@@ -47,7 +47,6 @@ pub struct Job<'a> {
     pub thresholds: &'a [Threshold],
     pub thread_threshold: Option<&'a Threshold>,
     pub target: Target,
-
     pub name: String,
     pub line: u32,
     pub stats: bool,
@@ -277,10 +276,9 @@ impl Job<'_> {
         let memory = coder.allocate(no_memory);
         let log = self.verify.as_ref().map(|cells| {
             let give_up = Builder::at(function, function.add_block("release"), self.line);
-            let start = give_up.here();
             memory.iter().for_each(|memory| runtime::release(&give_up, *memory));
             give_up.jump(no_memory);
-            coder.open_log(cells, start)
+            coder.open_log(cells, give_up.here())
         });
         coder.code(&self.program.code);
         log.into_iter().for_each(|log| coder.undo(log));

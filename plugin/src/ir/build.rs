@@ -366,7 +366,7 @@ impl Builder {
     }
 
     /// Like `count`, for such a loop.
-pub fn count_visibly(&self, first: Value, last: Value, step: i64, body: impl FnOnce(Value)) -> Value {
+    pub fn count_visibly(&self, first: Value, last: Value, step: i64, body: impl FnOnce(Value)) -> Value {
         self.count_as(first, last, step, |counter| counter, body)
     }
 
