@@ -49,5 +49,7 @@ fn nests_keep_their_results() {
 
 #[test]
 fn csmith_programs_keep_their_results() {
+    // This one tests a cell of an array that is declared inside the nest.
+    assert_eq!(csmith::attempt(2330..2331).1, Vec::<String>::new());
     assert!(campaign(0..8, 1, csmith::attempt) > 0.0, "no program tests anything");
 }

@@ -28,7 +28,7 @@ pub use guard::{Check, Extent, Step};
 pub use obstacle::{Lifting, Obstacle, Reason};
 pub use screen::is_square_root;
 
-use crate::evolution::{Atom, Evolution, Poly, Region};
+use crate::evolution::{Atom, Claim, Evolution, Obligation, Poly, Region};
 use crate::ir::{Block, BlockId, Cfg, Host, LoopId, Module, Ty, Value};
 use hedra::scop::{Access, Affine, Array, NodeId, Scop, Solver, Statement, Storage, Type};
 use screen::Role;
@@ -121,6 +121,24 @@ const MOST_PHIS_IN_BLOCK: usize = 500;
 /// Smaller vectors are how front ends pass pairs of numbers.
 const SMALLEST_VECTOR: u64 = 16;
 const MOST_TRIES: usize = 4;
+
+/// Whether the address of a local array is stored or passed on, so that other pointers may reach it.
+fn escapes(local: Value) -> bool {
+    use crate::ir::Opcode::*;
+    let (mut pending, mut seen) = (vec![local], HashSet::new());
+    while let Some(pointer) = pending.pop() {
+        for user in pointer.users() {
+            match user.opcode() {
+                Some(LLVMGetElementPtr | LLVMPHI | LLVMSelect) => pending.extend(seen.insert(user).then_some(user)),
+                Some(LLVMLoad | LLVMICmp) => {}
+                Some(LLVMStore) if user.operand(0) != pointer => {}
+                _ if ["lifetime", "memset", "memcpy", "memmove"].iter().any(|own| user.calls_intrinsic(own)) => {}
+                _ => return true,
+            }
+        }
+    }
+    false
+}
 
 pub fn lift(region: &Region, host: Host, solver: &mut Solver) -> Lifting<Lifted> {
     let (mut data_loads, mut prefer_predicates) = (HashSet::new(), false);
@@ -266,6 +284,14 @@ impl<'a> Lifter<'a> {
                 markers.iter().any(|other| object(other) == object(marker) && other.calls_intrinsic(family))
             };
             let root = object(marker).map(|local| Atom::Pointer(self.evolution.id(local)));
+            // The guard would load such a value before the region has stored it.
+            let is_early = |own: &Obligation| matches!(&own.claim, Claim::Loads { atom, .. } if atom.any(&|part| Some(part) == root.as_ref()));
+            if let Some(early) = self.evolution.owed().into_iter().find(is_early) {
+                return Err(Reason::RetryAsData.at(early.source));
+            }
+            if object(marker).is_some_and(escapes) {
+                return Err(Reason::Instruction.at(*marker));
+            }
             let inside = |array: &usize| {
                 self.layouts[*array].as_ref().is_some_and(|layout| Some(&layout.origin.root) == root.as_ref())
             };

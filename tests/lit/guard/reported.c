@@ -46,6 +46,16 @@ KERNEL left_over(int n, int m, const double a[n][m], double out[3]) {
   out[0] = last, out[1] = sum, out[2] = 1000 * i + j;
 }
 
+// A cell of an array that lives for one trip looks invariant, but holds nothing before the loops.
+KERNEL scoped(int n, int m, double a[n][m]) {
+  for (int j = 0; j < m; j++) {
+    long local[200];
+    for (int i = 0; i < 200; i++) local[i] = 12329 + i + j;
+    if (local[13] == 12345) return;
+    for (int i = 0; i < n; i++) a[i][j] += local[i];
+  }
+}
+
 static void run(int n, int m, int unused) {
   long *cells = calloc(n * (m + 1), sizeof *cells);
   widths(&(struct sizes){n, m, m + 1, {.wide = 0x500000007}}, cells), DIGEST(cells, n * (m + 1));
@@ -55,6 +65,7 @@ static void run(int n, int m, int unused) {
   void *table = calloc(n, 1024);
   wrapping(n, table), DIGEST(table, n * 128);
   left_over(n, m, (void *)a, out), DIGEST(out, 3);
+  scoped(n, m, (void *)a), DIGEST(a, n * m);
 }
 
 MAIN(200, 300, 0)
