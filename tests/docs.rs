@@ -28,8 +28,8 @@ fn fixture() -> tempfile::TempDir {
 /// Runs the blocks of a page, and returns how many commands they have.
 fn run_blocks(name: &str, text: &str) -> usize {
     let mut count = 0;
+    let rustc = succeed(ROOT.as_ref(), "rustc -vV").unwrap().stdout;
     for block in text.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap()) {
-        let rustc = succeed(ROOT.as_ref(), "rustc -vV").unwrap().stdout;
         let can_run = |line: &&str| !line.contains("rustc ") || rustc.contains("LLVM version: 22");
         let lines: Vec<&str> =
             block.lines().filter(|line| !OUTSIDE.iter().any(|start| line.starts_with(start))).filter(can_run).collect();

@@ -337,7 +337,6 @@ impl Pass<'_> {
             thresholds: &[],
             thread_threshold: None,
             target: self.settings.target,
-
             name: format!("{}.hedra.{}", function.name(), self.made),
             line: nest.line(),
             stats: self.options.stats,

@@ -39,7 +39,8 @@ fn campaign(in_ci: Range<u64>, batch: u64, attempt: fn(Range<u64>) -> Outcome) -
     });
     let [programs, transformed, failed] = totals.into_inner().unwrap();
     assert_eq!(failed, 0);
-    if programs < 50 { 1.0 } else { transformed as f64 / programs as f64 }
+    // A run of a few seeds, to look into a failure, has no share to speak of.
+    if programs < 8 { 1.0 } else { transformed as f64 / programs as f64 }
 }
 
 #[test]

@@ -3,7 +3,6 @@
 use super::shim;
 use super::value::llvm;
 use super::{Block, Function, Module, Opcode, Predicate, Ty, Value};
-
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 use llvm_sys::{LLVMAtomicOrdering, LLVMAtomicRMWBinOp};

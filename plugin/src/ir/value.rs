@@ -283,11 +283,11 @@ impl Ty {
         }
     }
 
-    /// Whether this is a pointer into the default address space.
     pub fn is_vector(self) -> bool {
         self.kind() == LLVMTypeKind::LLVMVectorTypeKind
     }
 
+    /// Whether this is a pointer into the default address space.
     pub fn is_pointer(self) -> bool {
         self.kind() == LLVMTypeKind::LLVMPointerTypeKind && llvm!(LLVMGetPointerAddressSpace(self.0)) == 0
     }
