@@ -24,7 +24,9 @@ fn main() {
     for flag in flags.split_whitespace().filter(|flag| !flag.starts_with("-I")) {
         build.flag(flag);
     }
-    build.files(["shim/register.cpp", "shim/queries.cpp", "shim/edits.cpp"]).compile("hedra_shim");
+    build.files(["register", "tags", "queries", "edits", "symbols"].map(|name| format!("shim/{name}.cpp")));
+    // A weak reference would not pull a file out of the archive.
+    build.link_lib_modifier("+whole-archive").compile("hedra_shim");
     // With weak references, the plugin loads far enough into another version of LLVM to say that it is the wrong one.
     let objcopy = ask(&tool, "--bindir").unwrap_or_default() + "/llvm-objcopy";
     let archive = std::env::var("OUT_DIR").unwrap_or_default() + "/libhedra_shim.a";

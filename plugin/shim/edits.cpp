@@ -2,14 +2,12 @@
 #include "shim.h"
 #include "llvm/Analysis/VectorUtils.h"
 #include "llvm/IR/AttributeMask.h"
-#include "llvm/IR/DIBuilder.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/MDBuilder.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
-#include "llvm/Transforms/Utils/ModuleUtils.h"
 #include "llvm/Transforms/Utils/SSAUpdater.h"
 
 using namespace llvm;
@@ -60,35 +58,24 @@ void hedra_masked_store(LLVMBuilderRef at, LLVMValueRef value, LLVMValueRef poin
   unwrap(at)->CreateMaskedStore(unwrap(value), unwrap(pointer), Align(alignment), unwrap(mask));
 }
 
-LLVMValueRef hedra_empty_assembly(LLVMTypeRef signature) {
-  return wrap(InlineAsm::get(unwrap<FunctionType>(signature), "", "=r,0", false));
+LLVMValueRef hedra_assembly(LLVMTypeRef signature, Text text, Text constraints, bool hasEffects) {
+  return wrap(InlineAsm::get(unwrap<FunctionType>(signature), text, constraints, hasEffects));
 }
+
+// The C API has these only since LLVM 15 to 19. A reference to it from Rust cannot be weak, and would keep the plugin
+// from loading far enough into an older LLVM to say what is wrong.
+LLVMTypeRef hedra_pointer_type(LLVMContextRef context) { return LLVMPointerTypeInContext(context, 0); }
+LLVMTypeRef hedra_array_type(LLVMTypeRef element, uint64_t count) { return LLVMArrayType2(element, count); }
+LLVMValueRef hedra_string(LLVMContextRef context, Text text) {
+  return LLVMConstStringInContext2(context, text.bytes, text.length, false);
+}
+bool hedra_has_non_negative_flag(LLVMValueRef extension) { return LLVMGetNNeg(extension); }
+bool hedra_has_exact_flag(LLVMValueRef division) { return LLVMGetExact(division); }
 
 void hedra_mark_pure(LLVMValueRef value) {
   auto *call = unwrap<CallInst>(value);
   call->setDoesNotAccessMemory();
   for (auto kind : {Attribute::NoUnwind, Attribute::WillReturn, Attribute::NoSync}) call->addFnAttr(kind);
-}
-
-// Gives a new function the target, floating-point and sanitizer settings of its parent, and a debug scope.
-void hedra_inherit(LLVMValueRef value, LLVMValueRef parentValue, unsigned line) {
-  auto *function = unwrap<Function>(value), *parent = unwrap<Function>(parentValue);
-  for (Attribute attribute : parent->getAttributes().getFnAttrs())
-    if (attribute.isStringAttribute()) function->addFnAttr(attribute);
-  for (auto kind : {Attribute::UWTable, Attribute::NoRedZone, Attribute::NoImplicitFloat, Attribute::StackProtect,
-                    Attribute::StackProtectStrong, Attribute::StackProtectReq, Attribute::SanitizeAddress,
-                    Attribute::SanitizeHWAddress, Attribute::SanitizeMemory, Attribute::SanitizeThread,
-                    Attribute::NullPointerIsValid, Attribute::NoSanitizeCoverage, Attribute::NoProfile})
-    if (parent->hasFnAttribute(kind)) function->addFnAttr(parent->getFnAttribute(kind));
-  function->setComdat(parent->getComdat());
-  if (DISubprogram *scope = parent->getSubprogram()) {
-    DIBuilder debug(*function->getParent(), true, scope->getUnit());
-    auto flags = DISubprogram::SPFlagDefinition | DISubprogram::SPFlagOptimized | DISubprogram::SPFlagLocalToUnit;
-    auto *type = debug.createSubroutineType(debug.getOrCreateTypeArray({}));
-    function->setSubprogram(debug.createFunction(scope->getFile(), function->getName(), "", scope->getFile(), line,
-                                                 type, line, DINode::FlagArtificial, flags));
-    debug.finalizeSubprogram(function->getSubprogram());
-  }
 }
 
 // Makes what is built next belong to a source line of the function that it is built in.
@@ -141,11 +128,6 @@ void hedra_forget_inferences(LLVMValueRef value) {
         affected.insert(call->getFunction());
       }
   }
-}
-
-void hedra_run_at_exit(LLVMValueRef value) {
-  auto *function = unwrap<Function>(value);
-  appendToGlobalDtors(*function->getParent(), function, 65535);
 }
 
 // Tells LLVM's own loop passes what is left for them: `vectorize` and `unroll` allow them.

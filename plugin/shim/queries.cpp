@@ -68,15 +68,17 @@ unsigned hedra_call_facts(Host *host, LLVMValueRef value) {
   LibFunc known;
   bool plain = call->doesNotThrow() && call->willReturn() && !call->isConvergent() && !call->isInlineAsm() &&
                !call->hasOperandBundles() && !call->isStrictFP() && call->getCalledFunction();
-  bool fromLibrary = library.getLibFunc(*call, known) && library.has(known);
-  return (plain && call->doesNotAccessMemory()) | (plain && fromLibrary && call->onlyWritesMemory()) << 1 |
-         isTriviallyVectorizable(call->getIntrinsicID()) << 2;
+  bool fromLibrary = plain && call->getCalledFunction()->isDeclarationForLinker() &&
+                     library.getLibFunc(*call, known) && library.has(known);
+  return (plain && call->doesNotAccessMemory()) | (fromLibrary && call->onlyWritesMemory()) << 1 |
+         isTriviallyVectorizable(call->getIntrinsicID()) << 2 | fromLibrary << 3;
 }
 
 // The name of the function that does a call for this many lanes in the user's vector library, if there is one.
 Text hedra_vector_variant(Host *host, LLVMValueRef value, unsigned lanes) {
   auto *call = unwrap<CallInst>(value);
   auto &library = host->analyses.getResult<TargetLibraryAnalysis>(*call->getFunction());
+  if (!call->getCalledFunction()->isDeclarationForLinker() || call->isNoBuiltin()) return {};
   return textOf(library.getVectorizedFunction(call->getCalledFunction()->getName(), ElementCount::getFixed(lanes)));
 }
 
@@ -129,6 +131,9 @@ bool hedra_has_loop_hint(LLVMValueRef branch, Text prefix) {
 LLVMValueRef hedra_case_value(LLVMValueRef value, unsigned index) {
   return wrap((unwrap<SwitchInst>(value)->case_begin() + index)->getCaseValue());
 }
+
+// Whether a constant is the address of thread-local data, or is made from one.
+bool hedra_depends_on_thread(LLVMValueRef constant) { return unwrap<Constant>(constant)->isThreadDependent(); }
 
 bool hedra_is_disjoint_or(LLVMValueRef value) {
   auto *instruction = dyn_cast<PossiblyDisjointInst>(unwrap(value));

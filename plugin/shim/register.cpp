@@ -1,17 +1,17 @@
 // The plugin's entry point: its passes, its options, and its diagnostics.
 #include "shim.h"
-#include "llvm/Analysis/LoopInfo.h"
+#include "tags.h"
 #include "llvm/Analysis/OptimizationRemarkEmitter.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/Path.h"
-#include "llvm/Transforms/Utils/LoopUtils.h"
 #if LLVM_VERSION_MAJOR >= 22
 #include "llvm/Plugins/PassPlugin.h"
 #else
 #include "llvm/Passes/PassPlugin.h"
 #endif
+#include <dlfcn.h>
 
 using namespace llvm;
 
@@ -45,30 +45,28 @@ struct OptionParser : cl::parser<std::string> {
   }
 };
 
-cl::list<std::string, bool, OptionParser> options("hedra-", cl::AlwaysPrefix, cl::value_desc("option"),
-                                                  cl::desc("An option of the Hedra loop optimizer"));
-
-// Tags the loops of functions with `annotate("hedra.off")`. The tags go along when such a function is inlined.
-struct TagOffPass : PassInfoMixin<TagOffPass> {
-  PreservedAnalyses run(Module &module, ModuleAnalysisManager &analyses) {
-    GlobalVariable *annotations = module.getNamedGlobal("llvm.global.annotations");
-    if (!annotations || !annotations->hasInitializer()) return PreservedAnalyses::all();
-    auto &functions = analyses.getResult<FunctionAnalysisManagerModuleProxy>(module).getManager();
-    bool changed = false;
-    for (Value *entry : annotations->getInitializer()->operands()) {
-      auto *fields = dyn_cast<ConstantStruct>(entry);
-      if (!fields || fields->getNumOperands() < 2) continue;
-      auto *function = dyn_cast<Function>(fields->getOperand(0)->stripPointerCasts());
-      auto *global = dyn_cast<GlobalVariable>(fields->getOperand(1)->stripPointerCasts());
-      auto *text = global && global->hasInitializer() ? dyn_cast<ConstantDataArray>(global->getInitializer()) : nullptr;
-      if (!function || function->isDeclaration() || !text || !text->isCString()) continue;
-      if (text->getAsCString() != "hedra.off") continue;
-      for (Loop *loop : functions.getResult<LoopAnalysis>(*function).getLoopsInPreorder())
-        addStringMetadataToLoop(loop, "hedra.off", 1), changed = true;
-    }
-    return changed ? PreservedAnalyses::none() : PreservedAnalyses::all();
+// LLVM aborts if an option is registered twice, so that falls to the copy of the plugin that is loaded first.
+// Returns that copy's entry point, unless it is this one.
+using EntryPoint = PassPluginLibraryInfo (*)();
+EntryPoint registerOptions() {
+  if (cl::Option *known = cl::getRegisteredOptions().lookup("hedra-")) {
+    Dl_info owner;
+    void *library = dladdr(known, &owner) ? dlopen(owner.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
+    return library ? reinterpret_cast<EntryPoint>(dlsym(library, "llvmGetPassPluginInfo")) : nullptr;
   }
+  static cl::list<std::string, bool, OptionParser> options("hedra-", cl::AlwaysPrefix, cl::value_desc("option"),
+                                                           cl::desc("An option of the Hedra loop optimizer"));
+  return nullptr;
+}
+
+const EntryPoint earlierCopy = registerOptions();
+
+// PassBuilder keeps its tuning private. An explicit instantiation may name a private member.
+const PipelineTuningOptions &tuningOf(const PassBuilder &);
+template <PipelineTuningOptions PassBuilder::*Member> struct TuningAccess {
+  friend const PipelineTuningOptions &tuningOf(const PassBuilder &builder) { return builder.*Member; }
 };
+template struct TuningAccess<&PassBuilder::PTO>;
 
 struct HedraPass : PassInfoMixin<HedraPass> {
   Mode mode;
@@ -90,8 +88,12 @@ struct LinkTimePass : PassInfoMixin<LinkTimePass> {
 };
 
 void registerPasses(PassBuilder &builder) {
-  builder.registerPipelineStartEPCallback([](ModulePassManager &passes, OptimizationLevel level) {
-    if (level.getSpeedupLevel() >= 2) passes.addPass(TagOffPass());
+  // A plugin that is named twice runs once.
+  ModulePassManager probe;
+  if (!errorToBool(builder.parsePassPipeline(probe, "hedra"))) return;
+  Unrolling unrolling = tuningOf(builder).LoopUnrolling ? Unrolling::On : Unrolling::Off;
+  builder.registerPipelineStartEPCallback([=](ModulePassManager &passes, OptimizationLevel level) {
+    if (level.getSpeedupLevel() >= 2) passes.addPass(TagPass(unrolling));
   });
   builder.registerOptimizerEarlyEPCallback([](ModulePassManager &passes, OptimizationLevel level, auto...) {
     if (level.getSpeedupLevel() >= 2 && level.getSizeLevel() == 0) passes.addPass(HedraPass(Mode::Pipeline));
@@ -107,7 +109,7 @@ void registerPasses(PassBuilder &builder) {
                                                        {"print<hedra-deps>", Mode::PrintDeps},
                                                        {"print<hedra-ast>", Mode::PrintAst}};
     for (auto [known, mode] : named)
-      if (name == known) return passes.addPass(TagOffPass()), passes.addPass(HedraPass(mode)), true;
+      if (name == known) return passes.addPass(TagPass(Unrolling::Unknown)), passes.addPass(HedraPass(mode)), true;
     return false;
   });
 }
@@ -123,7 +125,8 @@ template <typename Remark> void remark(Instruction *at, StringRef name, StringRe
 extern "C" {
 
 void hedra_plugin_info(void *info) {
-  new (info) PassPluginLibraryInfo{LLVM_PLUGIN_API_VERSION, "hedra", "0.1.0", registerPasses};
+  PassPluginLibraryInfo self{LLVM_PLUGIN_API_VERSION, "hedra", "0.1.0", registerPasses};
+  new (info) PassPluginLibraryInfo(earlierCopy ? earlierCopy() : self);
 }
 
 // `kind` is in step with `Verdict` in Rust.
@@ -143,9 +146,9 @@ Text hedra_file(LLVMValueRef instruction) {
   return textOf(path);
 }
 
-void hedra_diagnose(LLVMModuleRef module, bool error, Text message) {
+void hedra_error(LLVMModuleRef module, Text message) {
   std::string text = StringRef(message).str();
-  unwrap(module)->getContext().diagnose(DiagnosticInfoInlineAsm(0, text, error ? DS_Error : DS_Warning));
+  unwrap(module)->getContext().diagnose(DiagnosticInfoInlineAsm(0, text, DS_Error));
 }
 
 bool hedra_run_passes(Host *host, LLVMValueRef function, Text pipeline) {

@@ -46,15 +46,19 @@ impl Inbox {
         self.names.iter().any(|name| name.contains(&part))
     }
 
-    /// The path and the contents of a region's file. `export` is what the region would be exported as.
-    pub fn take(&mut self, origin: &Origin, export: &dyn Fn() -> Value) -> Option<(PathBuf, std::io::Result<Vec<u8>>)> {
+    /// The path and the contents of a region's file. `fits` tells whether a file was made from its loops.
+    pub fn take(
+        &mut self,
+        origin: &Origin,
+        fits: &dyn Fn(&[u8]) -> bool,
+    ) -> Option<(PathBuf, std::io::Result<Vec<u8>>)> {
         let (stem, ending) = (files::stem(&origin.source), origin.ending());
         let read = |name: &str| std::fs::read(self.folder.join(name));
         // The source may have moved since the export.
         let has_moved = |name: &&String| {
             name.starts_with(&stem)
                 && name.ends_with(&format!(".{ending}"))
-                && read(name).is_ok_and(|bytes| files::has_same_model(&bytes, &export()))
+                && read(name).is_ok_and(|bytes| fits(&bytes))
         };
         let exact = self.names.get(&origin.file_name()).or(self.names.get(&ending));
         let name = exact.or_else(|| self.names.iter().find(has_moved))?.clone();

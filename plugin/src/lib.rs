@@ -1,6 +1,7 @@
 //! Hedra as an LLVM pass plugin: `IR -> lift -> Scop -> optimize -> Plan -> legality check -> lower -> emit -> IR`.
 #![deny(unsafe_code)]
 
+mod attributes;
 mod emit;
 mod evolution;
 #[allow(unsafe_code)]
@@ -9,6 +10,7 @@ mod jscop;
 mod lift;
 mod options;
 mod pass;
+mod platform;
 mod record;
 mod remarks;
 mod settings;

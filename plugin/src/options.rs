@@ -9,6 +9,8 @@ pub struct Options {
     pub always: bool,
     pub small_tiles: bool,
     pub parallel: bool,
+    /// Whether new code must do without `malloc`, as in a signal handler or an audio callback.
+    pub no_heap: bool,
     pub stats: bool,
     pub verify: bool,
     pub only: Option<Regex>,
@@ -31,11 +33,12 @@ pub struct Options {
     pub inject_panic: bool,
 }
 
-const KNOWN: [&str; 15] = [
+const KNOWN: [&str; 16] = [
     "verify",
     "always",
     "small-tiles",
     "parallel",
+    "no-heap",
     "stats",
     "only",
     "skip",
@@ -87,6 +90,7 @@ impl Options {
             "always" => self.always = switch()?,
             "small-tiles" => self.small_tiles = switch()?,
             "parallel" => self.parallel = switch()?,
+            "no-heap" => self.no_heap = switch()?,
             "stats" => self.stats = switch()?,
             "verify" => self.verify = switch()?,
             "inject-panic" => self.inject_panic = switch()?,

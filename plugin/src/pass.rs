@@ -2,15 +2,15 @@
 
 mod exchange;
 
-use crate::emit::{DONE, Draft, Job, REPLACED, written_cells};
+use crate::emit::{DONE, Draft, Job, REPLACED, can_start_threads, written_cells};
 use crate::evolution::Region;
 use crate::ir::{Block, Cfg, Function, Host, LoopId, Mode, Module, Opcode, Value};
 use crate::jscop::Inbox;
-use crate::lift::{self, Chain, Lifted};
+use crate::lift::{self, Arithmetic, Chain, Lifted};
 use crate::options::{self, Options};
 use crate::record::Record;
 use crate::remarks::Remarks;
-use crate::settings::settings;
+use crate::settings::{self, may_call_libraries, settings};
 use hedra::lower::Program;
 use hedra::optimize::{Optimized, Refusal, Settings, optimize};
 use hedra::presburger::Budget;
@@ -62,7 +62,8 @@ pub fn run(module: Module, only: Option<Function>, host: Host, mode: Mode) -> bo
                 (cfg, changed) = (Cfg::new(function), true);
             }
             // Both versions can be compared bit for bit only if no flag leaves a result open.
-            let was_loose = options.verify && changes && function.make_strict(false);
+            let was_loose =
+                options.verify && changes && settings::obstacle(function).is_none() && function.make_strict(false);
             changed |= was_loose;
             let settings = settings(function, &options);
             let budget = options.budget.unwrap_or(NEST_BUDGET).saturating_mul(1_000_000);
@@ -73,6 +74,7 @@ pub fn run(module: Module, only: Option<Function>, host: Host, mode: Mode) -> bo
                 mode,
                 options: &options,
                 settings,
+                obstacle: settings::obstacle(function),
                 cfg: Rc::new(cfg),
                 budget,
                 left,
@@ -117,7 +119,7 @@ struct Unit {
     record: Record,
 }
 
-/// What one walk over a function's loops is for. Exports and imports see the same regions: the largest there are.
+/// What one walk over a function's loops is for. An export takes the largest regions there are.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Task {
     Export,
@@ -142,7 +144,7 @@ fn is_wanted(function: Function, mode: Mode, options: &Options) -> bool {
             && !options.skip.as_ref().is_some_and(|skip| skip.is_match(&function.name()))
     };
     function.block_count() > 2
-        && !["optnone", "optsize", "minsize", "strictfp", "noimplicitfloat", "presplitcoroutine"].iter().any(refuses)
+        && !["optnone", "optsize", "minsize", "presplitcoroutine"].iter().any(refuses)
         && function.setting(REPLACED).is_none()
         && !function.is_only_for_inlining()
         && named()
@@ -153,6 +155,8 @@ struct Pass<'a> {
     mode: Mode,
     options: &'a Options,
     settings: Settings,
+    /// Why the function can have no new code: a name for the remark, and the reason in words.
+    obstacle: Option<(&'static str, String)>,
     cfg: Rc<Cfg>,
     /// The work allowed for one nest, and what is left for the function.
     budget: u64,
@@ -225,9 +229,14 @@ impl Pass<'_> {
             }
             return is_off;
         }
+        if let Some((name, why)) = self.obstacle.as_ref().filter(|_| self.task == Task::Optimize && !prints) {
+            (alone && height > 1).then(|| self.remarks.refused(nest, name, why));
+            return alone;
+        }
         let mut solver = Solver::new(Budget::new(self.budget.min(self.left)));
-        let lifted = match Region::new(&cfg, &loops, &links) {
-            Some(region) => lift::lift(&region, self.host, &mut solver),
+        let region = Region::new(&cfg, &loops, &links);
+        let lifted = match &region {
+            Some(region) => lift::lift(region, Arithmetic::Conditional, self.host, &mut solver),
             None => Err(lift::Reason::TripCount.at(nest.0)),
         };
         let done = match lifted {
@@ -237,10 +246,11 @@ impl Pass<'_> {
                 true
             }
             Ok(lifted) if self.task == Task::Import => {
-                if self.import(lifted, &self.origin(headers, nest.0), nest) {
-                    self.imported.extend(headers);
-                }
-                true
+                // An earlier release may have exported a part of this region, so without a file the parts are tried.
+                let origin = self.origin(headers, nest.0);
+                let has_file = region.is_some_and(|region| self.import(&region, lifted, &origin, nest));
+                self.imported.extend(headers.iter().filter(|_| has_file));
+                has_file
             }
             Ok(lifted) if !alone && !lifted.scop.has_shared_stream() => false,
             Ok(lifted) => self.transform(&lifted, headers, nest, &mut solver),
@@ -278,9 +288,13 @@ impl Pass<'_> {
         true
     }
 
+    fn settings_for(&self, lifted: &Lifted) -> Settings {
+        Settings { threads: self.settings.threads && !lifted.is_bound_to_thread, ..self.settings }
+    }
+
     fn transform(&mut self, lifted: &Lifted, headers: &[Block], nest: (Value, usize), solver: &mut Solver) -> bool {
         let (function, alone) = (self.cfg.function, headers.len() == 1);
-        let optimized: Optimized = match optimize(&lifted.scop, &self.settings, !alone, solver) {
+        let optimized: Optimized = match optimize(&lifted.scop, &self.settings_for(lifted), !alone, solver) {
             Ok(optimized) => optimized,
             Err(Refusal::Illegal(why)) => {
                 internal_error(function, &why);
@@ -350,12 +364,18 @@ impl Pass<'_> {
 
     /// Why a job cannot be done: a name for the remark, and the reason in words.
     fn obstacle_to(&self, job: &Job) -> Option<(&'static str, &'static str)> {
+        let has_threads = || {
+            !job.lifted.is_bound_to_thread && may_call_libraries(job.parent) && can_start_threads(job.parent.module())
+        };
         match () {
             () if self.options.verify && job.verify.is_none() => {
                 Some(("NoVerify", "-hedra-verify cannot tell which cells it writes, since data decides that"))
             }
             () if job.needs_heap() && !self.settings.heap => {
                 Some(("NoHeap", "it needs buffers, and this code may have no `malloc`"))
+            }
+            () if job.program.uses_threads() && !has_threads() => {
+                Some(("NoThreads", "its calls depend on the thread, or this code may start no threads"))
             }
             () if !job.fits_in_words() => Some(("TooComplex", "its coefficients are too large")),
             () if self.options.limit.is_some_and(|limit| self.unit.optimized >= limit) => {

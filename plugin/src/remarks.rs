@@ -35,6 +35,7 @@ fn checks(lifted: &Lifted) -> Vec<String> {
             has(|check| matches!(check, Check::Invariants(_))),
             "the loops do not overwrite their sizes and pointers".into(),
         ),
+        (has(|check| *check == Check::Errno), "no array or size is errno".into()),
         (has(|check| matches!(check, Check::InRows(_))), "subscripts stay in their rows".into()),
         (has(|check| *check == Check::NoWrap), "no index wraps".into()),
         (has(|check| *check == Check::Paths), "no error path or shortcut is taken".into()),

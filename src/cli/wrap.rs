@@ -40,27 +40,72 @@ fn expanded(word: &OsStr, depth: usize) -> Vec<OsString> {
     }
 }
 
+/// One of Hedra's options, with a single dash.
 fn as_option(word: &OsStr) -> Option<&str> {
     let word = word.to_str()?;
-    Some(word.strip_prefix("-mllvm=").unwrap_or(word)).filter(|word| word.starts_with("-hedra-"))
+    let word = ["-mllvm=", "-Xclang="].iter().find_map(|before| word.strip_prefix(before)).unwrap_or(word);
+    Some(word.strip_prefix('-').filter(|rest| rest.starts_with('-')).unwrap_or(word))
+        .filter(|option| option.starts_with("-hedra-"))
+}
+
+/// Takes off the words that would have handed an option on to LLVM.
+fn drop_carriers(words: &mut Vec<OsString>) {
+    let is_carrier = |word: &mut OsString| word == "-Xclang" || word == "-Xflang";
+    words.pop_if(is_carrier);
+    if words.pop_if(|word| word == "-mllvm" || word == "-Xclang=-mllvm").is_some() {
+        words.pop_if(is_carrier);
+    }
 }
 
 /// The compiler's arguments, and Hedra's options. Response files stay as they are unless they hold an option.
+///
+/// A `--` goes, so that flags can follow the inputs.
 fn separated(words: &[OsString]) -> (Vec<OsString>, Vec<String>) {
-    let (mut rest, mut options) = (Vec::<OsString>::new(), Vec::new());
+    let (mut rest, mut options, mut only_inputs) = (Vec::<OsString>::new(), Vec::new(), false);
+    let is_special = |word: &OsString| word == "--" || as_option(word).is_some();
     for given in words {
         let inside = expanded(given, 0);
-        for word in if inside.iter().any(|word| as_option(word).is_some()) { inside } else { vec![given.clone()] } {
+        for word in if only_inputs || inside.iter().any(is_special) { inside } else { vec![given.clone()] } {
             match as_option(&word) {
+                _ if only_inputs && word.len() > 1 && word.as_encoded_bytes().starts_with(b"-") => {
+                    rest.push(Path::new(".").join(word).into());
+                }
                 Some(option) => {
-                    rest.pop_if(|before| before == "-mllvm");
+                    drop_carriers(&mut rest);
                     options.push(option.to_owned());
                 }
+                None if word == "--" => only_inputs = true,
                 None => rest.push(word),
             }
         }
     }
     (rest, options)
+}
+
+/// The link that a command line leads to.
+struct Link {
+    /// The linker and its arguments.
+    words: Vec<String>,
+}
+
+impl Link {
+    /// Only the compiler knows all the ways to ask for no link, to choose a linker, and to take a flag back.
+    fn planned(tool: &Tool, arguments: &[OsString]) -> Option<Link> {
+        let said = Command::new(&tool.path).arg("-###").args(arguments).output().ok()?;
+        let words = shlex::split(String::from_utf8_lossy(&said.stderr).lines().rfind(|line| line.starts_with(" \""))?)?;
+        let program = Path::new(words.first()?).file_name()?.to_str()?.rsplit('-').next()?;
+        let compiles = words.get(1).is_some_and(|word| ["-cc1", "-cc1as", "-fc1"].contains(&word.as_str()));
+        (!compiles && !["as", "ar", "objcopy"].contains(&program)).then_some(Link { words })
+    }
+
+    fn has(&self, flags: &[&str]) -> bool {
+        self.words.iter().any(|word| flags.contains(&word.as_str()))
+    }
+
+    fn is_by_lld(&self) -> bool {
+        let linker = fs::canonicalize(&self.words[0]).unwrap_or_default();
+        linker.file_name().is_some_and(|name| name.to_string_lossy().contains("lld"))
+    }
 }
 
 /// The files whose change must make a cached object stale.
@@ -82,13 +127,17 @@ fn words_in(variable: &str) -> Result<Vec<String>, Failure> {
 /// The compiler's command line, with the plugin and its options added.
 pub(super) fn command(language: Language, words: &[OsString]) -> Result<Command, Failure> {
     let (tool, (rest, given)) = (Tool::compiler(language)?, separated(words));
-    let options = [words_in("HEDRA_FLAGS")?, given].concat();
+    let ambient = words_in("HEDRA_FLAGS")?.into_iter().map(|word| as_option(word.as_ref()).unwrap_or(&word).to_owned());
+    let options: Vec<String> = ambient.chain(given).collect();
     let all: Vec<OsString> = rest.iter().flat_map(|word| expanded(word, 0)).collect();
     let has = |start: &str| all.iter().any(|word| word.as_encoded_bytes().starts_with(start.as_bytes()));
     let is_any = |flags: &[&str]| all.iter().any(|word| flags.iter().any(|flag| word == flag));
     let inputs = || all.iter().filter(|word| *word == "-" || !word.as_encoded_bytes().starts_with(b"-"));
 
-    let mut launcher = words_in("HEDRA_LAUNCHER")?.into_iter().map(OsString::from).chain([tool.path.clone().into()]);
+    // A cache would skip the compiler, and another machine would keep the files that it writes.
+    let writes_files = options.iter().any(|option| option.starts_with("-hedra-export-jscop="));
+    let launcher = if writes_files { Vec::new() } else { words_in("HEDRA_LAUNCHER")? };
+    let mut launcher = launcher.into_iter().map(OsString::from).chain([tool.path.clone().into()]);
     let mut command = Command::new(launcher.next().unwrap_or_default());
     command.args(launcher);
     // A question such as `--version` needs no plugin.
@@ -112,18 +161,21 @@ pub(super) fn command(language: Language, words: &[OsString]) -> Result<Command,
         command.arg(with_plugin("-fpass-plugin="));
     }
     command.args(&rest);
-    if !is_any(&["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"]) {
-        if has("-flto") && has("-fuse-ld=lld") {
-            command.arg(with_plugin("-Wl,--load-pass-plugin="));
+    let threads = options.iter().rfind(|option| option.starts_with("-hedra-parallel"));
+    let threads = threads.is_some_and(|option| !option.ends_with("=false") && !option.ends_with("=0"));
+    let may_add = (threads || has("-flto")) && !is_any(&["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"]);
+    if let Some(link) = may_add.then(|| Link::planned(&tool, &rest)).flatten() {
+        if has("-flto") && link.is_by_lld() {
+            // `-Wl,` would split the path at a comma.
+            command.arg("-Xlinker").arg(with_plugin("--load-pass-plugin="));
         }
         // Not -fopenmp, which would wake the program's own pragmas.
-        let threads = options.iter().rfind(|option| option.starts_with("-hedra-parallel"));
-        if threads.is_some_and(|option| !option.ends_with("=false") && !option.ends_with("=0"))
-            && !is_any(&["-fopenmp"])
-            && !has("-fopenmp=")
-        {
+        if threads && !link.has(&["-lomp", "-lgomp", "-liomp5", "-r"]) {
             command.arg("-lgomp");
         }
+    }
+    if writes_files {
+        command.env("CCACHE_DISABLE", "1");
     }
     // The linker and flang take the options from here.
     command.env("HEDRA_FLAGS", shlex::try_join(options.iter().map(String::as_str)).map_err(Failure::new)?);

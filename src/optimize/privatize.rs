@@ -57,22 +57,18 @@ fn is_private(scop: &Scop, array: ArrayId, loops: usize, solver: &mut Solver) ->
     Ok(true)
 }
 
-/// For each store to the array, the instances that nothing overwrites.
+/// For each store to the array, the instances that nothing is sure to overwrite.
 fn last_writes(scop: &Scop, array: ArrayId, solver: &mut Solver) -> Result<Option<Vec<Instances>>> {
     let writers: Vec<usize> =
         scop.users(array).into_iter().filter(|own| scop.statements[*own].body.target.array == array).collect();
     let mut last = Vec::new();
     for &writer in &writers {
         let mut pieces = vec![scop.instances(writer)];
-        for &later in &writers {
+        for &later in writers.iter().filter(|later| scop.statements[**later].body.must_write()) {
             let meet =
                 scop.statements[writer].body.target.meets(&scop.statements[later].body.target.map(&Affine::twin));
             for (_, relation) in conflicts(scop, (writer, later), &meet, solver)? {
-                let Some(rest) =
-                    remove(pieces, &relation, false, solver)?.filter(|_| scop.statements[later].body.must_write())
-                else {
-                    return Ok(None);
-                };
+                let Some(rest) = remove(pieces, &relation, false, solver)? else { return Ok(None) };
                 pieces = rest;
             }
         }
@@ -123,7 +119,10 @@ pub fn privatize(scop: &Scop, dependences: &[Dependence], solver: &mut Solver) -
         found.extend(private_loops(scop, array, solver)?.map(|loops| (array, loops)));
     }
     let mut changed = scop.clone();
-    changed.statements.iter_mut().for_each(|statement| statement.position.iter_mut().for_each(|rank| *rank *= 2));
+    changed
+        .statements
+        .iter_mut()
+        .for_each(|statement| statement.position.iter_mut().for_each(|rank| *rank = 3 * *rank + 1));
     for &(array, loops) in &found {
         let around = &scop.statements[scop.users(array)[0]].position;
         let is_scalar =
@@ -150,19 +149,22 @@ pub fn privatize(scop: &Scop, dependences: &[Dependence], solver: &mut Solver) -
                 access.clone()
             }
         };
-        for statement in &mut changed.statements[..scop.statements.len()] {
+        for statement in &mut changed.statements {
             statement.body = statement.body.map_accesses(&private);
         }
         for (writer, domain) in last {
-            let (cell, mut position) =
-                (&scop.statements[writer].body.target, changed.statements[writer].position.clone());
-            position[scop.statements[writer].depth()] += 1;
-            changed.statements.push(Statement {
-                position,
-                domain,
-                body: Body::copy(cell.clone(), private(cell), element),
-                line: scop.statements[writer].line,
-            });
+            let (source, mut last) =
+                (&scop.statements[writer], Statement { domain, ..changed.statements[writer].clone() });
+            let (cell, depth) = (&source.body.target, source.depth());
+            if source.body.must_write() {
+                last.body = Body::copy(cell.clone(), private(cell), source.body.nodes[source.body.value].ty);
+                last.position[depth] += 1;
+            } else {
+                // The private cell cannot tell whether it was stored to. So the store is made twice, the real one first.
+                last.body.target = cell.clone();
+                last.position[depth] -= 1;
+            }
+            changed.statements.push(last);
         }
     }
     changed.renumber();

@@ -60,8 +60,6 @@ pub struct Coder<'a> {
     pub made: &'a RefCell<Vec<Function>>,
     pub env: Env,
     pub registers: HashMap<usize, Slot>,
-    /// Memory that a lane which is switched off can load from.
-    pub spare: Option<Value>,
     /// If there is one, statements do nothing but show it the address and the type of their store.
     pub visitor: Option<Visitor<'a>>,
 }

@@ -2,8 +2,9 @@
 
 use super::invariants::Invariants;
 use super::runtime;
+use crate::evolution::Poly;
 use crate::ir::{Block, Builder, Opcode, Predicate, Slot, Value};
-use crate::lift::{Check, Extent, Step};
+use crate::lift::{Check, Entries, Extent, Step};
 
 /// Goes on if the step passes, and otherwise at the block that `refuse` gives for its check.
 pub fn emit_step(builder: &Builder, invariants: &mut Invariants, step: &Step, refuse: &mut dyn FnMut(Check) -> Block) {
@@ -13,67 +14,74 @@ pub fn emit_step(builder: &Builder, invariants: &mut Invariants, step: &Step, re
             builder.require(builder.and(invariants.all_exact(), holds), refuse(check.clone()));
         }
         Step::Load(atom) => invariants.load(atom),
-        Step::EvenRows { first, last, stride, distance, length } => {
-            let (table, span, length) =
-                (invariants.address(first), invariants.value(&last.minus(first)), invariants.value(length));
-            let uneven = refuse(Check::EvenRows);
-            builder.require(invariants.all_exact(), uneven);
-            let closing = builder.count(builder.index(0), span, *stride, |offset| {
-                let entry = builder.offset(table, offset);
+        Step::EvenRows { root, entries, distance, length } => {
+            let (table, length, uneven) = (invariants.raw(root), invariants.value(length), refuse(Check::EvenRows));
+            let mut walk = Walk { builder, invariants, refuse: uneven };
+            walk.entries(table, entries, 0, &mut |_, entry| {
                 let [near, far] = [entry, builder.offset(entry, builder.index(*distance))]
                     .map(|at| builder.widened(builder.load(builder.module.pointer(), at, 1)));
                 builder.require(builder.equal(builder.sub(far, near), length), uneven);
             });
-            builder.mark_loop(closing, false, false);
         }
-        Step::Apart(extents) => {
-            let ends: Vec<Ends> = extents.iter().map(|extent| Ends::new(extent, invariants)).collect();
-            let overlap = refuse(Check::RowsApart);
-            builder.require(invariants.all_exact(), overlap);
-            rows_apart(builder, &ends, overlap);
-        }
+        Step::Apart(extents) => rows_apart(Walk { builder, invariants, refuse: refuse(Check::RowsApart) }, extents),
     }
 }
 
-/// An extent with its values computed.
-struct Ends {
-    root: Value,
-    tables: Vec<(i64, Value, Value)>,
-    bytes: (Value, Value),
-    written: bool,
+/// Goes through tables of pointers, and reads just the entries that the original reads.
+struct Walk<'w, 'a> {
+    builder: &'w Builder,
+    invariants: &'w mut Invariants<'a>,
+    /// Where to go on if a computation overflows.
+    refuse: Block,
 }
 
-impl Ends {
-    fn new(extent: &Extent, invariants: &mut Invariants) -> Ends {
-        Ends {
-            root: invariants.raw(&extent.root),
-            tables: extent
-                .tables
-                .iter()
-                .map(|(stride, first, last)| (*stride, invariants.value(first), invariants.value(last)))
-                .collect(),
-            bytes: (invariants.value(&extent.start), invariants.value(&extent.end)),
-            written: extent.written,
-        }
+impl Walk<'_, '_> {
+    /// Computes ahead of the loops what they would otherwise compute on each trip.
+    fn prepare(&mut self, extent: &Extent) {
+        self.invariants.raw(&extent.root);
+        let ends = extent.tables.iter().flat_map(|table| [table.first_byte(), table.last_byte()]);
+        ends.chain([extent.start.clone(), extent.end.clone()]).for_each(|poly| _ = self.invariants.value(&poly));
+        self.builder.require(self.invariants.all_exact(), self.refuse);
+    }
+
+    /// Calls `visit` with the address of each entry in use.
+    fn entries(&mut self, table: Value, entries: &Entries, level: usize, visit: &mut dyn FnMut(&mut Walk, Value)) {
+        let (builder, refuse) = (self.builder, self.refuse);
+        let [offset, low, high] =
+            [&entries.offset, &entries.low, &entries.high].map(|poly| self.invariants.value(poly));
+        builder.require(self.invariants.all_exact(), refuse);
+        let closing = builder.count(low, high, 1, |index| {
+            self.invariants.with_counter(level, index, |invariants| {
+                let is_used = invariants.condition(&entries.used);
+                builder.require(invariants.all_exact(), refuse);
+                let entry =
+                    builder.offset(table, builder.add(offset, builder.mul(index, builder.index(entries.stride))));
+                builder.when(is_used, || visit(&mut Walk { builder, invariants, refuse }, entry));
+            });
+        });
+        builder.mark_loop(closing, false, false);
     }
 
     /// Calls `visit` for each table and each row from `level` down, with its first byte, its end, and whether it is written.
-    fn walk(&self, builder: &Builder, pointer: Value, level: usize, visit: &dyn Fn(Value, Value, bool)) {
-        let address = builder.widened(pointer);
-        let Some((stride, first, last)) = self.tables.get(level).copied() else {
-            return visit(builder.add(address, self.bytes.0), builder.add(address, self.bytes.1), self.written);
+    fn rows(&mut self, extent: &Extent, pointer: Value, level: usize, visit: &dyn Fn(Value, Value, bool)) {
+        let (builder, address) = (self.builder, self.builder.widened(pointer));
+        let mut at = |offset: &Poly| builder.add(address, self.invariants.value(offset));
+        let Some(table) = extent.tables.get(level) else {
+            return visit(at(&extent.start), at(&extent.end), extent.written);
         };
         let size = builder.index((builder.module.pointer_bits() / 8).into());
-        visit(builder.add(address, first), builder.add(builder.add(address, last), size), false);
-        let closing = builder.count(first, last, stride, |offset| {
-            self.walk(
-                builder,
-                builder.load(builder.module.pointer(), builder.offset(pointer, offset), 1),
-                level + 1,
-                visit,
-            );
+        visit(at(&table.first_byte()), builder.add(at(&table.last_byte()), size), false);
+        self.entries(pointer, table, level, &mut |inner, entry| {
+            inner.rows(extent, builder.load(builder.module.pointer(), entry, 1), level + 1, visit);
         });
-        builder.mark_loop(closing, false, false);
+    }
+
+    fn all_rows(&mut self, extents: &[Extent], visit: &dyn Fn(Value, Value, bool)) {
+        for extent in extents {
+            self.prepare(extent);
+            let root = self.invariants.raw(&extent.root);
+            self.rows(extent, root, 0, visit);
+        }
     }
 }
 
@@ -178,10 +186,11 @@ fn sort(list: Intervals, total: Value) {
 }
 
 /// Lists every row, sorts them by address, and looks for one that is written and overlaps another.
-fn rows_apart(builder: &Builder, extents: &[Ends], refuse: Block) {
+fn rows_apart(mut walk: Walk, extents: &[Extent]) {
+    let (builder, refuse) = (walk.builder, walk.refuse);
     let (zero, one) = (builder.index(0), builder.index(1));
     let count = builder.variable(zero);
-    extents.iter().for_each(|extent| extent.walk(builder, extent.root, 0, &|_, _, _| _ = bump(builder, count)));
+    walk.all_rows(extents, &|_, _, _| _ = bump(builder, count));
     let total = builder.get(count);
     builder.require(builder.at_most(total, builder.index(1 << 24)), refuse);
     let memory = runtime::allocate(builder, builder.mul(total, builder.index(2 * INTERVAL_BYTES + 8)), refuse);
@@ -195,7 +204,7 @@ fn rows_apart(builder: &Builder, extents: &[Ends], refuse: Block) {
             [start, builder.add(builder.add(length, length), builder.index(written.into()))],
         );
     };
-    extents.iter().for_each(|extent| extent.walk(builder, extent.root, 0, &append));
+    walk.all_rows(extents, &append);
     distribute(listed, sorted, part(2), total);
     sort(sorted, total);
     let [any_end, written_end] = [(); 2].map(|()| builder.variable(builder.index(i64::MIN)));

@@ -1,5 +1,6 @@
 //! Computes polynomials over invariants, and notes whether any step overflows.
 
+use super::runtime;
 use crate::evolution::{Atom, Condition, Poly};
 use crate::ir::{Builder, Opcode, Predicate, Value};
 use crate::lift::interval;
@@ -43,7 +44,18 @@ impl<'a> Invariants<'a> {
             let frozen = self.inputs.get(&value).map_or(value, |input| self.builder.freeze(*input));
             self.raw.insert(atom.clone(), frozen);
         }
+        if *atom == Atom::Errno && !self.raw.contains_key(atom) {
+            self.raw.insert(Atom::Errno, runtime::errno_address(self.builder));
+        }
         *self.raw.get(atom).expect("the guard loads a value before it uses it")
+    }
+
+    /// Runs `work` inside a loop whose counter is `Atom::Inner(level)`. What it computes is forgotten after it.
+    pub fn with_counter(&mut self, level: usize, counter: Value, work: impl FnOnce(&mut Self)) {
+        let outside = (self.raw.clone(), self.known.clone());
+        self.raw.insert(Atom::Inner(level), counter);
+        work(self);
+        (self.raw, self.known) = outside;
     }
 
     pub fn address(&mut self, address: &Poly) -> Value {
@@ -75,7 +87,8 @@ impl<'a> Invariants<'a> {
     fn atom(&mut self, atom: &Atom) -> Value {
         let builder = self.builder;
         match atom {
-            Atom::Input(_) | Atom::Pointer(_) | Atom::Loaded(..) => match self.raw(atom) {
+            Atom::Input(_) | Atom::Pointer(_) | Atom::Loaded(..) | Atom::Errno | Atom::Inner(_) => match self.raw(atom)
+            {
                 truth if truth.ty().int_bits() == Some(1) => builder.resize(truth, builder.module.int(64), false),
                 other => builder.widened(other),
             },

@@ -77,7 +77,7 @@ impl Vectorizer<'_, '_> {
     }
 
     /// Applies an operation to scalars if all operands are, and else to vectors.
-    fn lanewise(&self, operands: &[&Lanes], operation: impl FnOnce(&[Value], u32) -> Value) -> Lanes {
+    pub fn lanewise(&self, operands: &[&Lanes], operation: impl FnOnce(&[Value], u32) -> Value) -> Lanes {
         if operands.iter().all(|operand| matches!(operand, Lanes::Same(_))) {
             return Lanes::Same(operation(
                 &operands.iter().map(|operand| self.lane(operand, 0)).collect::<Vec<_>>(),
@@ -161,18 +161,14 @@ impl Vectorizer<'_, '_> {
             Kind::Index(expression) => return self.index(expression, ty),
             Kind::Holds(constraint) => return self.holds(constraint),
             Kind::Read(access) => return self.load(access, node),
-            Kind::Apply(op, operands) => {
-                (op, operands.iter().map(|operand| &self.values[*operand]).collect::<Vec<_>>())
-            }
+            Kind::Apply(op, operands) => (op, operands),
         };
         if let Op::Source { handle, class, errno, .. } = op {
-            return self.repeat(
-                self.coder.job.lifted.handles.values[*handle as usize],
-                (*class, *errno != 0),
-                &operands,
-                node,
-            );
+            let original = self.coder.job.lifted.handles.values[*handle as usize];
+            let operands = self.safe_operands(original, operands, node);
+            return self.repeat(original, (*class, *errno != 0), &Vec::from_iter(&operands), node);
         }
+        let operands: Vec<&Lanes> = operands.iter().map(|operand| &self.values[*operand]).collect();
         self.lanewise(&operands, |values, width| match op {
             Op::And => builder.select(values[0], values[1], values[0].ty().zero()),
             Op::Or => builder.select(values[0], values[0], values[1]),
@@ -189,7 +185,7 @@ impl Vectorizer<'_, '_> {
     /// One scalar operation, done only if a condition holds.
     fn repeat_if(&self, condition: Option<Value>, original: Value, operands: &[Value]) -> Value {
         let (builder, ty) = (self.builder, original.ty());
-        let Some(condition) = condition.filter(|_| original.callee().is_some()) else {
+        let Some(condition) = condition.filter(|_| original.called().is_some()) else {
             return builder.repeat(original, ty, operands);
         };
         let result = builder.variable(ty.zero());
@@ -249,15 +245,21 @@ impl Vectorizer<'_, '_> {
         }
         if sets_errno && is_square_root(original) {
             // The instruction gives the value, and the library is called only for its `errno`.
-            let negative = self.lanewise(operands, |own, _| builder.is_negative(own[0]));
+            let root = self.lanewise(operands, |own, _| builder.intrinsic("llvm.sqrt", &[own[0].ty()], own));
+            let negative = self.lanewise(&[&root, operands[0]], |values, _| {
+                builder.and(builder.is_nan(values[0]), builder.not(builder.is_nan(values[1])))
+            });
             let fails = self.both(active(), Some(negative)).map_or(builder.truth(false), |fails| self.any(&fails));
             builder.when(fails, || {
                 _ = builder.repeat(original, ty, &[builder.cast(Opcode::LLVMSIToFP, builder.index(-1), ty)])
             });
-            return self.lanewise(operands, |own, _| builder.intrinsic("llvm.sqrt", &[own[0].ty()], own));
+            return root;
         }
         if same {
-            let condition = (class == Class::Call).then(active).flatten().map(|wanted| self.lane(&wanted, 0));
+            let condition = matches!(class, Class::Call | Class::VectorCall)
+                .then(active)
+                .flatten()
+                .map(|wanted| self.lane(&wanted, 0));
             return Lanes::Same(self.repeat_if(condition, original, &in_lane(0)));
         }
         let stays = |at: usize| original.operand_stays_scalar(at);
@@ -268,7 +270,9 @@ impl Vectorizer<'_, '_> {
                 .map(|(at, own)| if stays(at) { self.lane(own, 0) } else { self.vector(own) })
                 .collect::<Vec<_>>()
         };
-        match original.vector_variant(self.coder.job.host, width).filter(|_| class == Class::VectorCall) {
+        // A wider variant would expect its operands in registers that this CPU lacks.
+        let fits = (builder.module.size_of(ty) * u64::from(width)) as i64 <= self.coder.job.target.vector_bytes;
+        match original.vector_variant(self.coder.job.host, width).filter(|_| class == Class::VectorCall && fits) {
             Some(name) => Lanes::Vector(builder.call_library(&name, ty.vector(width), &vectors())),
             None if matches!(class, Class::Call | Class::VectorCall)
                 || (0..operands.len()).any(|at| stays(at) && !matches!(operands[at], Lanes::Same(_))) =>

@@ -3,6 +3,7 @@
 use super::RESULT_BYTES;
 use super::lanes::{Lanes, Vectorizer};
 use crate::ir::{Opcode, Slot, Ty, Value};
+use crate::lift::LARGEST_VALUE;
 use hedra::scop::{Access, Affine, Node, Storage, Type, Var};
 
 /// How the lanes of an access lie in memory.
@@ -16,7 +17,8 @@ enum Spread {
     Scattered,
 }
 
-const SPARE_BYTES: u64 = 256;
+/// Zeros for a lane that is switched off to load.
+const SPARE: &str = "hedra.spare";
 
 impl Vectorizer<'_, '_> {
     fn spread(&self, access: &Access, ty: Type, stores: bool) -> Spread {
@@ -41,9 +43,11 @@ impl Vectorizer<'_, '_> {
     }
 
     /// The address itself if the condition holds, and else one that is harmless to load from.
-    fn or_spare(&mut self, address: Value, condition: Option<Value>) -> Value {
+    fn or_spare(&self, address: Value, condition: Option<Value>) -> Value {
         let (builder, Some(condition)) = (self.builder, condition) else { return address };
-        builder.select(condition, address, *self.coder.spare.get_or_insert_with(|| builder.buffer(SPARE_BYTES)))
+        let module = builder.module;
+        let zeros = || module.constant(SPARE, module.int(8).array(LARGEST_VALUE).zero());
+        builder.select(condition, address, module.find_variable(SPARE).unwrap_or_else(zeros))
     }
 
     /// The address in one lane. Tables of pointers are read only if `condition` holds.
@@ -178,9 +182,10 @@ impl Vectorizer<'_, '_> {
         if let Some(loaded) = self.load_at_border(access, node) {
             return loaded;
         }
-        let (ty, alignment, masked) =
-            (self.stored_type(node.ty), self.alignment(access), !self.run.unmasked.contains(&access.array));
-        assert!(node.ty.bytes() as u64 <= SPARE_BYTES);
+        let (ty, alignment) = (self.stored_type(node.ty), self.alignment(access));
+        // A buffer's unused cells may hold signalling NaNs, which must not get into a register.
+        let is_copied = self.run.body.nodes[self.run.body.value] == *node;
+        let masked = !self.run.unmasked.contains(&access.array) || is_copied && ty.is_real();
         let narrowed = |value: Value, lanes: u32| {
             if node.ty == Type::BOOL {
                 builder.resize(value, builder.module.int(1).vector(lanes), false)

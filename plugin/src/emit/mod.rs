@@ -4,7 +4,9 @@
 //! giving up is free, small sizes keep their registers and stack frame, and a profiler shows which version ran.
 
 mod code;
+mod fpenv;
 mod guard;
+mod idle;
 mod invariants;
 mod lanes;
 mod memory;
@@ -15,12 +17,14 @@ mod threads;
 mod transpose;
 mod verify;
 
-pub use runtime::errno_function;
+pub use runtime::can_allocate;
+pub use threads::can_start_threads;
 pub use verify::written_cells;
 
+use crate::attributes;
 use crate::evolution::Atom;
 use crate::ir::{Block, Builder, Function, Host, Ty, Value};
-use crate::lift::{Check, Lifted, Step, polynomial};
+use crate::lift::{Check, LARGEST_VALUE, Lifted, Step, polynomial};
 use code::{Coder, Env};
 use hedra::lower::{Bound, Code, Finish, Program};
 use hedra::optimize::{Target, Threshold};
@@ -31,7 +35,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 
 /// The room for each value that is used after the nest.
-const RESULT_BYTES: i64 = 64;
+const RESULT_BYTES: i64 = LARGEST_VALUE as i64;
 /// Marks the functions that Hedra has made or changed.
 pub const DONE: &str = "hedra-done";
 /// Marks the functions that it has made, and the loops that it has replaced, so that link-time optimization does not
@@ -83,18 +87,24 @@ fn weight(bound: &Bound) -> i64 {
     }
 }
 
+fn is_scalar(ty: Ty) -> bool {
+    !ty.is_vector() && !ty.is_aggregate()
+}
+
 impl Job<'_> {
     fn new_function(&self, name: &str, signature: Ty) -> Function {
         let function = self.parent.module().define(name, signature);
-        function.inherit(self.parent, self.line);
+        attributes::inherit(function, self.parent);
+        function.place_beside(self.parent, self.line);
         ["noinline", "nounwind"].into_iter().for_each(|flag| function.add_flag(flag));
         function.set(DONE, "");
-        function.set(REPLACED, ""); // This keeps LLVM's vectorizers away, which would turn interleaved rows into slow gathers.
+        function.set(REPLACED, "");
         let mut finishes = Vec::new();
         self.program
             .code
             .visit(&mut |code| finishes.extend(if let Code::For(own) = code { Some(own.finish) } else { None }));
         let has_fold = || self.lifted.scop.statements.iter().any(|own| own.body.reduction().is_some());
+        // This keeps LLVM's vectorizers away, which would turn interleaved rows into slow gathers.
         if finishes.contains(&Finish::Steady) && !(finishes.contains(&Finish::Open) && has_fold()) {
             function.add_flag("noimplicitfloat");
         }
@@ -134,7 +144,6 @@ impl Job<'_> {
             });
         });
         most <= code::MOST_WEIGHT
-            && self.lifted.results.iter().all(|value| self.parent.module().size_of(value.ty()) <= RESULT_BYTES as u64)
     }
 
     fn handles_in_use(&self) -> BTreeSet<u32> {
@@ -171,6 +180,17 @@ impl Job<'_> {
         )
     }
 
+    /// An input as it is handed to the new code. A vector goes by address, since the registers that would carry it
+    /// depend on the widest vectors of each function.
+    fn passed(&self, builder: &Builder, input: Value) -> Value {
+        if is_scalar(input.ty()) {
+            return input;
+        }
+        let copy = builder.slot(input.ty());
+        builder.set(copy, input);
+        copy.address
+    }
+
     fn is_known_at_entry(&self, threshold: &Threshold) -> bool {
         threshold
             .factors
@@ -187,7 +207,8 @@ impl Job<'_> {
             inputs: self.inputs(),
             stats: self.stats.then(|| Stats::new(self)),
         };
-        let parameters: Vec<Ty> = draft.inputs.iter().map(|input| input.ty()).chain([module.pointer()]).collect();
+        let passed_as = |input: &Value| if is_scalar(input.ty()) { input.ty() } else { module.pointer() };
+        let parameters: Vec<Ty> = draft.inputs.iter().map(passed_as).chain([module.pointer()]).collect();
         let function = self.new_function(&self.name, module.signature(module.int(1), &parameters, false));
         draft.functions.borrow_mut().push(function);
         self.build(function, &draft);
@@ -213,7 +234,10 @@ impl Job<'_> {
             })
         };
         let arguments = function.arguments();
-        let inputs: HashMap<Value, Value> = draft.inputs.iter().copied().zip(arguments.clone()).collect();
+        let received = |(input, argument): (&Value, &Value)| {
+            (*input, if is_scalar(input.ty()) { *argument } else { builder.load(input.ty(), *argument, 1) })
+        };
+        let inputs: HashMap<Value, Value> = draft.inputs.iter().zip(&arguments).map(received).collect();
         let mut invariants = Invariants::new(&builder, &lifted.atoms, &inputs, true);
         // Sizes are tested as soon as they are known, and always before the steps that walk tables.
         let last_load = lifted.guard.iter().rposition(|step| matches!(step, Step::Load(_)));
@@ -268,7 +292,6 @@ impl Job<'_> {
             made: &draft.functions,
             env,
             registers: HashMap::new(),
-            spare: None,
             visitor: None,
         };
         self.program.prelude.iter().for_each(|(var, value)| coder.code(&Code::Let(*var, value.clone())));
@@ -293,6 +316,7 @@ impl Job<'_> {
         let functions = draft.functions.take();
         let callee = functions[0];
         lifted.loops.iter().for_each(|branch| branch.add_loop_hint(REPLACED));
+        lifted.lifetime_markers.iter().for_each(|marker| marker.erase());
         let after = lifted.exit.1.split_edges(&[lifted.exit.0]);
         // The block that the new code joins has no phis of its own, only those that mending the values puts there.
         let joined = lifted.exit.1.split_edges(&[after]);
@@ -319,10 +343,9 @@ impl Job<'_> {
             draft.stats.iter().for_each(|stats| stats.count(&small, Outcome::TooSmall));
             small.jump(original);
         }
-        builder.require(
-            builder.call_with(module.int(1), |_| callee.value(), &[&draft.inputs[..], &[results]].concat()),
-            original,
-        );
+        let arguments: Vec<Value> =
+            draft.inputs.iter().map(|input| self.passed(&builder, *input)).chain([results]).collect();
+        builder.require(builder.call_with(module.int(1), |_| callee.value(), &arguments), original);
         let read = |(value, slot): (&Value, i64)| {
             let is_truth = value.ty().int_bits() == Some(1);
             let loaded = builder.load(
@@ -338,7 +361,8 @@ impl Job<'_> {
 
         draft.stats.iter().for_each(|stats| stats.printer(self).run_at_exit());
         self.parent.set(DONE, "");
-        if self.needs_heap() || self.program.uses_threads() || self.stats {
+        let finds_errno = lifted.guard.iter().any(|step| step.check() == Some(Check::Errno));
+        if self.needs_heap() || self.program.uses_threads() || self.stats || finds_errno {
             self.parent.forget_inferences();
         }
         self.host.forget(self.parent);

@@ -3,26 +3,68 @@
 //! Threads take trips from a common counter as they get to them, which balances triangular loops too.
 
 use super::code::Coder;
-use super::runtime;
-use crate::ir::{Builder, Opcode, Value};
+use super::fpenv;
+use super::runtime::{self, Routine};
+use crate::ir::{Builder, Module, Opcode, Value};
 use hedra::lower::For;
 use std::collections::HashMap;
 
-/// The start of what a loop's threads share. The environment follows it.
+/// The start of what a loop's threads share. The values that the code uses follow it.
 const NEXT_TRIP: i64 = 0;
 const NEXT_THREAD: i64 = 8;
 const ERRNO: i64 = 16;
-const HEADER_BYTES: i64 = 64;
+const EXCEPTIONS: i64 = 24;
+const FLOATING_POINT: i64 = 32;
+const HEADER_BYTES: i64 = FLOATING_POINT + fpenv::BYTES;
 /// Each thread's share is taken in about so many parts.
 const PARTS: i64 = 16;
+const FIRST_PROCESS: &str = "hedra.process";
 
-/// How many threads to use: one if the work is small, or if the program is already in a parallel region.
+fn query(module: Module, name: &'static str) -> Routine {
+    Routine::new(module, name, module.int(32), &[])
+}
+
+fn parallel(module: Module) -> Routine {
+    let (pointer, int) = (module.pointer(), module.int(32));
+    Routine::new(module, "GOMP_parallel", module.void(), &[pointer, pointer, int, int])
+}
+
+pub fn can_start_threads(module: Module) -> bool {
+    let queries = ["omp_in_parallel", "omp_get_max_threads", "getpid"].map(|name| query(module, name));
+    runtime::errno_routine(module).is_some()
+        && queries.iter().chain([&parallel(module)]).all(|routine| routine.is_available(module))
+}
+
+/// A variable with the number of the process that loaded this module.
+fn first_process(module: Module) -> Value {
+    module.find_variable(FIRST_PROCESS).unwrap_or_else(|| {
+        let variable = module.variable(FIRST_PROCESS, module.int(32).zero());
+        let start = module.define("hedra.start", module.signature(module.void(), &[], false));
+        let builder = Builder::at(start, start.add_block("entry"), 0);
+        builder.store(query(module, "getpid").call(&builder, &[]), variable, 4);
+        builder.finish(None);
+        start.run_at_start();
+        variable
+    })
+}
+
+/// How many threads to use. It is one if the work is small, inside a parallel region, and after `fork`: libgomp would
+/// wait for the parent's threads, which a child does not have.
 pub fn thread_count(builder: &Builder, enough_work: Value) -> Value {
-    let int = builder.module.int(32);
-    let [inside, most] = ["omp_in_parallel", "omp_get_max_threads"]
-        .map(|name| runtime::keeping_errno(builder, || builder.call_library(name, int, &[])));
-    let free = builder.and(enough_work, builder.equal(inside, int.zero()));
-    builder.select(free, builder.max(builder.widened(most), builder.index(1)), builder.index(1))
+    let (module, one) = (builder.module, builder.index(1));
+    // Threads hand their `errno` over, so it must be the real one even in a static link.
+    runtime::errno_routine(module).inspect(|routine| _ = routine.require(module));
+    let (count, ask) = (builder.variable(one), |name| query(module, name).call(builder, &[]));
+    builder.when(enough_work, || {
+        let is_first = builder.equal(ask("getpid"), builder.load(module.int(32), first_process(module), 4));
+        builder.when(is_first, || {
+            let [inside, most] =
+                runtime::keeping_errno(builder, || ["omp_in_parallel", "omp_get_max_threads"].map(ask));
+            let is_outside = builder.equal(inside, inside.ty().zero());
+            builder.set(count, builder.select(is_outside, builder.max(builder.widened(most), one), one));
+        });
+    });
+    builder.get(count)
 }
 
 impl Coder<'_> {
@@ -40,7 +82,7 @@ impl Coder<'_> {
             .iter()
             .map(|value| **value)
             .zip(offsets.clone())
-            .chain([NEXT_TRIP, NEXT_THREAD, ERRNO].map(|at| (builder.index(0), at)))
+            .chain([NEXT_TRIP, NEXT_THREAD, ERRNO, EXCEPTIONS].map(|at| (builder.index(0), at)))
         {
             builder.store(value, field(builder, shared, offset), 8);
         }
@@ -51,11 +93,13 @@ impl Coder<'_> {
         );
         self.made.borrow_mut().push(worker);
         let inner = Builder::at(worker, worker.add_block("entry"), self.job.line);
-        let argument = worker.arguments()[0];
+        let (argument, own_modes) = (worker.arguments()[0], inner.buffer(fpenv::BYTES as u64));
+        fpenv::save(&inner, own_modes);
+        fpenv::install(&inner, field(&inner, argument, FLOATING_POINT));
         for (value, offset) in passed.iter_mut().zip(offsets) {
             **value = inner.load(value.ty(), field(&inner, argument, offset), 8);
         }
-        let mut coder = Coder { builder: &inner, env, registers: HashMap::new(), spare: None, ..*self };
+        let mut coder = Coder { builder: &inner, env, registers: HashMap::new(), ..*self };
         let thread = inner.fetch_add(field(&inner, argument, NEXT_THREAD), inner.index(1));
         let private = coder.env.private.map(|(start, size)| inner.offset(start, inner.mul(thread, size)));
         coder.place_buffers(true, private);
@@ -63,8 +107,7 @@ impl Coder<'_> {
         if sets_errno {
             // Each thread has an `errno` of its own. All calls here set the same value, so it does not matter whose is kept.
             runtime::keeping_errno(&inner, || {
-                let (address, int) =
-                    (runtime::errno_address(&inner).expect("threads are refused without it"), module.int(32));
+                let (address, int) = (runtime::errno_address(&inner), module.int(32));
                 inner.store(int.zero(), address, 4);
                 coder.take_trips(own, field(&inner, argument, NEXT_TRIP), range);
                 let own = inner.load(int, address, 4);
@@ -75,17 +118,22 @@ impl Coder<'_> {
         } else {
             coder.take_trips(own, field(&inner, argument, NEXT_TRIP), range);
         }
+        inner.fetch_or(field(&inner, argument, EXCEPTIONS), fpenv::raised(&inner));
+        fpenv::install(&inner, own_modes);
         inner.finish(None);
 
+        fpenv::save(builder, field(builder, shared, FLOATING_POINT));
         let trips = builder.add(builder.sub(self.bound(&own.last), self.bound(&own.first)), builder.index(1));
         let alone = builder.at_most(builder.min(self.env.threads, trips), builder.index(1));
         builder.when(alone, || _ = builder.call_with(module.void(), |_| worker.value(), &[shared]));
         builder.when(builder.not(alone), || {
             let arguments =
                 [worker.value(), shared, builder.resize(self.env.threads, module.int(32), true), module.int(32).zero()];
-            runtime::keeping_errno(builder, || builder.call_library("GOMP_parallel", module.void(), &arguments));
+            runtime::keeping_errno(builder, || parallel(module).call(builder, &arguments));
         });
-        if let Some(address) = runtime::errno_address(builder).filter(|_| sets_errno) {
+        fpenv::note(builder, builder.load(module.int(32), field(builder, shared, EXCEPTIONS), 4));
+        if sets_errno {
+            let address = runtime::errno_address(builder);
             let set = builder.load(module.int(32), field(builder, shared, ERRNO), 4);
             builder.when(builder.not(builder.equal(set, set.ty().zero())), || _ = builder.store(set, address, 4));
         }

@@ -31,6 +31,8 @@ pub enum Atom {
     Data(ValueId),
     /// A phi whose recurrence is being worked out.
     Pending(ValueId),
+    /// The address of `errno`. Only the guard has it.
+    Errno,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -71,7 +73,7 @@ impl Atom {
     }
 
     pub fn is_pointer(&self) -> bool {
-        matches!(self, Atom::Pointer(_) | Atom::Loaded(_, None) | Atom::Row(_))
+        matches!(self, Atom::Pointer(_) | Atom::Loaded(_, None) | Atom::Row(_) | Atom::Errno)
     }
 
     fn substitute(&self, value: &dyn Fn(&Atom) -> Option<Poly>) -> Poly {

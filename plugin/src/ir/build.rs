@@ -1,6 +1,6 @@
 //! Builds instructions, and structured control flow over stack slots that LLVM later turns into registers.
 
-use super::shim;
+use super::shim::{self, Text};
 use super::value::llvm;
 use super::{Block, Function, Module, Opcode, Predicate, Ty, Value};
 use llvm_sys::core::*;
@@ -109,10 +109,26 @@ impl Builder {
         if !["x86_64", "aarch64", "arm64"].iter().any(|known| triple.starts_with(known)) {
             return value;
         }
-        let copy =
-            self.call_with(value.ty(), |signature| Value(llvm!(shim::hedra_empty_assembly(signature.0))), &[value]);
+        let copy = self.empty_assembly(value.ty(), "=r,0", &[value]);
         llvm!(shim::hedra_mark_pure(copy.0));
         copy
+    }
+
+    /// Without a result, it counts as having effects.
+    fn empty_assembly(&self, result: Ty, constraints: &str, operands: &[Value]) -> Value {
+        let (text, constraints, has_effects) = (Text::new(""), Text::new(constraints), !result.is_sized());
+        let callee = |signature: Ty| Value(llvm!(shim::hedra_assembly(signature.0, text, constraints, has_effects)));
+        self.call_with(result, callee, operands)
+    }
+
+    /// No load or store moves across this. It costs no instruction.
+    pub fn barrier(&self) {
+        self.empty_assembly(self.module.void(), "~{memory}", &[]);
+    }
+
+    /// The same floating-point value, which LLVM must not look through.
+    pub fn fence(&self, value: Value) -> Value {
+        self.intrinsic("llvm.arithmetic.fence", &[value.ty()], &[value])
     }
 
     pub fn compare(&self, predicate: Predicate, left: Value, right: Value) -> Value {
@@ -128,10 +144,9 @@ impl Builder {
         self.compare(Predicate::LLVMIntEQ, left, right)
     }
 
-    /// Whether a floating-point value is below zero.
-    pub fn is_negative(&self, value: Value) -> Value {
-        let (predicate, zero) = (llvm_sys::LLVMRealPredicate::LLVMRealOLT, value.ty().zero());
-        Value(llvm!(LLVMBuildFCmp(self.raw, predicate, value.0, zero.0, UNNAMED)))
+    /// This raises no exception for a quiet NaN.
+    pub fn is_nan(&self, value: Value) -> Value {
+        Value(llvm!(LLVMBuildFCmp(self.raw, llvm_sys::LLVMRealPredicate::LLVMRealUNO, value.0, value.0, UNNAMED)))
     }
 
     pub fn select(&self, condition: Value, then: Value, otherwise: Value) -> Value {
@@ -192,6 +207,13 @@ impl Builder {
         Value(store)
     }
 
+    /// Keeps LLVM from dropping or merging a load or a store.
+    pub fn volatile(&self, access: Value) -> Value {
+        assert!(access.address().is_some());
+        llvm!(LLVMSetVolatile(access.0, 1));
+        access
+    }
+
     /// Lanes that are off are not read, and come out as 0.
     pub fn masked_load(&self, ty: Ty, pointer: Value, alignment: u32, mask: Value) -> Value {
         Value(llvm!(shim::hedra_masked_load(self.raw, ty.0, pointer.0, alignment, mask.0)))
@@ -209,6 +231,10 @@ impl Builder {
     /// Adds atomically, and returns the value from before.
     pub fn fetch_add(&self, pointer: Value, amount: Value) -> Value {
         self.atomically(LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpAdd, pointer, amount)
+    }
+
+    pub fn fetch_or(&self, pointer: Value, bits: Value) -> Value {
+        self.atomically(LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpOr, pointer, bits)
     }
 
     /// Replaces atomically, and returns the value from before.
@@ -266,7 +292,7 @@ impl Builder {
     }
 
     pub fn call_library(&self, name: &str, result: Ty, arguments: &[Value]) -> Value {
-        self.call_with(result, |signature| self.module.declare(name, signature), arguments)
+        self.call_with(result, |signature| self.module.import(name, signature, false), arguments)
     }
 
     pub fn intrinsic(&self, name: &str, types: &[Ty], arguments: &[Value]) -> Value {

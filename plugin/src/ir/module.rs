@@ -6,9 +6,10 @@ use super::{Block, Ty, Value};
 use llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyFunction};
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
-use llvm_sys::target::{LLVMABISizeOfType, LLVMGetModuleDataLayout, LLVMPointerSize};
+use llvm_sys::target::{LLVMABISizeOfType, LLVMGetModuleDataLayout, LLVMPointerSize, LLVMSizeOfTypeInBits};
 use llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage};
 use std::ffi::{CStr, CString};
+use std::io::Write;
 
 /// How the pass was asked for. In step with the shim, which alone makes these.
 #[repr(i32)]
@@ -36,7 +37,7 @@ pub struct Host(pub(super) HostRef);
 #[derive(Clone, Copy)]
 pub struct Module(pub(super) LLVMModuleRef);
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Function(pub(super) LLVMValueRef);
 
 /// An alias scope for each array of one nest.
@@ -96,6 +97,16 @@ impl Module {
         llvm!(LLVMABISizeOfType(LLVMGetModuleDataLayout(self.0), ty.0))
     }
 
+    /// Whether a store of this type leaves part of the type's place in memory as it was.
+    pub fn has_padding(self, ty: Ty) -> bool {
+        let bits = llvm!(LLVMSizeOfTypeInBits(LLVMGetModuleDataLayout(self.0), ty.0));
+        ty.is_aggregate() || bits.div_ceil(8) < self.size_of(ty)
+    }
+
+    pub fn is_kernel_code(self) -> bool {
+        llvm!(shim::hedra_is_kernel_code(self.0))
+    }
+
     pub fn int(self, bits: u32) -> Ty {
         Ty(llvm!(LLVMIntTypeInContext(self.context(), bits)))
     }
@@ -106,7 +117,7 @@ impl Module {
     }
 
     pub fn pointer(self) -> Ty {
-        Ty(llvm!(LLVMPointerTypeInContext(self.context(), 0)))
+        Ty(llvm!(shim::hedra_pointer_type(self.context())))
     }
 
     pub fn void(self) -> Ty {
@@ -118,11 +129,19 @@ impl Module {
         Ty(llvm!(LLVMFunctionType(result.0, list, parameters.len() as u32, variadic.into())))
     }
 
-    /// The function of this name, declared if the module lacks it.
-    pub fn declare(self, name: &str, signature: Ty) -> Value {
+    /// Whether the name of a library's function is free to mean that.
+    pub fn can_import(self, name: &str, signature: Ty) -> bool {
+        llvm!(shim::hedra_can_import(self.0, Text::new(name), signature.0))
+    }
+
+    /// A library's function. If it is `weak`, a program that lacks it still links, and finds it null.
+    pub fn import(self, name: &str, signature: Ty, weak: bool) -> Value {
+        Value(llvm!(shim::hedra_import(self.0, Text::new(name), signature.0, weak)))
+    }
+
+    pub fn find_variable(self, name: &str) -> Option<Value> {
         let name = c_string(name);
-        let known = Value::new(llvm!(LLVMGetNamedFunction(self.0, name.as_ptr())));
-        known.unwrap_or_else(|| Value(llvm!(LLVMAddFunction(self.0, name.as_ptr(), signature.0))))
+        Value::new(llvm!(LLVMGetNamedGlobal(self.0, name.as_ptr())))
     }
 
     /// A new function that only this module sees.
@@ -142,10 +161,17 @@ impl Module {
         Value(variable)
     }
 
+    /// Constant memory, aligned for any value.
+    pub fn constant(self, name: &str, contents: Value) -> Value {
+        let constant = self.variable(name, contents);
+        llvm!(LLVMSetGlobalConstant(constant.0, 1));
+        llvm!(LLVMSetAlignment(constant.0, 16));
+        constant
+    }
+
     /// A C string.
     pub fn text(self, text: &str) -> Value {
-        let bytes = llvm!(LLVMConstStringInContext2(self.context(), text.as_ptr().cast(), text.len(), 0));
-        self.variable("hedra.text", Value(bytes))
+        self.constant("hedra.text", Value(llvm!(shim::hedra_string(self.context(), Text::new(text)))))
     }
 
     pub fn scopes(self, count: usize) -> Scopes {
@@ -159,12 +185,13 @@ impl Module {
         llvm!(shim::hedra_remark(at.0, verdict as i32, Text::new(name), Text::new(message)));
     }
 
+    /// This goes past the compiler's own diagnostics, so that `-Werror` cannot make a failed build of it.
     pub fn warn(self, message: &str) {
-        llvm!(shim::hedra_diagnose(self.0, false, Text::new(message)));
+        _ = writeln!(std::io::stderr(), "warning: {message}");
     }
 
     pub fn error(self, message: &str) {
-        llvm!(shim::hedra_diagnose(self.0, true, Text::new(message)));
+        llvm!(shim::hedra_error(self.0, Text::new(message)));
     }
 }
 
@@ -252,8 +279,48 @@ impl Function {
         llvm!(shim::hedra_has_feature(self.0, Text::new(feature)))
     }
 
-    pub fn inherit(self, parent: Function, line: u32) {
-        llvm!(shim::hedra_inherit(self.0, parent.0, line));
+    /// The names of all attributes, LLVM's own and strings alike.
+    pub fn attributes(self) -> Vec<String> {
+        llvm!(shim::hedra_attribute_names(self.0)).copied().lines().map(String::from).collect()
+    }
+
+    pub fn copy_attribute(self, from: Function, name: &str) {
+        llvm!(shim::hedra_copy_attribute(self.0, from.0, Text::new(name)));
+    }
+
+    /// Takes the parent's section, and a debug scope at one of its lines.
+    pub fn place_beside(self, parent: Function, line: u32) {
+        llvm!(shim::hedra_place_beside(self.0, parent.0, line));
+    }
+
+    /// The section that the source asks for.
+    pub fn section(self) -> Option<String> {
+        let name = llvm!(LLVMGetSection(self.0));
+        let name = (!name.is_null()).then(|| llvm!(CStr::from_ptr(name)).to_string_lossy().into_owned());
+        name.filter(|name| !name.is_empty())
+    }
+
+    /// LLVM's number for the calling convention.
+    pub fn convention(self) -> u32 {
+        llvm!(LLVMGetFunctionCallConv(self.0))
+    }
+
+    pub fn has_collector(self) -> bool {
+        !llvm!(LLVMGetGC(self.0)).is_null()
+    }
+
+    /// Whether the body is in this module, and no other can take its place.
+    pub fn is_defined_here(self) -> bool {
+        use LLVMLinkage::*;
+        let is_replaceable = matches!(llvm!(LLVMGetLinkage(self.0)), LLVMWeakAnyLinkage | LLVMLinkOnceAnyLinkage);
+        llvm!(LLVMIsDeclaration(self.0)) == 0 && !is_replaceable
+    }
+
+    pub fn instructions(self) -> impl Iterator<Item = Value> {
+        let present = |block: LLVMBasicBlockRef| (!block.is_null()).then_some(Block(block));
+        let first = present(llvm!(LLVMGetFirstBasicBlock(self.0)));
+        std::iter::successors(first, move |at| present(llvm!(LLVMGetNextBasicBlock(at.0))))
+            .flat_map(Block::instructions)
     }
 
     /// Leaves no floating-point result open. Returns whether there were any.
@@ -263,6 +330,10 @@ impl Function {
 
     pub fn forget_inferences(self) {
         llvm!(shim::hedra_forget_inferences(self.0));
+    }
+
+    pub fn run_at_start(self) {
+        llvm!(shim::hedra_run_at_start(self.0));
     }
 
     pub fn run_at_exit(self) {

@@ -39,7 +39,7 @@ type Block = LLVMBasicBlockRef;
 unsafe extern "C" {
     pub fn hedra_plugin_info(info: *mut c_void);
     pub fn hedra_remark(at: Value, kind: i32, name: Text, message: Text);
-    pub fn hedra_diagnose(module: LLVMModuleRef, error: bool, message: Text);
+    pub fn hedra_error(module: LLVMModuleRef, message: Text);
     pub fn hedra_run_passes(host: HostRef, function: Value, pipeline: Text) -> bool;
 
     pub fn hedra_gep_offsets(
@@ -63,6 +63,7 @@ unsafe extern "C" {
     pub fn hedra_line(instruction: Value) -> u32;
     pub fn hedra_has_loop_hint(branch: Value, prefix: Text) -> bool;
     pub fn hedra_case_value(switch: Value, case: u32) -> Value;
+    pub fn hedra_depends_on_thread(constant: Value) -> bool;
     pub fn hedra_is_disjoint_or(value: Value) -> bool;
     pub fn hedra_may_reassociate(value: Value) -> bool;
 
@@ -71,15 +72,18 @@ unsafe extern "C" {
     -> Value;
     pub fn hedra_masked_load(at: LLVMBuilderRef, ty: LLVMTypeRef, pointer: Value, alignment: u32, mask: Value)
     -> Value;
-    pub fn hedra_empty_assembly(signature: LLVMTypeRef) -> LLVMValueRef;
+    pub fn hedra_assembly(signature: LLVMTypeRef, text: Text, constraints: Text, has_effects: bool) -> Value;
+    pub fn hedra_pointer_type(context: LLVMContextRef) -> LLVMTypeRef;
+    pub fn hedra_array_type(element: LLVMTypeRef, count: u64) -> LLVMTypeRef;
+    pub fn hedra_string(context: LLVMContextRef, text: Text) -> Value;
+    pub fn hedra_has_non_negative_flag(extension: Value) -> bool;
+    pub fn hedra_has_exact_flag(division: Value) -> bool;
     pub fn hedra_mark_pure(call: LLVMValueRef);
     pub fn hedra_masked_store(at: LLVMBuilderRef, value: Value, pointer: Value, alignment: u32, mask: Value);
-    pub fn hedra_inherit(function: Value, parent: Value, line: u32);
     pub fn hedra_set_line(at: LLVMBuilderRef, line: u32);
     pub fn hedra_split_edges(block: Block, predecessors: *const Block, count: u32) -> Block;
     pub fn hedra_add_definition(value: Value, block: Block, second: Value);
     pub fn hedra_forget_inferences(function: Value);
-    pub fn hedra_run_at_exit(function: Value);
     pub fn hedra_mark_loop(branch: Value, vectorize: bool, unroll: bool);
     pub fn hedra_add_loop_hint(branch: Value, hint: Text);
     pub fn hedra_make_strict(function: Value, fence: bool) -> bool;
@@ -88,4 +92,14 @@ unsafe extern "C" {
     pub fn hedra_set_array(access: Value, scopes: *const LLVMMetadataRef, count: u32, own: u32);
     pub fn hedra_new_scopes(context: LLVMContextRef, scopes: *mut LLVMMetadataRef, count: u32);
     pub fn hedra_forget_analyses(host: HostRef, function: Value);
+
+    pub fn hedra_attribute_names(function: Value) -> Text;
+    pub fn hedra_copy_attribute(function: Value, from: Value, name: Text);
+    pub fn hedra_place_beside(function: Value, parent: Value, line: u32);
+    pub fn hedra_is_in_funclet(block: Block) -> bool;
+    pub fn hedra_is_kernel_code(module: LLVMModuleRef) -> bool;
+    pub fn hedra_can_import(module: LLVMModuleRef, name: Text, signature: LLVMTypeRef) -> bool;
+    pub fn hedra_import(module: LLVMModuleRef, name: Text, signature: LLVMTypeRef, weak: bool) -> Value;
+    pub fn hedra_run_at_start(function: Value);
+    pub fn hedra_run_at_exit(function: Value);
 }

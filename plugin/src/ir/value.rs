@@ -1,7 +1,7 @@
 //! Values, types and blocks.
 
 use super::shim::{self, Text};
-use super::{Host, Module, Opcode, Predicate};
+use super::{Function, Host, Module, Opcode, Predicate};
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 use llvm_sys::{LLVMAtomicOrdering, LLVMTypeKind};
@@ -46,6 +46,11 @@ impl CallFacts {
     pub fn has_vector_form(self) -> bool {
         self.0 & 4 != 0
     }
+
+    /// It is a function of the C library.
+    pub fn is_from_library(self) -> bool {
+        self.0 & 8 != 0
+    }
 }
 
 impl Value {
@@ -70,8 +75,14 @@ impl Value {
         !llvm!(LLVMIsAInstruction(self.0)).is_null()
     }
 
+    /// Whether this has the same value in every function and on every thread.
     pub fn is_constant(self) -> bool {
-        !llvm!(LLVMIsAConstant(self.0)).is_null()
+        !llvm!(LLVMIsAConstant(self.0)).is_null() && !self.depends_on_thread()
+    }
+
+    /// Whether this is the address of thread-local data, written as a constant.
+    pub fn depends_on_thread(self) -> bool {
+        !llvm!(LLVMIsAConstant(self.0)).is_null() && llvm!(shim::hedra_depends_on_thread(self.0))
     }
 
     pub fn is_global(self) -> bool {
@@ -140,6 +151,13 @@ impl Value {
         self.is(Opcode::LLVMICmp).then(|| llvm!(LLVMGetICmpPredicate(self.0)))
     }
 
+    /// Whether this compares floating-point values without ordering them, which a quiet NaN does not mind.
+    pub fn is_quiet_comparison(self) -> bool {
+        use llvm_sys::LLVMRealPredicate::*;
+        self.is(Opcode::LLVMFCmp)
+            && matches!(llvm!(LLVMGetFCmpPredicate(self.0)), LLVMRealOEQ | LLVMRealUNE | LLVMRealORD | LLVMRealUNO)
+    }
+
     /// The condition of a two-way branch.
     pub fn condition(self) -> Option<Value> {
         let conditional = self.is(Opcode::LLVMBr) && llvm!(LLVMIsConditional(self.0)) != 0;
@@ -152,12 +170,23 @@ impl Value {
         Value(llvm!(shim::hedra_case_value(self.0, index as u32 - 1)))
     }
 
-    /// The name of the function that a call names directly.
-    pub fn callee(self) -> Option<String> {
+    /// The function that a call names directly.
+    pub fn called(self) -> Option<Function> {
         if !self.is(Opcode::LLVMCall) && !self.is(Opcode::LLVMInvoke) {
             return None;
         }
-        Value::new(llvm!(LLVMIsAFunction(LLVMGetCalledValue(self.0)))).map(Value::name)
+        Value::new(llvm!(LLVMIsAFunction(LLVMGetCalledValue(self.0)))).map(|callee| Function(callee.0))
+    }
+
+    /// Its name.
+    pub fn callee(self) -> Option<String> {
+        self.called().map(Function::name)
+    }
+
+    /// Deletes an instruction that nothing uses.
+    pub fn erase(self) {
+        assert!(self.is_instruction() && self.users().is_empty());
+        llvm!(LLVMInstructionEraseFromParent(self.0));
     }
 
     /// Whether this calls the intrinsic `llvm.FAMILY`, for any types.
@@ -238,13 +267,14 @@ impl Value {
 
     /// Whether an extension is promised a value that is not negative.
     pub fn is_non_negative_extension(self) -> bool {
-        self.is(Opcode::LLVMZExt) && llvm!(LLVMGetNNeg(self.0)) != 0
+        self.is(Opcode::LLVMZExt) && llvm!(shim::hedra_has_non_negative_flag(self.0))
     }
 
     /// Whether a division or a shift is promised to drop nothing.
     pub fn is_exact(self) -> bool {
         use Opcode::*;
-        matches!(self.opcode(), Some(LLVMSDiv | LLVMUDiv | LLVMAShr | LLVMLShr)) && llvm!(LLVMGetExact(self.0)) != 0
+        matches!(self.opcode(), Some(LLVMSDiv | LLVMUDiv | LLVMAShr | LLVMLShr))
+            && llvm!(shim::hedra_has_exact_flag(self.0))
     }
 
     /// The line in the user's own file, or 0.
@@ -287,6 +317,43 @@ impl Ty {
         self.kind() == LLVMTypeKind::LLVMVectorTypeKind
     }
 
+    pub fn is_aggregate(self) -> bool {
+        matches!(self.kind(), LLVMTypeKind::LLVMStructTypeKind | LLVMTypeKind::LLVMArrayTypeKind)
+    }
+
+    /// Whether this is one of the floating-point types of x86 and AArch64.
+    pub fn is_real(self) -> bool {
+        use LLVMTypeKind::*;
+        self.float_bits().is_some()
+            || matches!(self.kind(), LLVMHalfTypeKind | LLVMBFloatTypeKind | LLVMX86_FP80TypeKind | LLVMFP128TypeKind)
+    }
+
+    /// The types directly inside a vector, an array or a struct.
+    pub fn parts(self) -> Vec<Ty> {
+        let mut parts = vec![self; llvm!(LLVMGetNumContainedTypes(self.0)) as usize];
+        llvm!(LLVMGetSubtypes(self.0, parts.as_mut_ptr().cast()));
+        parts
+    }
+
+    /// The type of a vector's elements, and else the type itself.
+    pub fn scalar(self) -> Ty {
+        if self.is_vector() { self.parts()[0] } else { self }
+    }
+
+    /// A constant of this type with the same number in each element.
+    fn filled(self, scalar: Value) -> Value {
+        if !self.is_vector() {
+            return scalar;
+        }
+        let mut elements = vec![scalar.0; llvm!(LLVMGetVectorSize(self.0)) as usize];
+        Value(llvm!(LLVMConstVector(elements.as_mut_ptr(), elements.len() as u32)))
+    }
+
+    pub fn quiet_nan(self) -> Value {
+        assert!(self.scalar().is_real());
+        self.filled(Value(llvm!(LLVMConstReal(self.scalar().0, f64::NAN))))
+    }
+
     /// Whether this is a pointer into the default address space.
     pub fn is_pointer(self) -> bool {
         self.kind() == LLVMTypeKind::LLVMPointerTypeKind && llvm!(LLVMGetPointerAddressSpace(self.0)) == 0
@@ -302,7 +369,7 @@ impl Ty {
     }
 
     pub fn array(self, count: u64) -> Ty {
-        Ty(llvm!(LLVMArrayType2(self.0, count)))
+        Ty(llvm!(shim::hedra_array_type(self.0, count)))
     }
 
     pub fn zero(self) -> Value {
@@ -315,9 +382,9 @@ impl Ty {
 
     /// An integer constant, cut to this type's width.
     pub fn constant(self, value: i64) -> Value {
-        let bits = self.int_bits().expect("an integer type");
+        let bits = self.scalar().int_bits().expect("an integer type");
         let kept = if bits < 64 { value as u64 & ((1 << bits) - 1) } else { value as u64 };
-        Value(llvm!(LLVMConstInt(self.0, kept, i32::from(bits >= 64))))
+        self.filled(Value(llvm!(LLVMConstInt(self.scalar().0, kept, i32::from(bits >= 64)))))
     }
 }
 
@@ -325,6 +392,15 @@ impl Block {
     pub fn instructions(self) -> impl Iterator<Item = Value> {
         let first = Value::new(llvm!(LLVMGetFirstInstruction(self.0)));
         std::iter::successors(first, |at| Value::new(llvm!(LLVMGetNextInstruction(at.0))))
+    }
+
+    pub fn function(self) -> Function {
+        Function(llvm!(LLVMGetBasicBlockParent(self.0)))
+    }
+
+    /// Whether this belongs to an exception handler that runs as a function of its own.
+    pub fn is_in_funclet(self) -> bool {
+        llvm!(shim::hedra_is_in_funclet(self.0))
     }
 
     pub fn phis(self) -> impl Iterator<Item = Value> {
@@ -346,8 +422,7 @@ impl Block {
     }
 
     pub fn erase_terminator(self) {
-        let end = self.terminator();
-        llvm!(LLVMInstructionEraseFromParent(end.0));
+        self.terminator().erase();
     }
 
     /// Makes `second`, at the end of this block, another definition of `value`, and mends that one's uses.

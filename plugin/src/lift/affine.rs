@@ -237,12 +237,13 @@ impl Lifter<'_> {
     }
 }
 
-/// An expression over parameters as a polynomial, given their definitions.
+/// An expression over parameters, and over indices into tables, as a polynomial. `params` are the definitions.
 pub fn polynomial(expression: &Affine, params: &[Poly]) -> Poly {
     expression.terms().iter().fold(i128::from(expression.constant()).into(), |sum: Poly, (var, factor)| {
         let term = match var {
             Var::Param(index) => params[*index as usize].clone(),
             Var::Floor(division) => polynomial(&division.0, params).floor(division.1),
+            Var::Twin(level) => Atom::Inner(*level as usize).into(),
             _ => unreachable!("{var} is not a parameter"),
         };
         sum.plus(&term.scaled((*factor).into()))

@@ -221,8 +221,8 @@ impl Lifter<'_> {
 
     /// The constant offset at which the array of an access starts. A struct or a common block can hold several,
     /// which shows as a wide gap between accesses that walk the outermost dimension upwards.
-    fn start_of(address: &Address, peers: &[&Address], shape: &Shape) -> i128 {
-        let Some(row) = shape.strides[0].as_constant() else { return 0 };
+    fn start_of(&self, address: &Address, peers: &[&Address], shape: &Shape) -> i128 {
+        let Some(row) = shape.strides[0].as_constant().filter(|_| !self.is_flat(&address.origin)) else { return 0 };
         let gap = (32 * row).max(2048);
         let walks =
             |peer: &&&Address| peer.offset.steps().into_iter().flatten().any(|(_, step)| 2 * step.constant() > row);
@@ -268,6 +268,10 @@ impl Lifter<'_> {
         Ok(())
     }
 
+    fn is_flat(&self, origin: &Origin) -> bool {
+        matches!(origin.root, Atom::Pointer(id) if self.approach.flat_locals.contains(&self.evolution.value(id)))
+    }
+
     /// The array and subscripts of an address, given all those that may share the array.
     pub fn locate(&mut self, address: &Address, all: &[Address]) -> Lifting<Access> {
         let bytes = address.element.bytes();
@@ -278,9 +282,10 @@ impl Lifter<'_> {
         });
         let shape = match known {
             Some(layout) => layout.shape.clone(),
+            None if self.is_flat(&address.origin) => Shape { strides: vec![i128::from(bytes).into()] },
             None => Shape::of(&peers.iter().map(|peer| &peer.offset).collect::<Vec<_>>(), bytes.into()),
         };
-        let start = Self::start_of(address, &peers, &shape);
+        let start = self.start_of(address, &peers, &shape);
         let (mut subscripts, rest) = shape.split(&address.offset.offset(-start)).ok_or(Reason::Subscript)?;
         self.borrow_rows(address, &peers, &shape, &mut subscripts)?;
         let piece = self.around(self.places[&address.instruction].0);

@@ -3,8 +3,8 @@
 use super::arrays::Address;
 use super::{Lifter, Lifting, Reason};
 use crate::evolution::{Atom, Poly};
-use crate::ir::{BlockId, Value};
-use hedra::scop::{Access, Affine, Type, all};
+use crate::ir::{BlockId, Opcode::LLVMLoad, Ty, Value};
+use hedra::scop::{Access, Affine, ArrayId, Type, all};
 
 /// One case of a bulk operation, as a nest with a store inside.
 #[derive(Clone)]
@@ -25,6 +25,23 @@ impl Lifter<'_> {
             let layout = layout.as_ref().filter(|layout| layout.origin == address.origin)?;
             Some((array.element, layout.shape.strides.clone()))
         })
+    }
+
+    /// The type in which an element is copied or filled: its own, unless that would drop some of its bits.
+    pub fn whole_element(&mut self, element: Type) -> Type {
+        match element {
+            Type::BOOL | Type::Other { .. } => self.model_type(self.module.int(8 * element.bytes() as u32)),
+            _ => element,
+        }
+    }
+
+    /// Whether a store leaves bytes of its cell as they were, which some other access to the array touches.
+    pub fn is_partial_store(&self, stored: Ty, array: ArrayId) -> bool {
+        let moved = |access: &Value| {
+            access.address().map(|_| if access.is(LLVMLoad) { *access } else { access.operand(0) }.ty())
+        };
+        self.module.has_padding(stored)
+            && self.instructions_of(array).iter().any(|access| moved(access) != Some(stored))
     }
 
     pub fn expand_bulk(&mut self, call: Value, block: BlockId) -> Lifting<Vec<Bulk>> {

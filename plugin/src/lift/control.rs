@@ -211,7 +211,8 @@ impl Lifter<'_> {
     fn affine_branch(&mut self, block: BlockId, targets: &[BlockId], place: &Place) -> Lifting<Option<Vec<Place>>> {
         let guards_loop =
             targets.iter().any(|own| targets.iter().any(|other| self.extra_work(block, *own, *other) > 0));
-        if self.prefer_predicates && !guards_loop && self.cfg.blocks[block].terminator().condition().is_some() {
+        if self.approach.prefers_predicates && !guards_loop && self.cfg.blocks[block].terminator().condition().is_some()
+        {
             return Ok(None);
         }
         let mut places = Vec::new();

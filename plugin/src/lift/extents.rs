@@ -5,7 +5,8 @@ use super::guard::{Check, Extent, Guard, Step};
 use super::{Lifter, Lifting, Reason};
 use crate::evolution::{Atom, Condition, Poly};
 use crate::ir::Value;
-use hedra::scop::{Access, Affine, ArrayId, Var};
+use crate::platform::Platform;
+use hedra::scop::{Access, Affine, ArrayId, Type, Var};
 
 /// The least or the greatest of some invariants. Those that differ by a constant are compared here and now.
 fn extreme(polys: Vec<Poly>, pick: fn(&Poly, &Poly) -> Poly) -> Poly {
@@ -32,7 +33,7 @@ impl Lifter<'_> {
     }
 
     /// The span of each subscript over all accesses; `None` if one depends on data without a bound.
-    fn subscript_spans(&mut self, array: ArrayId) -> Lifting<Option<Vec<Span>>> {
+    pub fn subscript_spans(&mut self, array: ArrayId) -> Lifting<Option<Vec<Span>>> {
         let mut spans: Vec<Vec<Span>> = vec![Vec::new(); self.arrays[array].strides.len()];
         for (statement, ranges) in self.statements.clone().iter().zip(self.statement_ranges.clone()) {
             for access in statement.body.accesses().filter(|access| access.array == array) {
@@ -56,21 +57,18 @@ impl Lifter<'_> {
     }
 
     fn extent(&mut self, array: ArrayId) -> Lifting<Option<Extent>> {
-        let (Some(spans), Some(layout)) = (self.subscript_spans(array)?, &self.layouts[array]) else { return Ok(None) };
-        let (rows, inner) = spans.split_at(layout.origin.tables.len());
-        let table = |((stride, offset), span): (&(i128, Poly), &Span)| {
-            (*stride as i64, offset.plus(&span.low.scaled(*stride)), offset.plus(&span.high.scaled(*stride)))
-        };
+        let Some(spans) = self.subscript_spans(array)? else { return Ok(None) };
+        let tables = self.table_entries(array, &spans)?;
+        let (Some(layout), inner) = (&self.layouts[array], &spans[tables.len()..]) else { return Ok(None) };
         let (mut start, mut end) =
             (layout.offset.clone(), layout.offset.offset(self.arrays[array].element.bytes().into()));
         for (stride, span) in layout.shape.strides.iter().zip(inner) {
             (start, end) = (start.plus(&stride.times(&span.low)), end.plus(&stride.times(&span.high)));
         }
-        let tables = layout.origin.tables.iter().zip(rows).map(table).collect();
         Ok(Some(Extent { root: layout.origin.root.clone(), tables, start, end, written: self.is_written(array) }))
     }
 
-    fn instructions_of(&self, array: ArrayId) -> Vec<Value> {
+    pub fn instructions_of(&self, array: ArrayId) -> Vec<Value> {
         self.layouts[array].as_ref().map_or(Vec::new(), |layout| layout.instructions.clone())
     }
 
@@ -114,31 +112,6 @@ impl Lifter<'_> {
         Ok(())
     }
 
-    /// The guard walks the tables of an array, so the original must surely read them at both ends.
-    fn check_tables(&mut self, guard: &mut Guard, array: ArrayId) -> Lifting<()> {
-        for access in self.instructions_of(array) {
-            let pointers = access.address().map_or(access.operands(), |pointer| vec![pointer]);
-            let rows = pointers.into_iter().filter(|own| own.ty().is_pointer()).map(Value::underlying_object);
-            let mut places = rows.filter_map(|row| self.control.blocks.get(&self.places.get(&row)?.0));
-            if places.any(|place| place.when.is_some()) {
-                return Err(Reason::ConditionalLoad.at(access));
-            }
-        }
-        for statement in self.statements.clone() {
-            if let Some(access) = statement.body.accesses().find(|access| access.array == array) {
-                // With tables of tables, the corners of the box around all rows must be rows too.
-                let slanted = |own: &Affine| own.part(|var| !matches!(var, Var::Param(_))).terms().len() > 1;
-                let tables = &access.subscripts[..self.arrays[array].tables()];
-                if tables.len() > 1 && statement.domain.iter().chain(tables).any(slanted) {
-                    return Err(Reason::Base.at(self.instructions_of(array)[0]));
-                }
-                let runs = self.is_inhabited(std::slice::from_ref(&statement.domain))?;
-                self.require(guard, runs, Check::Loads)?;
-            }
-        }
-        Ok(())
-    }
-
     /// Whether the language's own rules keep two arrays apart.
     fn never_alias(&self, first: &[Value], second: &[Value]) -> bool {
         let from_outside = |access: &Value| {
@@ -160,16 +133,9 @@ impl Lifter<'_> {
         writers.all(|own| own.position == position || apart(&own.body.target))
     }
 
-    pub fn check_overlaps(&mut self, guard: &mut Guard) -> Lifting<()> {
-        let arrays = self.used_arrays();
-        let extents: Vec<Option<Extent>> = arrays.iter().map(|array| self.extent(*array)).collect::<Lifting<_>>()?;
-        for extent in extents.iter().flatten() {
-            let root = Poly::from(extent.root.clone());
-            let ends = extent.tables.iter().flat_map(|table| [&table.1, &table.2]);
-            ends.chain([&root, &extent.start, &extent.end]).try_for_each(|poly| self.load_all(guard, poly))?;
-        }
-        let mut all: Vec<(Option<ArrayId>, Option<Extent>)> =
-            arrays.iter().map(|array| Some(*array)).zip(extents).collect();
+    /// The bytes that the guard itself loads from, which nothing may overwrite. `arrays` are the extents of the arrays.
+    fn loaded_extents(&self, guard: &Guard, arrays: &[Option<Extent>]) -> Lifting<Vec<Extent>> {
+        let mut loaded: Vec<Extent> = Vec::new();
         for step in &guard.steps {
             let Step::Load(atom @ Atom::Loaded(address, bits)) = step else { continue };
             if self.evolution.replacer(atom).is_some_and(|store| self.is_only_writer(store)) {
@@ -179,22 +145,56 @@ impl Lifter<'_> {
             let start = address.minus(&root.clone().into());
             let end = start.offset(bits.unwrap_or(self.module.pointer_bits()).div_ceil(8).into());
             // The fields of one object are checked together, unless the nest writes into that very object.
-            let is_written = all.iter().flat_map(|own| &own.1).any(|own| own.written && own.root == root);
-            let near = |own: &&mut Extent| {
-                own.root == root && own.start.minus(&start).as_constant().is_some_and(|gap| gap.abs() < 256)
+            let is_written = arrays.iter().flatten().any(|array| array.written && array.root == root);
+            let is_near = |field: &&mut Extent| {
+                field.root == root && field.start.minus(&start).as_constant().is_some_and(|gap| gap.abs() < 256)
             };
-            match all.iter_mut().filter(|own| own.0.is_none() && !is_written).flat_map(|own| &mut own.1).find(near) {
-                Some(own) => (own.start, own.end) = (own.start.least(&start), own.end.greatest(&end)),
-                None => all.push((None, Some(Extent { root, tables: Vec::new(), start, end, written: false }))),
+            match loaded.iter_mut().filter(|_| !is_written).find(is_near) {
+                Some(field) => (field.start, field.end) = (field.start.least(&start), field.end.greatest(&end)),
+                None => loaded.push(Extent::read(root, start, end)),
             }
         }
         for step in &guard.steps {
-            let Step::EvenRows { first, last, distance, .. } = step else { continue };
-            let root = first.atoms().find(|atom| atom.is_pointer()).ok_or(Reason::Base)?.clone();
-            let from_root = |address: &Poly, bytes: i64| address.minus(&root.clone().into()).offset(bytes.into());
-            let (start, end) = (from_root(first, *distance.min(&0)), from_root(last, distance.max(&0) + 8));
-            all.push((None, Some(Extent { root, tables: Vec::new(), start, end, written: false })));
+            let Step::EvenRows { root, entries, distance, .. } = step else { continue };
+            let start = entries.first_byte().offset((*distance.min(&0)).into());
+            loaded.push(Extent::read(root.clone(), start, entries.last_byte().offset((distance.max(&0) + 8).into())));
         }
+        Ok(loaded)
+    }
+
+    /// Calls of maths functions store to `errno`, which is memory like any other. Returns its extent if the check of
+    /// rows must take it in.
+    fn check_errno(&mut self, guard: &mut Guard, all: &[(Option<ArrayId>, Option<Extent>)]) -> Lifting<Option<Extent>> {
+        let function = Platform::of(self.module).and_then(|platform| platform.errno_function);
+        let is_errno = |atom: &Atom| match atom {
+            Atom::Pointer(id) => function.is_some() && self.evolution.value(*id).callee().as_deref() == function,
+            _ => false,
+        };
+        if all.iter().flat_map(|entry| &entry.1).any(|extent| is_errno(&extent.root)) {
+            return Err(Reason::Errno.into());
+        }
+        if self.statements.iter().all(|statement| statement.body.errno() == 0) {
+            return Ok(None);
+        }
+        let errno = Extent { written: true, ..Extent::read(Atom::Errno, 0.into(), 4.into()) };
+        let may_be_int = |array: &ArrayId| matches!(self.arrays[*array].element, Type::Int(..=32));
+        let suspects: Vec<&Extent> =
+            all.iter().filter(|entry| entry.0.as_ref().is_none_or(may_be_int)).flat_map(|entry| &entry.1).collect();
+        for extent in suspects.iter().filter(|extent| extent.tables.is_empty()) {
+            self.require(guard, extent.is_apart_from(&errno), Check::Errno)?;
+        }
+        Ok(suspects.iter().any(|extent| !extent.tables.is_empty()).then_some(errno))
+    }
+
+    pub fn check_overlaps(&mut self, guard: &mut Guard) -> Lifting<()> {
+        let mut arrays = self.used_arrays();
+        arrays.retain(|array| !self.locals.confined.contains(array));
+        let extents: Vec<Option<Extent>> = arrays.iter().map(|array| self.extent(*array)).collect::<Lifting<_>>()?;
+        extents.iter().flatten().flat_map(Extent::polys).try_for_each(|poly| self.load_all(guard, &poly))?;
+        let loaded = self.loaded_extents(guard, &extents)?.into_iter().map(|extent| (None, Some(extent)));
+        let all: Vec<(Option<ArrayId>, Option<Extent>)> =
+            arrays.iter().map(|array| Some(*array)).zip(extents).chain(loaded).collect();
+        let errno = self.check_errno(guard, &all)?;
         let has_rows = all.iter().flat_map(|own| &own.1).any(|extent| !extent.tables.is_empty());
         for (at, (first, first_extent)) in all.iter().enumerate() {
             for (second, second_extent) in &all[at + 1..] {
@@ -215,16 +215,14 @@ impl Lifter<'_> {
                     continue;
                 };
                 if !has_rows {
-                    let gap = Poly::from(b.root.clone()).minus(&a.root.clone().into());
-                    let sides = [gap.plus(&b.start).minus(&a.end), a.start.minus(&gap).minus(&b.end)];
                     let check = first.zip(*second).map_or(Check::Invariants(*written), |(a, b)| Check::Apart(a, b));
-                    let apart = Condition::Any(sides.map(Condition::NonNegative).into());
-                    self.require(guard, apart, check).map_err(|obstacle| obstacle.reason.at(place))?;
+                    self.require(guard, a.is_apart_from(b), check).map_err(|obstacle| obstacle.reason.at(place))?;
                 }
             }
         }
-        if has_rows && all.iter().flat_map(|own| &own.1).any(|extent| extent.written) {
-            guard.steps.push(Step::Apart(all.into_iter().filter_map(|own| own.1).collect()));
+        let extents: Vec<Extent> = all.into_iter().filter_map(|entry| entry.1).chain(errno).collect();
+        if has_rows && extents.iter().any(|extent| extent.written) {
+            guard.steps.push(Step::Apart(extents));
         }
         Ok(())
     }

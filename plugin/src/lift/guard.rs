@@ -5,6 +5,7 @@
 
 use super::affine::Piece;
 use super::bounds::interval;
+use super::tables::Entries;
 use super::{Lifter, Lifting, Reason};
 use crate::evolution::{Atom, Claim, Condition, Obligation, Poly, Site};
 use crate::ir::BlockId;
@@ -21,6 +22,8 @@ pub enum Check {
     Apart(usize, usize),
     /// The nest does not overwrite its sizes and pointers through this array.
     Invariants(usize),
+    /// No array and no size is `errno`, which calls in the nest store to.
+    Errno,
     RowsApart,
     EvenRows,
     /// What an imported file assumes.
@@ -31,23 +34,41 @@ pub enum Check {
 #[derive(Clone, PartialEq)]
 pub struct Extent {
     pub root: Atom,
-    /// For each table on the way: its stride, and the offsets of the first and the last pointer in use.
-    pub tables: Vec<(i64, Poly, Poly)>,
+    /// For each table on the way.
+    pub tables: Vec<Entries>,
     /// The first byte and the one past the last, from the pointer that the tables lead to.
     pub start: Poly,
     pub end: Poly,
     pub written: bool,
 }
 
+impl Extent {
+    /// Some bytes that are only read, with no table on the way.
+    pub fn read(root: Atom, start: Poly, end: Poly) -> Extent {
+        Extent { root, tables: Vec::new(), start, end, written: false }
+    }
+
+    pub fn polys(&self) -> Vec<Poly> {
+        let tables = self.tables.iter().flat_map(Entries::polys);
+        tables.chain([self.root.clone().into(), self.start.clone(), self.end.clone()]).collect()
+    }
+
+    /// When it shares no byte with another. Neither has tables.
+    pub fn is_apart_from(&self, other: &Extent) -> Condition {
+        let gap = Poly::from(other.root.clone()).minus(&self.root.clone().into());
+        let sides = [gap.plus(&other.start).minus(&self.end), self.start.minus(&gap).minus(&other.end)];
+        Condition::Any(sides.map(Condition::NonNegative).into())
+    }
+}
+
 #[derive(Clone, PartialEq)]
 pub enum Step {
     Require(Condition, Check),
     Load(Atom),
-    /// For each `stride`-th address from `first` to `last`, the pointer `distance` bytes on lies `length` beyond.
+    /// For each of the entries, the pointer `distance` bytes on lies `length` beyond the pointer there.
     EvenRows {
-        first: Poly,
-        last: Poly,
-        stride: i64,
+        root: Atom,
+        entries: Entries,
         distance: i64,
         length: Poly,
     },
@@ -70,14 +91,10 @@ impl Step {
         match self {
             Step::Require(condition, _) => condition.polys().into_iter().cloned().collect(),
             Step::Load(atom) => vec![atom.clone().into()],
-            Step::EvenRows { first, last, length, .. } => vec![first.clone(), last.clone(), length.clone()],
-            Step::Apart(extents) => {
-                let each = extents.iter().map(|own| {
-                    let tables = own.tables.iter().flat_map(|table| [table.1.clone(), table.2.clone()]);
-                    tables.chain([own.root.clone().into(), own.start.clone(), own.end.clone()])
-                });
-                each.flatten().collect()
+            Step::EvenRows { root, entries, length, .. } => {
+                [entries.polys(), vec![root.clone().into(), length.clone()]].concat()
             }
+            Step::Apart(extents) => extents.iter().flat_map(Extent::polys).collect(),
         }
     }
 }
@@ -94,6 +111,7 @@ impl Check {
             Check::InRows(array) => format!("a subscript of {} leaves its row", name(array)),
             Check::Apart(first, second) => format!("{} overlaps {}", name(first), name(second)),
             Check::Invariants(array) => format!("{} overlaps a size or a pointer", name(array)),
+            Check::Errno => "an array or a size is errno".into(),
             Check::Context => "the imported context does not hold".into(),
             Check::RowsApart => "rows overlap".into(),
             Check::EvenRows => "rows differ in length".into(),
@@ -232,7 +250,7 @@ impl Lifter<'_> {
         Ok(())
     }
 
-    fn condition_of(&self, pieces: &[Piece]) -> Condition {
+    pub fn condition_of(&self, pieces: &[Piece]) -> Condition {
         let each = |piece: &Piece| {
             Condition::All(piece.iter().map(|own| Condition::NonNegative(self.polynomial(own))).collect())
         };
@@ -299,23 +317,7 @@ impl Lifter<'_> {
                 (Condition::All(sides.into_iter().flatten().map(Condition::NonNegative).collect()), Check::NoWrap)
             }
             Claim::EvenRows { address, distance, length } => {
-                let address = self.rebased(address);
-                let stride =
-                    i64::try_from(address.minus(&address.invariant_part()).content()).map_err(|_| Reason::Subscript)?;
-                let runs = self.is_inhabited(&pieces)?;
-                self.require(guard, runs, Check::Loads)?;
-                let [piece] = &pieces[..] else { return Err(Reason::TooComplex.into()) };
-                let span = self.span(piece, &address)?;
-                [&span.low, &span.high, length].into_iter().try_for_each(|poly| self.load_all(guard, poly))?;
-                let step = Step::EvenRows {
-                    first: span.low,
-                    last: span.high,
-                    stride,
-                    distance: *distance,
-                    length: length.clone(),
-                };
-                guard.steps.extend((!guard.steps.contains(&step)).then_some(step));
-                return Ok(());
+                return self.check_even_rows(guard, &pieces, (address, *distance), length);
             }
         };
         for part in condition.conjuncts() {

@@ -13,12 +13,15 @@ mod discover;
 mod extents;
 mod guard;
 mod homes;
+mod locals;
 mod names;
 mod obstacle;
+mod operations;
 mod screen;
 mod shape;
 mod slice;
 mod statements;
+mod tables;
 mod variables;
 
 pub use affine::polynomial;
@@ -26,11 +29,13 @@ pub use bounds::interval;
 pub use discover::{Chain, chains};
 pub use guard::{Check, Extent, Step};
 pub use obstacle::{Lifting, Obstacle, Reason};
+pub use operations::{Harmless, LARGEST_VALUE, harmless_operand};
 pub use screen::is_square_root;
+pub use tables::Entries;
 
-use crate::evolution::{Atom, Claim, Evolution, Obligation, Poly, Region};
+use crate::evolution::{Atom, Evolution, Poly, Region};
 use crate::ir::{Block, BlockId, Cfg, Host, LoopId, Module, Ty, Value};
-use hedra::scop::{Access, Affine, Array, NodeId, Scop, Solver, Statement, Storage, Type};
+use hedra::scop::{Access, Affine, Array, NodeId, Scop, Solver, Statement, Type};
 use screen::Role;
 use std::collections::{HashMap, HashSet};
 
@@ -76,6 +81,29 @@ pub struct Lifted {
     pub entry: (Vec<Block>, Block),
     /// The region's last block, and the one that it leads to.
     pub exit: (Block, Block),
+    /// The markers that must go, since new code uses their arrays and passes them by.
+    pub lifetime_markers: Vec<Value>,
+    /// Whether some call may give another result on another thread.
+    pub is_bound_to_thread: bool,
+}
+
+/// Whether floating-point operations under a test on data keep that test in the model.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Arithmetic {
+    #[default]
+    Conditional,
+    /// As in JSCoP files of release 7bb8ad4, whose fingerprints depend on it.
+    Unconditional,
+}
+
+/// What earlier attempts on a region have shown to be needed.
+#[derive(Clone, Default)]
+struct Approach {
+    arithmetic: Arithmetic,
+    /// Branches that guard no loop are all taken to depend on data.
+    prefers_predicates: bool,
+    /// The local arrays that get one subscript.
+    flat_locals: HashSet<Value>,
 }
 
 /// For each node that a subscript uses as data, its range if that is narrow.
@@ -87,7 +115,7 @@ struct Lifter<'a> {
     host: Host,
     module: Module,
     solver: &'a mut Solver,
-    prefer_predicates: bool,
+    approach: Approach,
     handles: Handles,
     roles: HashMap<Value, Role>,
     /// The block and the index in it of each instruction that the model runs.
@@ -105,6 +133,7 @@ struct Lifter<'a> {
     /// For each table of pointers: its root, its level, and its stride.
     tables: Vec<(Atom, usize, i128)>,
     located: HashMap<Value, Lifting<arrays::Cases>>,
+    locals: locals::Locals,
 
     writes: Vec<homes::Write>,
     own_homes: HashMap<Value, Vec<homes::Home>>,
@@ -116,35 +145,13 @@ struct Lifter<'a> {
     statement_ranges: Vec<DataRanges>,
 }
 
-const MOST_INSTRUCTIONS: usize = 3000;
-const MOST_PHIS_IN_BLOCK: usize = 500;
-/// Smaller vectors are how front ends pass pairs of numbers.
-const SMALLEST_VECTOR: u64 = 16;
 const MOST_TRIES: usize = 4;
 
-/// Whether the address of a local array is stored or passed on, so that other pointers may reach it.
-fn escapes(local: Value) -> bool {
-    use crate::ir::Opcode::*;
-    let (mut pending, mut seen) = (vec![local], HashSet::new());
-    while let Some(pointer) = pending.pop() {
-        for user in pointer.users() {
-            match user.opcode() {
-                Some(LLVMGetElementPtr | LLVMPHI | LLVMSelect) => pending.extend(seen.insert(user).then_some(user)),
-                Some(LLVMLoad | LLVMICmp) => {}
-                Some(LLVMStore) if user.operand(0) != pointer => {}
-                _ if ["lifetime", "memset", "memcpy", "memmove"].iter().any(|own| user.calls_intrinsic(own)) => {}
-                _ => return true,
-            }
-        }
-    }
-    false
-}
-
-pub fn lift(region: &Region, host: Host, solver: &mut Solver) -> Lifting<Lifted> {
-    let (mut data_loads, mut prefer_predicates) = (HashSet::new(), false);
+pub fn lift(region: &Region, arithmetic: Arithmetic, host: Host, solver: &mut Solver) -> Lifting<Lifted> {
+    let (mut data_loads, mut approach) = (HashSet::new(), Approach { arithmetic, ..Approach::default() });
     let mut first_obstacle = None;
     for _ in 0..MOST_TRIES {
-        let lifter = Lifter::new(Evolution::new(region.clone(), data_loads.clone()), host, solver, prefer_predicates);
+        let lifter = Lifter::new(Evolution::new(region.clone(), data_loads.clone()), host, solver, approach.clone());
         let obstacle = match lifter.run() {
             Ok(lifted) => return Ok(lifted),
             Err(obstacle) => obstacle,
@@ -153,7 +160,8 @@ pub fn lift(region: &Region, host: Host, solver: &mut Solver) -> Lifting<Lifted>
             (Reason::RetryAsData, Some(load)) if data_loads.insert(load) => {
                 first_obstacle.get_or_insert(Reason::ConditionalLoad.at(load));
             }
-            (Reason::RetryWithPredicates, _) if !prefer_predicates => prefer_predicates = true,
+            (Reason::RetryWithPredicates, _) if !approach.prefers_predicates => approach.prefers_predicates = true,
+            (Reason::RetryFlat, Some(local)) if approach.flat_locals.insert(local) => {}
             _ => return Err(first_obstacle.unwrap_or(obstacle)),
         }
     }
@@ -161,14 +169,14 @@ pub fn lift(region: &Region, host: Host, solver: &mut Solver) -> Lifting<Lifted>
 }
 
 impl<'a> Lifter<'a> {
-    fn new(evolution: Evolution<'a>, host: Host, solver: &'a mut Solver, prefer_predicates: bool) -> Self {
+    fn new(evolution: Evolution<'a>, host: Host, solver: &'a mut Solver, approach: Approach) -> Self {
         Lifter {
             cfg: evolution.cfg,
             module: evolution.cfg.function.module(),
             evolution,
             host,
             solver,
-            prefer_predicates,
+            approach,
             handles: Handles::default(),
             roles: HashMap::new(),
             places: HashMap::new(),
@@ -181,6 +189,7 @@ impl<'a> Lifter<'a> {
             layouts: Vec::new(),
             tables: Vec::new(),
             located: HashMap::new(),
+            locals: locals::Locals::default(),
             writes: Vec::new(),
             own_homes: HashMap::new(),
             stored_at: HashMap::new(),
@@ -200,9 +209,11 @@ impl<'a> Lifter<'a> {
         self.find_domains()?;
         self.find_arrays()?;
         self.form_statements()?;
-        self.adopt_scoped_arrays()?;
+        self.sort_locals()?;
         self.absorb_claims()?;
         let guard = self.build_guard()?;
+        self.make_locals_temporary();
+        let is_bound_to_thread = self.is_bound_to_thread();
 
         let (region, blocks) = (&self.evolution.region, &self.cfg.blocks);
         let entry = (region.sources(region.entry()).iter().map(|from| blocks[*from]).collect(), blocks[region.entry()]);
@@ -214,42 +225,19 @@ impl<'a> Lifter<'a> {
         let mut scop = Scop { params, context: self.context, arrays: self.arrays, statements: self.statements };
         scop.renumber();
         let (atoms, results) = (self.evolution.into_values(), self.results);
-        Ok(Lifted { scop, params: self.params, atoms, handles: self.handles, guard, results, loops, entry, exit })
-    }
-
-    /// Rejects cheaply what the model cannot hold, and notes the role and the place of all else.
-    fn screen(&mut self) -> Lifting<()> {
-        for block in self.evolution.region.blocks.clone() {
-            if let Some(branch) = self.cfg.loop_at(block).map(|id| self.cfg.closing_branch(id)) {
-                let hints = [
-                    "vectorize.",
-                    "interleave.",
-                    "distribute.",
-                    "unroll_and_jam.",
-                    "unroll.count",
-                    "unroll.full",
-                    "unroll.enable",
-                ];
-                if hints.iter().any(|hint| branch.has_loop_hint(&format!("llvm.loop.{hint}"))) {
-                    return Err(Reason::Pragma.at(branch));
-                }
-            }
-            for (instruction, index) in self.cfg.blocks[block].instructions().zip(0..) {
-                self.roles.insert(instruction, screen::role(instruction, self.host)?);
-                let moved = instruction
-                    .address()
-                    .map(|_| if instruction.ty().is_sized() { instruction } else { instruction.operand(0) });
-                if moved.is_some_and(|own| own.ty().is_vector() && self.module.size_of(own.ty()) >= SMALLEST_VECTOR) {
-                    return Err(Reason::Vectorized.at(instruction));
-                }
-                self.places.insert(instruction, (block, index));
-                let crowded = instruction.is(crate::ir::Opcode::LLVMPHI) && index as usize > MOST_PHIS_IN_BLOCK;
-                if crowded || self.places.len() > MOST_INSTRUCTIONS {
-                    return Err(Reason::TooComplex.into());
-                }
-            }
-        }
-        Ok(())
+        Ok(Lifted {
+            scop,
+            params: self.params,
+            atoms,
+            handles: self.handles,
+            guard,
+            results,
+            loops,
+            entry,
+            exit,
+            lifetime_markers: self.locals.markers,
+            is_bound_to_thread,
+        })
     }
 
     /// The instructions that the model runs, in order, each with its block.
@@ -265,55 +253,15 @@ impl<'a> Lifter<'a> {
     }
 
     fn type_of(&mut self, value: Value) -> Type {
-        let ty = value.ty();
+        self.model_type(value.ty())
+    }
+
+    fn model_type(&mut self, ty: Ty) -> Type {
         match (ty.int_bits().filter(|bits| [1, 8, 16, 32, 64].contains(bits)), ty.float_bits()) {
             (Some(bits), _) => Type::Int(bits),
             (_, Some(bits)) => Type::Float(bits),
             _ if ty.is_pointer() => Type::Pointer(self.module.pointer_bits()),
             _ => Type::Other { handle: intern(&mut self.handles.types, ty), bytes: self.module.size_of(ty) as u32 },
         }
-    }
-
-    /// A local array that lives only inside the region has no memory while the new code runs: it becomes a temporary.
-    fn adopt_scoped_arrays(&mut self) -> Lifting<()> {
-        let markers: Vec<Value> =
-            self.instructions().into_iter().map(|own| own.0).filter(|own| self.roles[own] == Role::Lifetime).collect();
-        let object = |marker: &Value| marker.operands().last().map(|pointer| pointer.underlying_object());
-        for marker in &markers {
-            let marked = |family: &str| {
-                markers.iter().any(|other| object(other) == object(marker) && other.calls_intrinsic(family))
-            };
-            let root = object(marker).map(|local| Atom::Pointer(self.evolution.id(local)));
-            // The guard would load such a value before the region has stored it.
-            let is_early = |own: &Obligation| matches!(&own.claim, Claim::Loads { atom, .. } if atom.any(&|part| Some(part) == root.as_ref()));
-            if let Some(early) = self.evolution.owed().into_iter().find(is_early) {
-                return Err(Reason::RetryAsData.at(early.source));
-            }
-            if object(marker).is_some_and(escapes) {
-                return Err(Reason::Instruction.at(*marker));
-            }
-            let inside = |array: &usize| {
-                self.layouts[*array].as_ref().is_some_and(|layout| Some(&layout.origin.root) == root.as_ref())
-            };
-            let arrays: Vec<usize> = (0..self.arrays.len()).filter(inside).collect();
-            let mut accesses = self.statements.iter().flat_map(|statement| statement.body.accesses());
-            let plain = |array: &usize| {
-                self.arrays[*array].tables() == 0 && !accesses.any(|own| own.array == *array && own.is_indirect())
-            };
-            if !marked("lifetime.start") || !marked("lifetime.end") || arrays.len() > 1 || !arrays.iter().all(plain) {
-                return Err(Reason::Instruction.at(*marker));
-            }
-            for array in arrays {
-                self.arrays[array] = Array::temporary(self.arrays[array].name.clone(), self.arrays[array].element);
-                self.layouts[array] = None;
-            }
-        }
-        debug_assert!(
-            self.arrays
-                .iter()
-                .zip(&self.layouts)
-                .all(|(array, layout)| layout.is_some() == matches!(array.storage, Storage::Memory { .. }))
-        );
-        Ok(())
     }
 }

@@ -7,6 +7,11 @@ pub enum Reason {
     Call(Option<String>),
     Volatile,
     Instruction,
+    Intrinsic(String),
+    Type,
+    Errno,
+    ComputedJump,
+    Funclet,
     Irreducible,
     TripCount,
     DataExit,
@@ -25,6 +30,8 @@ pub enum Reason {
     RetryAsData,
     /// Lifting may succeed if branches that guard no loop are all taken to depend on data.
     RetryWithPredicates,
+    /// Lifting may succeed if this local array gets a single subscript.
+    RetryFlat,
 }
 
 #[derive(Clone, Debug)]
@@ -66,6 +73,19 @@ impl Reason {
                 "a volatile or atomic access must stay where it is; work on a plain local copy in the loops"
             }
             Reason::Instruction => "this operation cannot be moved; move it out of the loops",
+            Reason::Intrinsic(name) => {
+                return format!("Hedra does not know the operation `{name}` that this compiles to");
+            }
+            Reason::Type => {
+                "a value here is wider than 128 bits, or of a kind or an address space that Hedra does not know"
+            }
+            Reason::Errno => {
+                "the loops use `errno`, which ties all their calls together; clear it before them, and test it after"
+            }
+            Reason::ComputedJump => {
+                "a computed `goto` leads straight into the loops; move them into a function of their own"
+            }
+            Reason::Funclet => "it lies in an exception handler; move it into a function that the handler calls",
             Reason::Irreducible => {
                 "a loop is entered or continued in more than one place; give it one entry and one end"
             }
@@ -99,7 +119,7 @@ impl Reason {
             Reason::NeverPasses => {
                 "an index wraps around, or leaves its row, on every run; use a wider type, or split the loop where it wraps"
             }
-            Reason::TooComplex | Reason::RetryAsData | Reason::RetryWithPredicates => {
+            Reason::TooComplex | Reason::RetryAsData | Reason::RetryWithPredicates | Reason::RetryFlat => {
                 "the loops have too many statements, levels or cases; split them into simpler nests"
             }
             Reason::OutOfBudget => "analysing the loops takes too long; split them, or raise -hedra-budget",

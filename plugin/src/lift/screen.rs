@@ -1,6 +1,7 @@
 //! What each instruction means to the model, if the model can hold it at all.
 
-use super::{Lifting, Reason};
+use super::operations::{check_types, is_known_intrinsic, is_same_on_every_thread};
+use super::{Lifter, Lifting, Reason};
 use crate::ir::{Host, Opcode::*, Value};
 use hedra::scop::{Class, ERRNO_DOMAIN, ERRNO_RANGE, Errno, Fold};
 
@@ -19,6 +20,20 @@ pub enum Role {
         errno: Errno,
     },
 }
+
+const MOST_INSTRUCTIONS: usize = 3000;
+const MOST_PHIS_IN_BLOCK: usize = 500;
+/// How the hints start that come from a pragma.
+const PRAGMAS: [&str; 8] = [
+    "llvm.loop.vectorize.",
+    "llvm.loop.interleave.",
+    "llvm.loop.distribute.",
+    "llvm.loop.unroll_and_jam.",
+    "llvm.loop.unroll.count",
+    "llvm.loop.unroll.full",
+    "llvm.loop.unroll.enable",
+    "hedra.nounroll",
+];
 
 /// What the functions of the C maths library may store in `errno`. They write nothing else.
 fn errno_of(name: &str) -> Option<Errno> {
@@ -43,7 +58,9 @@ pub fn is_complex(value: Value, operation: &str) -> bool {
             .and_then(|rest| rest.strip_prefix(operation))
             .is_some_and(|rest| ["sc3", "dc3"].contains(&rest))
     };
-    value.is(LLVMCall) && value.operands().len() == 4 && value.callee().is_some_and(named)
+    value.is(LLVMCall)
+        && value.operands().len() == 4
+        && value.called().is_some_and(|callee| !callee.is_defined_here() && named(callee.name()))
 }
 
 fn call_role(call: Value, host: Host) -> Lifting<Role> {
@@ -64,6 +81,9 @@ fn call_role(call: Value, host: Host) -> Lifting<Role> {
         return operation(Class::Call, None);
     }
     let (facts, name) = (call.call_facts(host), call.callee());
+    if name.as_ref().is_some_and(|name| name.starts_with("llvm.")) && !is_known_intrinsic(call) {
+        return Err(Reason::Intrinsic(name.unwrap_or_default()).at(call));
+    }
     let errno = name.as_deref().and_then(errno_of).filter(|_| facts.only_writes() && !facts.is_pure());
     if !facts.is_pure() && errno.is_none() || !call.operands().iter().chain([&call]).all(|value| value.ty().is_sized())
     {
@@ -97,7 +117,7 @@ fn call_role(call: Value, host: Host) -> Lifting<Role> {
     }
 }
 
-pub fn role(instruction: Value, host: Host) -> Lifting<Role> {
+fn role(instruction: Value, host: Host) -> Lifting<Role> {
     let operation = |class, fold| Role::Operation { class, fold, errno: 0 };
     let loose = |fold| instruction.may_reassociate().then_some(fold);
     let role = match instruction.opcode() {
@@ -138,4 +158,48 @@ pub fn role(instruction: Value, host: Host) -> Lifting<Role> {
         _ => return Err(Reason::Instruction.at(instruction)),
     };
     if instruction.ty().is_sized() { Ok(role) } else { Err(Reason::Instruction.at(instruction)) }
+}
+
+impl Lifter<'_> {
+    /// The new code is called from a block that is put on the edges into the region.
+    fn screen_entry(&self) -> Lifting<()> {
+        let region = &self.evolution.region;
+        for from in region.sources(region.entry()) {
+            let branch = self.cfg.blocks[from].terminator();
+            if !matches!(branch.opcode(), Some(LLVMBr | LLVMSwitch | LLVMInvoke)) {
+                return Err(Reason::ComputedJump.at(branch));
+            }
+        }
+        if self.cfg.blocks[region.entry()].is_in_funclet() { Err(Reason::Funclet.into()) } else { Ok(()) }
+    }
+
+    /// Rejects cheaply what the model cannot hold, and notes the role and the place of all else.
+    pub(super) fn screen(&mut self) -> Lifting<()> {
+        for block in self.evolution.region.blocks.clone() {
+            let closing = self.cfg.loop_at(block).map(|id| self.cfg.closing_branch(id));
+            if let Some(branch) = closing.filter(|branch| PRAGMAS.iter().any(|hint| branch.has_loop_hint(hint))) {
+                return Err(Reason::Pragma.at(branch));
+            }
+            for (instruction, index) in self.cfg.blocks[block].instructions().zip(0..) {
+                let role = role(instruction, self.host)?;
+                if role != Role::Structure || instruction.is(LLVMPHI) {
+                    check_types(instruction, self.module).map_err(|reason| reason.at(instruction))?;
+                }
+                self.roles.insert(instruction, role);
+                self.places.insert(instruction, (block, index));
+                let crowded = instruction.is(LLVMPHI) && index as usize > MOST_PHIS_IN_BLOCK;
+                if crowded || self.places.len() > MOST_INSTRUCTIONS {
+                    return Err(Reason::TooComplex.into());
+                }
+            }
+        }
+        self.screen_entry()
+    }
+
+    /// Whether some call may give another result on another thread.
+    pub(super) fn is_bound_to_thread(&self) -> bool {
+        let is_call = |value: &Value| value.is(LLVMCall) && matches!(self.roles[value], Role::Operation { .. });
+        let mut calls = self.instructions().into_iter().map(|entry| entry.0).filter(is_call);
+        calls.any(|call| !is_same_on_every_thread(call, self.host))
+    }
 }

@@ -3,9 +3,10 @@
 use super::affine::Piece;
 use super::control::Predicate;
 use super::homes::{Home, Moment};
+use super::operations::harmless_operand;
 use super::screen::{Role, is_complex};
 use super::variables::common_loops;
-use super::{Lifter, Obstacle, Reason};
+use super::{Arithmetic, Lifter, Obstacle, Reason};
 use crate::evolution::{Atom, Evolution, Poly};
 use crate::ir::{Opcode::*, Value};
 use hedra::scop::{Access, Affine, Class, Kind, Node, NodeId, Op, Type, Var};
@@ -251,7 +252,11 @@ impl<'l, 'a> Slice<'l, 'a> {
                 let operands =
                     value.operands().into_iter().map(|operand| self.value(operand)).collect::<Result<_, _>>()?;
                 let harmful = matches!(class, Class::Trapping | Class::Call) || errno != 0;
-                let when = if harmful { self.predicate_of(then.block)? } else { None };
+                let when = match () {
+                    () if harmful => self.predicate_of(then.block)?,
+                    () if self.may_raise(value, class) => self.demand(value, class, then.block)?,
+                    () => None,
+                };
                 let handle = self.lifter.handle(value);
                 Ok(self.push(Kind::Apply(Op::Source { handle, class, fold, errno }, operands), ty, when))
             }
@@ -259,6 +264,35 @@ impl<'l, 'a> Slice<'l, 'a> {
             _ if Some(value) == self.root => Err(Reason::TooComplex.at(value).into()),
             _ => Err(Stop::Keep(value)),
         }
+    }
+
+    /// Whether an operation can raise a floating-point exception. Under `-ffast-math` only a division counts.
+    fn may_raise(&self, operation: Value, class: Class) -> bool {
+        self.lifter.approach.arithmetic == Arithmetic::Conditional
+            && harmless_operand(operation, Some(class)).is_some()
+            && !operation.is_quiet_comparison()
+            && (class == Class::Divide || !operation.may_reassociate())
+    }
+
+    /// When the original runs an operation. LLVM turns `y != 0 ? x / y : 0` into a division and a choice, and its
+    /// back end puts the division behind a branch again.
+    fn demand(&mut self, operation: Value, class: Class, block: Option<usize>) -> Result<Option<NodeId>, Stop> {
+        let reached = self.predicate_of(block)?;
+        let [choice] = operation.users()[..] else { return Ok(reached) };
+        let is_costly = matches!(class, Class::Divide | Class::VectorCall) && Some(operation) != self.root;
+        if !is_costly
+            || !choice.is(LLVMSelect)
+            || choice.block() != operation.block()
+            || choice.operand(0).ty().is_vector()
+        {
+            return Ok(reached);
+        }
+        let test = Rc::new(Predicate::Test(choice.operand(0), choice.operand(1) == operation));
+        let picked = self.predicate(Some(&test))?;
+        Ok(match (reached, picked) {
+            (Some(first), Some(second)) => Some(self.apply(Op::And, &[first, second], Type::BOOL)),
+            _ => picked,
+        })
     }
 
     fn choice(&mut self, phi: Value, ty: Type) -> Result<NodeId, Stop> {

@@ -225,6 +225,11 @@ impl Lifter<'_> {
     fn body(&mut self, task: &Task, piece: &[hedra::scop::Affine]) -> Result<Body, Stop> {
         let root = if let Source::Kept(value) = task.source { Some(value) } else { None };
         let element = task.target.first().map_or(Type::INDEX, |case| self.arrays[case.1.array].element);
+        let element = if matches!(task.source, Source::Bulk(_)) { self.whole_element(element) } else { element };
+        let is_partial = |value: &Value| task.target.iter().any(|case| self.is_partial_store(value.ty(), case.1.array));
+        // The model knows only whole cells, so a store to a part of one must not count as overwriting it.
+        let unsure = matches!(&task.source, Source::Value(value) if is_partial(value))
+            .then(|| self.handle(self.module.int(1).constant(1)));
         let mut now = task.moment.clone();
         now.position.truncate(now.loops.len() + 1);
         let fill = match &task.source {
@@ -238,6 +243,7 @@ impl Lifter<'_> {
         let mut slice = Slice::new(self, &now, piece, root);
         let target = slice.access(&task.target)?;
         let when = slice.predicate(task.place.when.as_ref())?;
+        let when = when.or_else(|| unsure.map(|truth| slice.push(Kind::Input(truth), Type::BOOL, None)));
         let value = match (&task.source, zero) {
             (Source::Value(value) | Source::Kept(value), _) => slice.value(*value)?,
             (Source::Bulk(Bulk { source: Some(source), .. }), _) => {

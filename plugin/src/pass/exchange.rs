@@ -2,11 +2,12 @@
 
 use super::{PANIC, Pass};
 use crate::emit::Job;
-use crate::evolution::Condition;
+use crate::evolution::{Condition, Region};
 use crate::ir::{Block, Value};
-use crate::lift::{Check, Lifted, Step, polynomial};
+use crate::lift::{Arithmetic, Check, Lifted, Step, lift, polynomial};
 use hedra::jscop::Trust;
 use hedra::jscop::export::{Origin, export};
+use hedra::jscop::files::has_same_model;
 use hedra::jscop::import::import;
 use hedra::optimize::optimize;
 use hedra::presburger::Budget;
@@ -33,7 +34,8 @@ impl Pass<'_> {
     pub(super) fn export(&self, lifted: &Lifted, origin: &Origin) {
         let Some(folder) = &self.options.export_jscop else { return };
         let solver = &mut Solver::new(Budget::new(self.budget));
-        let chosen = self.options.export_optimized.then(|| optimize(&lifted.scop, &self.settings, false, solver));
+        let chosen =
+            self.options.export_optimized.then(|| optimize(&lifted.scop, &self.settings_for(lifted), false, solver));
         let json = match chosen {
             Some(Ok(chosen)) => export(&chosen.scop, Some(&chosen.plan), origin),
             _ => export(&lifted.scop, None, origin),
@@ -42,9 +44,17 @@ impl Pass<'_> {
     }
 
     /// Applies the region's file, and returns whether it has one.
-    pub(super) fn import(&mut self, lifted: Lifted, origin: &Origin, nest: (Value, usize)) -> bool {
+    pub(super) fn import(&mut self, region: &Region, lifted: Lifted, origin: &Origin, nest: (Value, usize)) -> bool {
+        let (host, budget) = (self.host, self.budget);
+        let released = || lift(region, Arithmetic::Unconditional, host, &mut Solver::new(Budget::new(budget))).ok();
+        let fits = |bytes: &[u8], lifted: &Lifted| has_same_model(bytes, &export(&lifted.scop, None, origin));
+        let fits_either = |bytes: &[u8]| fits(bytes, &lifted) || released().is_some_and(|older| fits(bytes, &older));
         let Some(inbox) = &mut self.unit.inbox else { return false };
-        let Some((path, bytes)) = inbox.take(origin, &|| export(&lifted.scop, None, origin)) else { return false };
+        let Some((path, bytes)) = inbox.take(origin, &fits_either) else { return false };
+        let lifted = match &bytes {
+            Ok(bytes) if !fits(bytes, &lifted) => released().filter(|older| fits(bytes, older)).unwrap_or(lifted),
+            _ => lifted,
+        };
         let (module, path) = (self.cfg.function.module(), path.display().to_string());
         let work = || self.apply(lifted, &bytes.map_err(|error| format!("cannot be read: {error}"))?, &path, nest);
         // The user counts on this schedule, so a fault in Hedra must not pass for success either.
@@ -56,6 +66,9 @@ impl Pass<'_> {
     }
 
     fn apply(&mut self, mut lifted: Lifted, bytes: &[u8], path: &str, nest: (Value, usize)) -> Result<(), String> {
+        if let Some((_, why)) = &self.obstacle {
+            return Err(format!("statements: cannot be applied, since {why}"));
+        }
         let solver = &mut Solver::new(Budget::new(self.budget.saturating_mul(IMPORT_FACTOR)));
         let trust = if self.options.trust_jscop { Trust::Accesses } else { Trust::Nothing };
         let imported = import(&lifted.scop, bytes, trust, &self.settings, solver).map_err(|fault| fault.to_string())?;

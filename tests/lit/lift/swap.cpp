@@ -1,7 +1,7 @@
 // Buffers that trade places in memory. Swapping a vector with itself must fail the guard.
 // SAME:
 // CHECK: {{[1-9]}} optimized, 0 too small, {{[1-9]}} failed
-// RUN: %cc -O3 -march=native %load -Rpass=hedra -c %s
+// RUN: %cc -O3 -march=skylake-avx512 %load -Rpass=hedra -c %s
 // CHECK: skewed and tiled
 #include "../harness.h"
 #include <vector>

@@ -1,0 +1,69 @@
+//! Keeps lanes that are switched off from raising floating-point exceptions.
+//!
+//! Such lanes get operands that raise none. A quiet NaN passes through all arithmetic, so only the first operations
+//! of an expression pay for that.
+
+use super::lanes::{Lanes, Vectorizer};
+use crate::ir::Value;
+use crate::lift::{Harmless, harmless_operand};
+use hedra::scop::{Class, Kind, Node, NodeId, Op, Storage};
+
+impl Vectorizer<'_, '_> {
+    /// Whether a node is a quiet NaN in each lane for which `when` or the mask does not hold.
+    fn is_nan_when_idle(&self, id: NodeId, when: Option<NodeId>) -> bool {
+        let node = &self.run.body.nodes[id];
+        let Kind::Apply(Op::Source { handle, .. }, _) = node.kind else { return false };
+        let original = self.coder.job.lifted.handles.values[handle as usize];
+        let is_per_lane = matches!(self.values[id], Lanes::Vector(_)) || self.run.width == 1;
+        // A lane that makes no call gets 0.
+        let is_computed = node.class() != Some(Class::VectorCall);
+        node.when == when
+            && is_per_lane
+            && is_computed
+            && harmless_operand(original, node.class()) == Some(Harmless::Nan)
+    }
+
+    /// Whether a node is known not to be a signalling NaN in those lanes: it is shared, or is a sum in a register.
+    fn is_tame(&self, id: NodeId) -> bool {
+        let body = &self.run.body;
+        let in_register = matches!(self.coder.job.program.arrays[body.target.array].storage, Storage::Register { .. });
+        let is_own_sum = in_register && matches!(&body.nodes[id].kind, Kind::Read(access) if *access == body.target);
+        is_own_sum || matches!(self.values[id], Lanes::Same(_))
+    }
+
+    fn replaced_when_idle(&self, operand: &Lanes, active: &Lanes, harmless: Harmless) -> Lanes {
+        self.lanewise(&[active, operand], |values, _| {
+            let ty = values[1].ty();
+            let idle = if harmless == Harmless::Nan { ty.quiet_nan() } else { ty.zero() };
+            // Without the fence, LLVM would see that the idle lanes' results are not used, and drop the choice.
+            self.builder.fence(self.builder.select(values[0], values[1], idle))
+        })
+    }
+
+    /// The operands of an operation of the source, such that only lanes that take part can raise an exception.
+    pub fn safe_operands(&self, original: Value, operands: &[NodeId], node: &Node) -> Vec<Lanes> {
+        let mut values: Vec<Lanes> = operands.iter().map(|id| self.values[*id].clone()).collect();
+        let Some(harmless) = harmless_operand(original, node.class()) else { return values };
+        let is_shared = values.iter().all(|value| matches!(value, Lanes::Same(_)));
+        let active = match is_shared {
+            true => self.wanted(node.when, true).map(Lanes::Same),
+            false => self.active(node.when, true),
+        };
+        let Some(active) = active else { return values };
+        let is_nan = |at: usize| harmless == Harmless::Nan && self.is_nan_when_idle(operands[at], node.when);
+        let nodes = &self.run.body.nodes;
+        let reals: Vec<usize> =
+            (0..operands.len()).filter(|at| self.ty(nodes[operands[*at]].ty).scalar().is_real()).collect();
+        let is_wild = |at: &usize| harmless == Harmless::Zero || !is_nan(*at) && !self.is_tame(operands[*at]);
+        let mut replaced: Vec<usize> = reals.iter().copied().filter(is_wild).collect();
+        // One of the first two must be a NaN: a multiply-add may round its product, and raise an exception there.
+        let factors = &reals[..reals.len().min(2)];
+        if !factors.iter().any(|at| is_nan(*at) || replaced.contains(at)) {
+            replaced.extend(factors.last());
+        }
+        for at in replaced {
+            values[at] = self.replaced_when_idle(&values[at], &active, harmless);
+        }
+        values
+    }
+}
