@@ -333,14 +333,17 @@ impl Lowering<'_> {
                 .filter(|at| members[*at].body.accesses().any(|access| *access == own.access))
                 .collect::<Vec<_>>()
         };
-        let (mut loads, mut stores) = (Vec::new(), Vec::new());
+        let (mut loads, mut stores, mut loaded) = (Vec::new(), Vec::new(), Vec::new());
         for (own, vector) in held.iter().flat_map(|own| vectors.iter().map(move |vector| (own, vector))) {
             let cell = own.access.map(&|subscript| place(subscript, vector));
             let varies = lane.as_ref().is_some_and(|lane| cell.uses(lane));
             if users(own).iter().any(|at| presence[*at].is_none()) || own.written && !varies && lane.is_some() {
                 continue;
             }
-            let (register, _) = self.register(&mut registers, &cell, own.ty, if varies { layout.width } else { 1 });
+            // Two accesses can name one cell from different rows. The second load then adds lanes to the first's.
+            let (register, is_new) =
+                self.register(&mut registers, &cell, own.ty, if varies { layout.width } else { 1 });
+            loaded.push(&own.access);
             for at in users(own) {
                 let present: Vec<Affine> =
                     presence[at].iter().flatten().map(|constraint| place(constraint, vector)).collect();
@@ -350,7 +353,7 @@ impl Lowering<'_> {
                     &present,
                     layout,
                     members[at].line,
-                    users(own).len() == 1 && vectors_differ(own, layout),
+                    is_new && users(own).len() == 1 && vectors_differ(own, layout),
                 )?;
                 loads.extend((!loads.contains(&load)).then_some(load));
                 if members[at].body.target == own.access {
@@ -370,7 +373,15 @@ impl Lowering<'_> {
                     vectors.iter().flat_map(|vector| members.iter().map(move |member| (vector, member)))
                 {
                     let body = member.body.map(&|expression| place(expression, vector));
-                    let body = body.map_accesses(&|access| registers.of(access).unwrap_or_else(|| access.clone()));
+                    // At a border, a register has only the lanes of the accesses that it was loaded for.
+                    let is_loaded = |cell: &Access| {
+                        let places_there = |access: &Access| access.map(&|subscript| place(subscript, vector)) == *cell;
+                        finish == Finish::Steady
+                            || member.body.accesses().any(|access| loaded.contains(&access) && places_there(access))
+                    };
+                    let body = body.map_accesses(&|cell| {
+                        registers.of(cell).filter(|_| is_loaded(cell)).unwrap_or_else(|| cell.clone())
+                    });
                     let constraints: Vec<Affine> =
                         member.constraints.iter().map(|constraint| place(constraint, vector)).collect();
                     // A lane that is off for the whole sweep is never stored, so its register need not be kept.

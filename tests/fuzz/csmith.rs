@@ -17,7 +17,7 @@ fn run(seed: u64) -> Result<bool, String> {
         _ => ("-O2 -fno-unroll-loops", &["always", "small-tiles"]),
     };
     let clang = support::llvm("clang");
-    let build = format!("{clang} -Wno-everything -Wbackend-plugin -I/usr/include/csmith f.c");
+    let build = format!("{clang} -w -I/usr/include/csmith f.c");
     let hedra = format!("{flags} {} -Rpass=hedra", support::with_hedra(options));
     let said = shell(&format!("{GENERATE} --seed {seed} >f.c && {build} {hedra} -c"))?.stderr;
     if said.contains("internal error") {
@@ -37,8 +37,7 @@ fn run(seed: u64) -> Result<bool, String> {
 }
 
 pub fn attempt(seeds: Range<u64>) -> Outcome {
-    match run(seeds.start) {
-        Ok(changed) => (changed.into(), Vec::new()),
-        Err(problem) => (0, vec![format!("{GENERATE} --seed {}\n{problem}", seeds.start)]),
-    }
+    let outcome = run(seeds.start);
+    let failure = outcome.as_ref().err().map(|problem| format!("{GENERATE} --seed {}\n{problem}", seeds.start));
+    Outcome { forced: 1, transformed: (outcome == Ok(true)).into(), passed_over: 0, failures: Vec::from_iter(failure) }
 }

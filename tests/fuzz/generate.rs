@@ -1,17 +1,31 @@
-//! Writes random loop nests that are free of undefined behaviour: indices are never negative, and integers wrap.
+//! Writes random loop nests in C and C++ that are free of undefined behaviour: indices are never negative, and
+//! integers wrap.
 
-use crate::program::{ARRAYS, Array, Layout, Node, Program, Value};
+mod idioms;
+
+use crate::program::{ARRAYS, Array, Element, Layout, Program};
+use crate::tree::{Node, Value};
 use fastrand::Rng;
 
-const ELEMENTS: [(&str, usize, bool); 8] = [
-    ("double", 8, true),
-    ("double", 8, true),
-    ("float", 4, true),
-    ("float", 4, true),
-    ("unsigned", 4, false),
-    ("unsigned long", 8, false),
-    ("unsigned short", 2, false),
-    ("unsigned char", 1, false),
+const fn plain(name: &'static str, bytes: usize, real: usize) -> Element {
+    Element { name, bytes, real, field: None }
+}
+
+const ELEMENTS: [Element; 8] = [
+    plain("double", 8, 8),
+    plain("double", 8, 8),
+    plain("float", 4, 4),
+    plain("float", 4, 4),
+    plain("unsigned", 4, 0),
+    plain("unsigned long", 8, 0),
+    plain("unsigned short", 2, 0),
+    plain("unsigned char", 1, 0),
+];
+/// A store to one of these leaves some of its bytes alone.
+const PADDED_ELEMENTS: [Element; 3] = [
+    Element { name: "Packed", bytes: 4, real: 0, field: Some("unsigned") },
+    Element { name: "Padded", bytes: 16, real: 8, field: Some("double") },
+    if cfg!(target_arch = "x86_64") { plain("long double", 16, 10) } else { ELEMENTS[0] },
 ];
 const INDEX_TYPES: [&str; 7] = ["int", "int", "int", "long", "size_t", "unsigned", "short"];
 
@@ -32,29 +46,60 @@ struct Generator {
     /// How often, in a hundred, something is other than the plainest choice.
     oddness: u32,
     statements_left: usize,
+    is_cxx: bool,
+    /// Whether the bounds of loops go through a function of another file.
+    calls_out: bool,
+    may_overlap: bool,
+    is_heavy: bool,
 }
 
-pub fn generate(seed: u64) -> Program {
+fn layout(rng: &mut Rng, rank: usize, is_cxx: bool) -> Layout {
+    let in_c = [Layout::Flat, Layout::VariableLength, Layout::RowPointers][rng.usize(..5) / 2];
+    match in_c {
+        Layout::RowPointers if rank == 1 => Layout::Flat,
+        Layout::RowPointers if is_cxx && rank == 2 => Layout::VectorOfRows,
+        Layout::VariableLength if is_cxx => Layout::Vector { is_checked: rng.u32(..4) == 0 },
+        other => other,
+    }
+}
+
+pub fn generate(seed: u64, is_cxx: bool) -> Program {
     let mut rng = Rng::with_seed(seed);
-    let (element, size_type) = (ELEMENTS[rng.usize(..8)], INDEX_TYPES[rng.usize(..6)]);
+    let element = if rng.u32(..12) == 0 { PADDED_ELEMENTS[rng.usize(..3)] } else { ELEMENTS[rng.usize(..8)] };
+    let size_type = INDEX_TYPES[rng.usize(..6)];
     let (oddness, deepest) = ([3, 10, 10, 25][rng.usize(..4)], [2, 2, 3, 3, 3, 4][rng.usize(..6)]);
     let arrays = std::array::from_fn(|id| {
         let (rank, other) = ([1, 2, 2, 2, 2, 3][rng.usize(..6)], ELEMENTS[rng.usize(..8)]);
-        let layout = [Layout::Flat, Layout::VariableLength, Layout::RowPointers][rng.usize(..5) / 2];
+        let is_alike = (other.real > 0) == (element.real > 0);
         Array {
-            element: if id > 0 && other.2 == element.2 && rng.u32(..100) < oddness { other } else { element },
+            element: if id > 0 && is_alike && rng.u32(..100) < oddness { other } else { element },
             rank,
-            layout: if rank == 2 || layout != Layout::RowPointers { layout } else { Layout::Flat },
+            layout: layout(&mut rng, rank, is_cxx),
             in_struct: rng.u32(..100) < oddness,
         }
     });
     let (written, keeps_scalars, statements_left) = (rng.usize(1..4), rng.bool(), rng.usize(1..6));
-    let mut generator = Generator { rng, arrays, written, size_type, loops: Vec::new(), oddness, statements_left };
-    let mut nodes = vec![generator.looped(deepest)];
+    let (calls_out, loops) = (rng.bool(), Vec::new());
+    let mut generator = Generator {
+        rng,
+        arrays,
+        written,
+        size_type,
+        loops,
+        oddness,
+        statements_left,
+        is_cxx,
+        calls_out,
+        may_overlap: true,
+        is_heavy: false,
+    };
+    let (idiom, runs_twice) = generator.idiom();
+    let mut nodes = vec![idiom.unwrap_or_else(|| generator.looped(deepest))];
     while generator.statements_left > 0 && generator.rng.bool() {
         nodes.push(generator.looped(deepest));
     }
-    Program { arrays, size_type, keeps_scalars, nodes }
+    let Generator { arrays, may_overlap, is_heavy, .. } = generator;
+    Program { is_cxx, arrays, size_type, keeps_scalars, runs_twice, may_overlap, is_heavy, nodes }
 }
 
 impl Generator {
@@ -78,8 +123,12 @@ impl Generator {
     fn looped(&mut self, depth: usize) -> Node {
         let (name, size) = (["i", "j", "k", "l"][self.loops.len()], self.pick(&["n", "m", "p"]));
         let ty = if self.odd() { self.pick(&INDEX_TYPES) } else { self.size_type };
-        let (mut lower, mut upper, mut limit) =
-            (self.pick(&["0", "0", "1"]).to_string(), size.to_string(), size.to_string());
+        let (mut lower, mut limit) = (self.pick(&["0", "0", "1"]).to_string(), size.to_string());
+        let mut upper = match () {
+            () if self.is_cxx && self.chance(30) => format!("({}){size}_long.size()", self.size_type),
+            () if self.calls_out => format!("({})through({size})", self.size_type),
+            () => limit.clone(),
+        };
         let outer = self.rng.choice(&self.loops).map(|own| (own.name.clone(), own.limit.clone()));
         match (self.rng.u32(..100) / self.oddness.max(5), outer) {
             (0, Some((outer, _))) => lower = format!("{outer} + {}", self.rng.u32(..2)),
@@ -102,7 +151,11 @@ impl Generator {
         };
         let is_time = self.loops.is_empty() && self.chance(25);
         self.loops.push(Index { name: name.into(), limit, is_time });
-        let body = self.body(depth - 1);
+        let mut body = self.body(depth - 1);
+        if depth > 1 && self.odd() {
+            let test = self.pick(&["!= p / 2", "!= 1", "% 3"]);
+            body = vec![Node::Control(format!("if ({name} {test}) {{"), "}".into(), body)];
+        }
         self.loops.pop();
         Node::Control(head, tail, body)
     }
@@ -129,7 +182,16 @@ impl Generator {
     fn statement(&mut self) -> Node {
         self.statements_left = self.statements_left.saturating_sub(1);
         let target = if self.odd() { Value::Text(self.pick(&["s0", "s1"]).into()) } else { self.target() };
-        let node = match if self.odd() { self.rng.u32(..5) } else { 5 } {
+        let is_real = self.arrays[0].element.real > 0;
+        let has_padding = PADDED_ELEMENTS.contains(&self.arrays[0].element);
+        let node = match if self.odd() { self.rng.u32(..9) } else { 9 } {
+            _ if has_padding && self.chance(25) => self.bulk(),
+            3 | 4 => self.bulk(),
+            5 if is_real => {
+                let values = vec![target, self.read(), self.target()];
+                Node::Do("{ errno = 0; $0 = __builtin_sqrt($1); $2 = errno; }", values)
+            }
+            6 => Node::Do("if ($1 != 0) $0 = $2 / $1", vec![target, self.read(), self.value(1)]),
             0 | 1 => Node::Do("if ($1 > $2) $0 = $3", vec![target, self.value(0), self.value(0), self.value(1)]),
             2 => Node::Do("if ($0 == (T)7 || $0 < -0.4499) return", vec![self.value(0)]),
             _ if self.chance(55) => self.update(target),
@@ -209,11 +271,14 @@ impl Generator {
             let texts = ["s0".into(), "s1".into(), "(T)3".into(), "(T)0".into(), format!("(T){}", self.index())];
             return if self.odd() { Value::Text(self.pick(&texts)) } else { self.read() };
         }
-        let (plain, odd): (&[&str], &[&str]) = match self.arrays[0].element.2 {
+        let (plain, odd): (&[&str], &[&str]) = match self.arrays[0].element.real > 0 {
             true => (
                 &["($0 + $1)", "($0 - $1)", "($0 * $1)", "(($0 + $1) * (T)0.4)"],
                 &[
                     "($0 / (2 + $1 * $1))",
+                    "($0 / $1)",
+                    "($1 != 0 ? $0 / $1 : $0)",
+                    "($0 > 0 ? (T)__builtin_sqrt($0) : $1)",
                     "($0 < $1 ? $0 : $1)",
                     "(T)(__builtin_sqrt($0) + $1)",
                     "($0 > 0 ? $1 : (T)0.5)",
@@ -221,7 +286,13 @@ impl Generator {
             ),
             false => (
                 &["(0u + $0 + $1)", "(0u + $0 - $1)", "(1u * $0 * $1)", "($0 ^ $1)"],
-                &["($0 / ($1 | 1u))", "($0 < $1 ? $0 : $1)", "(($0 >> 3) & $1)", "($0 & 2 ? $1 : 5u)"],
+                &[
+                    "($0 / ($1 | 1u))",
+                    "($0 < $1 ? $0 : $1)",
+                    "(($0 >> 3) & $1)",
+                    "($0 & 2 ? $1 : 5u)",
+                    "($1 ? (0u + $0) % $1 : 7u)",
+                ],
             ),
         };
         let form = if self.odd() { self.pick(odd) } else { self.pick(plain) };

@@ -1,56 +1,87 @@
 //! Runs random programs with and without Hedra. `HEDRA_FUZZ_SEEDS=FIRST..END` picks them; `scripts/fuzz` runs many.
 
 mod csmith;
+mod fortran;
 mod generate;
 mod nests;
 mod program;
 #[path = "../support/mod.rs"]
 mod support;
+mod tree;
+mod way;
 
-use std::ops::Range;
+use std::ops::{Add, Range};
 use std::sync::Mutex;
 
-/// How many programs of a batch Hedra has transformed, and a report for each that has failed.
-type Outcome = (u64, Vec<String>);
+/// What has become of some programs.
+#[derive(Default)]
+struct Outcome {
+    /// Those built with `-hedra-always`, and those among them that Hedra has transformed.
+    forced: u64,
+    transformed: u64,
+    /// Those that differ from their twins in the same way without Hedra.
+    passed_over: u64,
+    failures: Vec<String>,
+}
 
-/// Runs batches of seeds on all cores. Returns the share of programs that are transformed.
+impl Add for Outcome {
+    type Output = Outcome;
+
+    fn add(self, other: Outcome) -> Outcome {
+        Outcome {
+            forced: self.forced + other.forced,
+            transformed: self.transformed + other.transformed,
+            passed_over: self.passed_over + other.passed_over,
+            failures: [self.failures, other.failures].concat(),
+        }
+    }
+}
+
+fn chosen_seeds() -> Option<Range<u64>> {
+    let seeds = std::env::var("HEDRA_FUZZ_SEEDS").ok()?;
+    let (first, end) = seeds.split_once("..").expect("HEDRA_FUZZ_SEEDS is FIRST..END");
+    let [first, end] = [first, end].map(|number| number.parse().expect("a seed is a whole number"));
+    Some(first..end)
+}
+
+/// Runs batches of seeds on all cores. Returns the share of the forced programs that are transformed.
 fn campaign(in_ci: Range<u64>, batch: u64, attempt: fn(Range<u64>) -> Outcome) -> f64 {
-    let seeds = std::env::var("HEDRA_FUZZ_SEEDS").map_or(in_ci, |seeds| {
-        let (first, end) = seeds.split_once("..").expect("HEDRA_FUZZ_SEEDS is FIRST..END");
-        let [first, end] = [first, end].map(|number| number.parse().expect("a seed is a whole number"));
-        first..end
-    });
+    let seeds = chosen_seeds().unwrap_or(in_ci);
     let pending = Mutex::new(seeds.start / batch..seeds.end.div_ceil(batch));
-    let totals = Mutex::new([0; 3]);
+    let totals = Mutex::new((0, Outcome::default()));
     let work = || {
         for number in std::iter::from_fn(|| pending.lock().unwrap().next()) {
-            let own = seeds.start.max(number * batch)..seeds.end.min((number + 1) * batch);
-            let (transformed, failures) = attempt(own.clone());
-            failures.iter().for_each(|report| println!("{report}"));
-            let mut totals = totals.lock().unwrap();
-            *totals = [totals[0] + own.end - own.start, totals[1] + transformed, totals[2] + failures.len() as u64];
-            if totals[0] % 500 == 0 || totals[0] == seeds.end - seeds.start {
-                println!("{} programs, {} transformed, {} failed", totals[0], totals[1], totals[2]);
+            let part = seeds.start.max(number * batch)..seeds.end.min((number + 1) * batch);
+            let outcome = attempt(part.clone());
+            outcome.failures.iter().for_each(|report| println!("{report}"));
+            let (programs, total) = &mut *totals.lock().unwrap();
+            (*programs, *total) = (*programs + part.end - part.start, std::mem::take(total) + outcome);
+            if *programs % 500 == 0 || *programs == seeds.end - seeds.start {
+                let Outcome { forced, transformed, passed_over, failures } = total;
+                let failed = failures.len();
+                println!(
+                    "{programs} programs, {transformed} of {forced} transformed when forced, {passed_over} passed over, {failed} failed"
+                );
             }
         }
     };
     std::thread::scope(|scope| {
         (0..std::thread::available_parallelism().map_or(1, usize::from)).for_each(|_| _ = scope.spawn(work))
     });
-    let [programs, transformed, failed] = totals.into_inner().unwrap();
-    assert_eq!(failed, 0);
+    let (programs, total) = totals.into_inner().unwrap();
+    assert_eq!(total.failures.len(), 0);
     // A run of a few seeds, to look into a failure, has no share to speak of.
-    if programs < 8 { 1.0 } else { transformed as f64 / programs as f64 }
+    if programs < 8 || total.forced == 0 { 1.0 } else { total.transformed as f64 / total.forced as f64 }
 }
 
 #[test]
 fn nests_keep_their_results() {
-    assert!(campaign(0..140, nests::BATCH, nests::attempt) >= 0.5, "too few programs test anything");
+    assert!(campaign(0..200, nests::BATCH, nests::attempt) >= 0.6, "too few programs test anything");
 }
 
 #[test]
 fn csmith_programs_keep_their_results() {
     // This one tests a cell of an array that is declared inside the nest.
-    assert_eq!(csmith::attempt(2330..2331).1, Vec::<String>::new());
+    assert_eq!(csmith::attempt(2330..2331).failures, Vec::<String>::new());
     assert!(campaign(0..8, 1, csmith::attempt) > 0.0, "no program tests anything");
 }

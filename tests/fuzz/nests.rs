@@ -1,97 +1,153 @@
 //! Runs generated loop nests beside their unoptimized twins, and shrinks any that differ.
 
-use crate::program::{self, Program};
-use crate::{Outcome, generate::generate, support};
+use crate::tree::{self, Node};
+use crate::way::{Language, Way};
+use crate::{Outcome, fortran, generate, program, support};
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::path::Path;
 use std::sync::LazyLock;
 
-/// So many seeds in a row share their flags, and one run of the compiler.
+/// So many seeds in a row share their way, and one run of the compiler.
 pub const BATCH: u64 = 20;
 
-/// Much of the time goes into LLVM's vectorizers and back end, so most batches stop at IR, which is then built at -O0.
-const QUICK: &str = "-fno-vectorize -fno-slp-vectorize -emit-llvm";
+#[derive(Clone)]
+enum Programs {
+    C(Vec<program::Program>),
+    Fortran(Vec<fortran::Program>),
+}
 
-/// The flags and options for a seed.
-fn way(seed: u64) -> (String, &'static [&'static str]) {
-    let middle = if cfg!(target_arch = "x86_64") { "-O2 -march=native -mno-avx512f" } else { "-O2 -march=native" };
-    let (flags, options): (_, &[&str]) = match seed / BATCH % 7 {
-        0 => ("-O3 -march=native", &["stats"]),
-        1 => ("-O3 -march=native", &["stats", "always"]),
-        2 => ("-O3 -march=native", &["stats", "always", "small-tiles"]),
-        3 => (middle, &["stats", "always", "small-tiles"]),
-        4 => ("-O3 -fno-math-errno -fno-strict-aliasing", &["stats", "always", "small-tiles"]),
-        5 => ("-O2 -g -fwrapv", &["stats", "always", "small-tiles"]),
-        _ => ("-O2 -fopenmp", &["stats", "always", "small-tiles", "parallel"]),
-    };
-    (format!("{flags} {}", if (seed / BATCH).is_multiple_of(5) { "" } else { QUICK }), options)
+impl Programs {
+    fn generate(seeds: Range<u64>, way: &Way) -> Programs {
+        match way.language {
+            Language::Fortran => Programs::Fortran(seeds.map(fortran::generate).collect()),
+            other => Programs::C(seeds.map(|seed| generate::generate(seed, other == Language::Cxx)).collect()),
+        }
+    }
+
+    fn first_nodes(&mut self) -> &mut Vec<Node> {
+        match self {
+            Programs::C(programs) => &mut programs[0].nodes,
+            Programs::Fortran(programs) => &mut programs[0].nodes,
+        }
+    }
+
+    fn write(&self, way: &Way, folder: &Path) {
+        let files = match self {
+            Programs::C(programs) => vec![(way.file(), program::text(programs))],
+            Programs::Fortran(programs) => vec![
+                (way.file(), fortran::source(programs, "kernel")),
+                ("reference.f90", fortran::source(programs, "reference")),
+                ("listing.c", fortran::listing(programs)),
+            ],
+        };
+        files.into_iter().for_each(|(name, text)| std::fs::write(folder.join(name), text).unwrap());
+    }
 }
 
 fn driver() -> &'static str {
     static OBJECT: LazyLock<String> = LazyLock::new(|| {
         let (clang, root) = (support::llvm("clang"), support::ROOT);
-        let build = format!("{clang} -O2 -fno-strict-aliasing -c {root}/tests/fuzz/driver.c -o fuzz-driver.o");
+        let build = format!(
+            "{clang} -O2 -fno-strict-aliasing -fno-builtin-malloc -c {root}/tests/fuzz/driver.c -o fuzz-driver.o"
+        );
         support::succeed(env!("CARGO_TARGET_TMPDIR").as_ref(), &build).unwrap();
         format!("{}/fuzz-driver.o", env!("CARGO_TARGET_TMPDIR"))
     });
     &OBJECT
 }
 
-/// In how many programs new code has run, or what has gone wrong.
-fn run(programs: &[Program], flags: &str) -> Result<u64, String> {
-    let (folder, clang) = (tempfile::tempdir().unwrap(), support::llvm("clang"));
-    std::fs::write(folder.path().join("f.c"), program::text(programs)).unwrap();
-    let build =
-        format!("{clang} -Wno-everything -Wbackend-plugin {flags} -I{}/tests/fuzz -c f.c -o f.o", support::ROOT);
-    let (input, runtime) = (
-        if flags.contains(QUICK) { "-x ir f.o -x none" } else { "f.o" },
-        if flags.contains("-fopenmp") { "-fopenmp" } else { "" },
-    );
-    let done = support::succeed(
-        folder.path(),
-        &format!("{build} && {clang} -w {input} {} {runtime} -lm && ./a.out", driver()),
-    )?;
-    let entered = done.stderr.lines().filter(|line| support::entered(line));
-    let numbers: BTreeSet<usize> = entered.filter_map(|line| program::number_at(line.split(':').nth(2)?)).collect();
-    if done.stderr.contains("internal error") { Err(done.stderr) } else { Ok(numbers.len() as u64) }
+struct Report {
+    /// The programs in which new code has run.
+    entered: BTreeSet<u64>,
+    /// What the driver has said, each with its program.
+    differences: BTreeSet<(u64, String)>,
 }
 
-fn shrunk(mut program: Program, flags: &str) -> Program {
+/// The program that a line of `-hedra-stats` means by a line of the file, or else by a function's name.
+fn program_of(statistic: &str) -> Option<u64> {
+    let [file, place] = [1, 2].map(|at| statistic.split(':').nth(at).unwrap_or_default());
+    let by_line = || Some(place.parse::<u64>().ok().filter(|_| !file.ends_with(".h"))? / program::LINES_EACH as u64);
+    let by_name = || place.split_once("kernel")?.1.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok();
+    by_line().or_else(by_name)
+}
+
+/// A failed build and a crash are errors.
+fn run(programs: &Programs, way: &Way, with_hedra: bool) -> Result<Report, String> {
+    let folder = tempfile::tempdir().unwrap();
+    programs.write(way, folder.path());
+    let done = support::succeed_within(folder.path(), &format!("{} && ./a.out", way.build(with_hedra, driver())), 600)?;
+    if done.stderr.contains("internal error") {
+        return Err(done.stderr);
+    }
+    let difference = |line: &str| line.split_once(' ').map(|(number, what)| (number.parse().unwrap(), what.to_owned()));
+    Ok(Report {
+        entered: done.stderr.lines().filter(|line| support::entered(line)).filter_map(program_of).collect(),
+        differences: done.stdout.lines().filter_map(difference).collect(),
+    })
+}
+
+/// What goes wrong in one program with Hedra, and not without. LLVM itself drops a dead call that would set `errno`,
+/// fuses a product of constants with a sum, and computes what a test would have skipped.
+fn fault(program: &Programs, way: &Way) -> Option<String> {
+    let differences = match run(program, way, true) {
+        Ok(report) if report.differences.is_empty() => return None,
+        Ok(report) => report.differences,
+        Err(problem) => return Some(problem),
+    };
+    let known = run(program, way, false).map_or(BTreeSet::new(), |report| report.differences);
+    differences.difference(&known).next().map(|(_, what)| what.clone())
+}
+
+fn shrunk(mut program: Programs, way: &Way) -> Programs {
     loop {
-        let fails = |smaller: &Program| run(std::slice::from_ref(smaller), flags).is_err();
-        let Some(smaller) = program.smaller().find(fails) else { return program };
+        let candidates = tree::smaller(program.first_nodes());
+        let with_nodes = |nodes| {
+            let mut smaller = program.clone();
+            *smaller.first_nodes() = nodes;
+            smaller
+        };
+        let Some(smaller) = candidates.into_iter().map(with_nodes).find(|smaller| fault(smaller, way).is_some()) else {
+            return program;
+        };
         program = smaller;
     }
 }
 
-/// Says what is wrong with one seed's program, and leaves the smallest that fails behind.
-fn blame(seed: u64, problem: String, (plain, flags): (&str, &str)) -> Outcome {
-    // LLVM itself drops a dead call that would set `errno`, and fuses a product of constants with a sum.
-    if problem.contains("wrong result") && run(&[generate(seed)], plain).is_err_and(|own| own.contains("wrong result"))
-    {
-        println!("seed {seed} differs from its twin without Hedra too, and says nothing");
-        return (0, Vec::new());
+/// Says what is wrong with one seed's program, and leaves it behind with its commands. Shrinking takes long, so only
+/// a seed that is run alone is shrunk.
+fn blame(seed: u64, way: &Way) -> Outcome {
+    let mut program = Programs::generate(seed..seed + 1, way);
+    let Some(mut problem) = fault(&program, way) else { return Outcome { passed_over: 1, ..Outcome::default() } };
+    if crate::chosen_seeds().is_some_and(|seeds| seeds == (seed..seed + 1)) {
+        program = shrunk(program, way);
+        problem = fault(&program, way).unwrap_or(problem);
     }
-    let (smallest, path) = ([shrunk(generate(seed), flags)], format!("{}/fuzz-{seed}.c", env!("CARGO_TARGET_TMPDIR")));
-    std::fs::write(&path, program::text(&smallest)).unwrap();
-
-    (0, vec![format!("seed {seed} is shrunk to {path}\n{}", run(&smallest, flags).err().unwrap_or(problem))])
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("fuzz-{seed}"));
+    std::fs::create_dir_all(&folder).unwrap();
+    program.write(way, &folder);
+    std::fs::write(folder.join("run"), format!("{} && ./a.out\n", way.build(true, driver()))).unwrap();
+    Outcome { failures: vec![format!("seed {seed}, in {}: {problem}", folder.display())], ..Outcome::default() }
 }
 
 pub fn attempt(seeds: Range<u64>) -> Outcome {
-    let (plain, options) = way(seeds.start);
-    let flags = format!("{plain} {}", support::with_hedra(options));
-    match run(&seeds.clone().map(generate).collect::<Vec<_>>(), &flags) {
-        Ok(transformed) => (transformed, Vec::new()),
-        Err(problem) if seeds.end == seeds.start + 1 => blame(seeds.start, problem, (&plain, &flags)),
+    let (way, count) = (Way::of(seeds.start / BATCH), seeds.end - seeds.start);
+    let tally = |entered: usize| match way.is_forced() {
+        true => Outcome { forced: count, transformed: entered as u64, ..Outcome::default() },
+        false => Outcome::default(),
+    };
+    match run(&Programs::generate(seeds.clone(), &way), &way, true) {
+        Ok(report) => {
+            let suspects: BTreeSet<u64> = report.differences.iter().map(|difference| difference.0).collect();
+            suspects.iter().fold(tally(report.entered.len()), |sum, number| sum + blame(seeds.start + number, &way))
+        }
+        Err(_) if count == 1 => tally(0) + blame(seeds.start, &way),
         Err(problem) => {
             let middle = seeds.start.midpoint(seeds.end);
-            let (first, second) = (attempt(seeds.start..middle), attempt(middle..seeds.end));
-            let mut failures = [first.1, second.1].concat();
-            if failures.is_empty() && run(&seeds.clone().map(generate).collect::<Vec<_>>(), &plain).is_ok() {
-                failures.push(format!("seeds {seeds:?} fail only together\n{problem}"));
-            }
-            (first.0 + second.0, failures)
+            let mut both = attempt(seeds.start..middle) + attempt(middle..seeds.end);
+            both.failures
+                .extend(both.failures.is_empty().then(|| format!("seeds {seeds:?} fail only together\n{problem}")));
+            both
         }
     }
 }

@@ -4,7 +4,7 @@
 //! of an expression pay for that.
 
 use super::lanes::{Lanes, Vectorizer};
-use crate::ir::Value;
+use crate::ir::{Opcode, Predicate, Value};
 use crate::lift::{Harmless, harmless_operand};
 use hedra::scop::{Class, Kind, Node, NodeId, Op, Storage};
 
@@ -38,6 +38,16 @@ impl Vectorizer<'_, '_> {
             // Without the fence, LLVM would see that the idle lanes' results are not used, and drop the choice.
             self.builder.fence(self.builder.select(values[0], values[1], idle))
         })
+    }
+
+    /// This goes by the bits, since a comparison would raise an exception for a NaN.
+    pub fn is_below_zero(&self, value: Value, lanes: u32) -> Value {
+        let (builder, bits) = (self.builder, value.ty().scalar().float_bits().expect("a float or a double"));
+        let ty = builder.module.int(bits).vector(lanes);
+        let infinity = if bits == 32 { f32::INFINITY.to_bits().into() } else { f64::INFINITY.to_bits() as i64 };
+        let least_negative = ty.constant((1 << (bits - 1)) + 1);
+        let rank = builder.sub(builder.cast(Opcode::LLVMBitCast, value, ty), least_negative);
+        builder.compare(Predicate::LLVMIntULT, rank, ty.constant(infinity))
     }
 
     /// The operands of an operation of the source, such that only lanes that take part can raise an exception.

@@ -245,15 +245,12 @@ impl Vectorizer<'_, '_> {
         }
         if sets_errno && is_square_root(original) {
             // The instruction gives the value, and the library is called only for its `errno`.
-            let root = self.lanewise(operands, |own, _| builder.intrinsic("llvm.sqrt", &[own[0].ty()], own));
-            let negative = self.lanewise(&[&root, operands[0]], |values, _| {
-                builder.and(builder.is_nan(values[0]), builder.not(builder.is_nan(values[1])))
-            });
+            let negative = self.lanewise(operands, |values, lanes| self.is_below_zero(values[0], lanes));
             let fails = self.both(active(), Some(negative)).map_or(builder.truth(false), |fails| self.any(&fails));
             builder.when(fails, || {
                 _ = builder.repeat(original, ty, &[builder.cast(Opcode::LLVMSIToFP, builder.index(-1), ty)])
             });
-            return root;
+            return self.lanewise(operands, |own, _| builder.intrinsic("llvm.sqrt", &[own[0].ty()], own));
         }
         if same {
             let condition = matches!(class, Class::Call | Class::VectorCall)

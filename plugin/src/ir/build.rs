@@ -144,11 +144,6 @@ impl Builder {
         self.compare(Predicate::LLVMIntEQ, left, right)
     }
 
-    /// This raises no exception for a quiet NaN.
-    pub fn is_nan(&self, value: Value) -> Value {
-        Value(llvm!(LLVMBuildFCmp(self.raw, llvm_sys::LLVMRealPredicate::LLVMRealUNO, value.0, value.0, UNNAMED)))
-    }
-
     pub fn select(&self, condition: Value, then: Value, otherwise: Value) -> Value {
         Value(llvm!(LLVMBuildSelect(self.raw, condition.0, then.0, otherwise.0, UNNAMED)))
     }

@@ -1,0 +1,115 @@
+//! How a batch of programs is built: its language, its flags, and Hedra's options.
+
+use crate::support::{self, llvm};
+use fastrand::Rng;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Language {
+    C,
+    Cxx,
+    Fortran,
+}
+
+pub struct Way {
+    pub language: Language,
+    flags: String,
+    options: Vec<&'static str>,
+    /// Much of the time goes into LLVM's vectorizers and back end, so most batches stop at IR, which is then built at
+    /// -O0 for any CPU. That also lets code for a CPU run on one that lacks its instructions.
+    is_quick: bool,
+}
+
+/// A flag for one of the x86 levels, and whether this machine can run its code.
+fn level(rng: &mut Rng) -> (&'static str, bool) {
+    #[cfg(target_arch = "x86_64")]
+    let levels = [
+        ("-march=x86-64", true),
+        ("-march=x86-64-v3", is_x86_feature_detected!("avx2")),
+        ("-march=x86-64-v4", is_x86_feature_detected!("avx512vl")),
+    ];
+    #[cfg(not(target_arch = "x86_64"))]
+    let levels = [("-mcpu=native", true)];
+    levels[rng.usize(..levels.len())]
+}
+
+impl Way {
+    pub fn of(batch: u64) -> Way {
+        let mut rng = Rng::with_seed(batch);
+        let language = match batch % 10 {
+            3 => Language::Cxx,
+            6 => Language::Fortran,
+            _ => Language::C,
+        };
+        let (cpu, can_run) = level(&mut rng);
+        let mut flags = format!("{} {cpu}", if rng.bool() { "-O2" } else { "-O3" });
+        let mut options = match rng.u32(..10) {
+            0 => vec!["stats"],
+            1..4 => vec!["stats", "always"],
+            _ => vec!["stats", "always", "small-tiles"],
+        };
+        let extra = match (language, rng.u32(..20)) {
+            (_, 0..4) => "-fopenmp",
+            (Language::Fortran, _) => "",
+            (_, 4) if can_run => "-flto=thin -DLINKED",
+            (_, 5) if can_run => "-flto=full -DLINKED",
+            (_, 6..9) => "-fno-math-errno -fno-strict-aliasing",
+            (_, 9..11) => "-g -fwrapv",
+            _ => "",
+        };
+        options.extend((extra == "-fopenmp").then_some("parallel"));
+        flags = format!("{flags} {extra}");
+        let is_quick = !can_run || !extra.contains("lto") && rng.u32(..4) > 0;
+        Way { language, flags, options, is_quick }
+    }
+
+    pub fn is_forced(&self) -> bool {
+        self.options.contains(&"always")
+    }
+
+    /// The name of the file with the kernels.
+    pub fn file(&self) -> &'static str {
+        match self.language {
+            Language::C => "f.c",
+            Language::Cxx => "f.cpp",
+            Language::Fortran => "f.f90",
+        }
+    }
+
+    /// The commands that build `a.out` with the driver's object.
+    pub fn build(&self, with_hedra: bool, driver: &str) -> String {
+        let (file, flags, clang) = (self.file(), &self.flags, llvm("clang"));
+        let (compiler, headers) = (support::compiler(file.as_ref()), format!("-I{}/tests/fuzz", support::ROOT));
+        let options: Vec<String> = self.options.iter().map(|option| format!("-hedra-{option}")).collect();
+        let mut steps = vec![format!("export HEDRA_FLAGS='{}'", options.join(" "))];
+        let plugin = if with_hedra { support::with_hedra(&[]) } else { String::new() };
+        let own = if self.language == Language::Fortran { "-ffp-contract=off" } else { &headers };
+        let compile = format!("{compiler} -w {flags} {own} {plugin} {file}");
+        if self.is_quick {
+            steps.push(format!("{compile} -fno-vectorize -fno-slp-vectorize -S -emit-llvm -o f.ll"));
+            // At -O0, LLVM 22 can widen the load of a scalar to that of a vector, by folding it into a blend.
+            let cpu = if cfg!(target_arch = "x86_64") { "-march=native -mllvm -fast-isel=false" } else { "" };
+            steps.push(r#"sed -i -E 's/"target-(cpu|features)"=/"planned-\1"=/g' f.ll"#.into());
+            steps.push(format!("{clang} -w {cpu} -c f.ll -o f.o"));
+        } else {
+            steps.push(format!("{compile} -c -o f.o"));
+        }
+        let mut link = format!("{compiler} f.o {driver} -lm");
+        if self.language == Language::Fortran {
+            steps.push(format!("{compiler} -ffp-contract=off -c reference.f90 && {clang} {headers} -c listing.c"));
+            link += " reference.o listing.o";
+        }
+        if flags.contains("-flto") {
+            steps.push(format!(
+                "echo 'long through(long size) {{ return size; }}' | {clang} {flags} -xc -c - -o other.o"
+            ));
+            link += &format!(" other.o {flags} -fuse-ld=lld");
+            link += &if with_hedra {
+                format!(" -Wl,--load-pass-plugin={}", support::plugin().display())
+            } else {
+                String::new()
+            };
+        }
+        steps.push(link + if flags.contains("-fopenmp") { " -fopenmp" } else { "" });
+        steps.join(" && ")
+    }
+}
