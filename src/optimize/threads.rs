@@ -21,6 +21,9 @@ impl Search<'_> {
 
     /// Turns tile loops that all carry dependences into a loop over diagonals, whose tiles are independent.
     fn wavefront(&mut self, outer: &Loop, situation: &Situation, diamonds: bool) -> Result<Option<Plan>> {
+        // Updates of one sum may swap places, but two tiles of a diagonal must not make them at once.
+        let situation = &mut situation.clone();
+        situation.dependences.iter_mut().for_each(|dependence| dependence.reorderable = false);
         let mut band = vec![outer];
         while let Some(Plan::Loop(inner)) = band.last().map(|own| &own.body).filter(|_| band.len() < 2) {
             if inner.tile == 1 || !situation.allows(&inner.row, self.solver)? {
@@ -35,7 +38,7 @@ impl Search<'_> {
             true => (8 * second.tile, Plan::Loop(Box::new(second.clone()))),
             false => (second.tile, second.body.clone()),
         };
-        if first.tile == 1 {
+        if first.tile == 1 || !situation.allows(&first.row, self.solver)? {
             return Ok(None);
         }
         let body = Plan::looped(first.row.clone(), first.tile, inner);

@@ -132,11 +132,14 @@ fn blame(seed: u64, way: &Way) -> Outcome {
 
 pub fn attempt(seeds: Range<u64>) -> Outcome {
     let (way, count) = (Way::of(seeds.start / BATCH), seeds.end - seeds.start);
-    let tally = |entered: usize| match way.is_forced() {
+    let is_forced = way.is_forced();
+    let tally = |entered: usize| match is_forced {
         true => Outcome { forced: count, transformed: entered as u64, ..Outcome::default() },
         false => Outcome::default(),
     };
-    match run(&Programs::generate(seeds.clone(), &way), &way, true) {
+    let programs = Programs::generate(seeds.clone(), &way);
+    let (first_look, way) = (run(&programs, &way, true), way.careful());
+    match first_look.or_else(|_| run(&programs, &way, true)) {
         Ok(report) => {
             let suspects: BTreeSet<u64> = report.differences.iter().map(|difference| difference.0).collect();
             suspects.iter().fold(tally(report.entered.len()), |sum, number| sum + blame(seeds.start + number, &way))

@@ -10,6 +10,7 @@ pub enum Language {
     Fortran,
 }
 
+#[derive(Clone)]
 pub struct Way {
     pub language: Language,
     flags: String,
@@ -17,6 +18,8 @@ pub struct Way {
     /// Much of the time goes into LLVM's vectorizers and back end, so most batches stop at IR, which is then built at
     /// -O0 for any CPU. That also lets code for a CPU run on one that lacks its instructions.
     is_quick: bool,
+    /// LLVM 22's quickest instruction selector can widen the load of a scalar to that of a vector, and so crash.
+    avoids_fast_selector: bool,
 }
 
 /// A flag for one of the x86 levels, and whether this machine can run its code.
@@ -35,7 +38,7 @@ fn level(rng: &mut Rng) -> (&'static str, bool) {
 impl Way {
     pub fn of(batch: u64) -> Way {
         let mut rng = Rng::with_seed(batch);
-        let language = match batch % 10 {
+        let language = match batch % 20 {
             3 => Language::Cxx,
             6 => Language::Fortran,
             _ => Language::C,
@@ -58,8 +61,13 @@ impl Way {
         };
         options.extend((extra == "-fopenmp").then_some("parallel"));
         flags = format!("{flags} {extra}");
-        let is_quick = !can_run || !extra.contains("lto") && rng.u32(..4) > 0;
-        Way { language, flags, options, is_quick }
+        let is_quick = !can_run || !extra.contains("lto") && rng.u32(..8) > 0;
+        Way { language, flags, options, is_quick, avoids_fast_selector: false }
+    }
+
+    /// The same, for a second look at something that has gone wrong.
+    pub fn careful(&self) -> Way {
+        Way { avoids_fast_selector: true, ..self.clone() }
     }
 
     pub fn is_forced(&self) -> bool {
@@ -86,10 +94,10 @@ impl Way {
         let compile = format!("{compiler} -w {flags} {own} {plugin} {file}");
         if self.is_quick {
             steps.push(format!("{compile} -fno-vectorize -fno-slp-vectorize -S -emit-llvm -o f.ll"));
-            // At -O0, LLVM 22 can widen the load of a scalar to that of a vector, by folding it into a blend.
-            let cpu = if cfg!(target_arch = "x86_64") { "-march=native -mllvm -fast-isel=false" } else { "" };
+            let cpu = if cfg!(target_arch = "x86_64") { "-march=native" } else { "" };
+            let selector = if self.avoids_fast_selector { "-mllvm -fast-isel=false" } else { "" };
             steps.push(r#"sed -i -E 's/"target-(cpu|features)"=/"planned-\1"=/g' f.ll"#.into());
-            steps.push(format!("{clang} -w {cpu} -c f.ll -o f.o"));
+            steps.push(format!("{clang} -w {cpu} {selector} -c f.ll -o f.o"));
         } else {
             steps.push(format!("{compile} -c -o f.o"));
         }

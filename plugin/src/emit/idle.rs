@@ -16,7 +16,7 @@ impl Vectorizer<'_, '_> {
         let original = self.coder.job.lifted.handles.values[handle as usize];
         let is_per_lane = matches!(self.values[id], Lanes::Vector(_)) || self.run.width == 1;
         // A lane that makes no call gets 0.
-        let is_computed = node.class() != Some(Class::VectorCall);
+        let is_computed = !matches!(node.class(), Some(Class::Call | Class::VectorCall));
         node.when == when
             && is_per_lane
             && is_computed

@@ -83,7 +83,7 @@ impl Reason {
                 "the loops use `errno`, which ties all their calls together; clear it before them, and test it after"
             }
             Reason::ComputedJump => {
-                "a computed `goto` leads straight into the loops; move them into a function of their own"
+                "a computed `goto` leads into or out of the loops; move them into a function of their own"
             }
             Reason::Funclet => "it lies in an exception handler; move it into a function that the handler calls",
             Reason::Irreducible => {

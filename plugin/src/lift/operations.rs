@@ -74,7 +74,9 @@ pub fn harmless_operand(operation: Value, class: Option<Class>) -> Option<Harmle
         LLVMFCmp | LLVMFPToSI | LLVMFPToUI => Some(Harmless::Zero),
         _ if class == Some(Class::Rescue) => Some(Harmless::Zero),
         LLVMCall if calls_one_of(ORDERING, operation) => Some(Harmless::Zero),
-        LLVMCall if matches!(class, Some(Class::Arithmetic | Class::Divide | Class::VectorCall)) => Some(Harmless::Nan),
+        // LLVM may move an intrinsic out of the branch that it is put in, and then call libm, which sets `errno`.
+        LLVMCall if calls_one_of(ARITHMETIC, operation) => Some(Harmless::Nan),
+        LLVMCall if matches!(class, Some(Class::Divide | Class::VectorCall)) => Some(Harmless::Nan),
         _ => None,
     }
 }

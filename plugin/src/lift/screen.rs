@@ -122,6 +122,7 @@ fn role(instruction: Value, host: Host) -> Lifting<Role> {
     let loose = |fold| instruction.may_reassociate().then_some(fold);
     let role = match instruction.opcode() {
         Some(LLVMPHI | LLVMBr | LLVMSwitch) => return Ok(Role::Structure),
+        Some(LLVMIndirectBr) => return Err(Reason::ComputedJump.at(instruction)),
         Some(LLVMCall) => return call_role(instruction, host),
         Some(LLVMInvoke | LLVMCallBr) => return Err(Reason::Call(instruction.callee()).at(instruction)),
         Some(LLVMLoad) if instruction.is_plain_access() => Role::Load,

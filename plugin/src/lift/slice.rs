@@ -253,8 +253,8 @@ impl<'l, 'a> Slice<'l, 'a> {
                     value.operands().into_iter().map(|operand| self.value(operand)).collect::<Result<_, _>>()?;
                 let harmful = matches!(class, Class::Trapping | Class::Call) || errno != 0;
                 let when = match () {
+                    () if errno == 0 && self.may_raise(value, class) => self.demand(value, class, then.block)?,
                     () if harmful => self.predicate_of(then.block)?,
-                    () if self.may_raise(value, class) => self.demand(value, class, then.block)?,
                     () => None,
                 };
                 let handle = self.lifter.handle(value);
@@ -279,7 +279,8 @@ impl<'l, 'a> Slice<'l, 'a> {
     fn demand(&mut self, operation: Value, class: Class, block: Option<usize>) -> Result<Option<NodeId>, Stop> {
         let reached = self.predicate_of(block)?;
         let [choice] = operation.users()[..] else { return Ok(reached) };
-        let is_costly = matches!(class, Class::Divide | Class::VectorCall) && Some(operation) != self.root;
+        let is_costly =
+            matches!(class, Class::Divide | Class::Call | Class::VectorCall) && Some(operation) != self.root;
         if !is_costly
             || !choice.is(LLVMSelect)
             || choice.block() != operation.block()

@@ -5,8 +5,8 @@
 // RUN: ! HEDRA_FLAGS=-hedra-nonsense %cc -O2 %load -c %s
 // CHECK: in HEDRA_FLAGS: unknown option `-hedra-nonsense`
 
-// A panic leaves the function as it was, and the build goes on.
-// RUN: %cc -O3 %load -mllvm -hedra-inject-panic -c %s -o panic.o && %cc -O3 -c %s -o plain.o && cmp plain.o panic.o
+// A panic leaves the function as it was, and the build goes on, under -Werror too.
+// RUN: %cc -O3 -Werror %load -mllvm -hedra-inject-panic -c %s -o panic.o && %cc -O3 -c %s -o plain.o && cmp plain.o panic.o
 // CHECK: warning: hedra: internal error in `product`
 
 // RUN: %cc -O3 %load -Rpass=hedra -c %s -o new.o && ! cmp -s plain.o new.o
