@@ -10,14 +10,22 @@ pub enum Language {
     Fortran,
 }
 
+/// How much of LLVM works on the new code, which is where most of the time goes. All but the first stop at IR, which is
+/// then built at -O0 for this machine. That also lets code for a CPU run on one that lacks its instructions.
+#[derive(Clone, Copy, PartialEq)]
+enum Effort {
+    All,
+    NoBackEnd,
+    /// The pipeline ends right after Hedra, as it does before a ThinLTO link.
+    Nothing,
+}
+
 #[derive(Clone)]
 pub struct Way {
     pub language: Language,
     flags: String,
     options: Vec<&'static str>,
-    /// Much of the time goes into LLVM's vectorizers and back end, so most batches stop at IR, which is then built at
-    /// -O0 for any CPU. That also lets code for a CPU run on one that lacks its instructions.
-    is_quick: bool,
+    effort: Effort,
     /// LLVM 22's quickest instruction selector can widen the load of a scalar to that of a vector, and so crash.
     avoids_fast_selector: bool,
 }
@@ -61,8 +69,13 @@ impl Way {
         };
         options.extend((extra == "-fopenmp").then_some("parallel"));
         flags = format!("{flags} {extra}");
-        let is_quick = !can_run || !extra.contains("lto") && rng.u32(..8) > 0;
-        Way { language, flags, options, is_quick, avoids_fast_selector: false }
+        let effort = match rng.u32(..8) {
+            _ if extra.contains("lto") => Effort::All,
+            0 if can_run => Effort::All,
+            0 | 1 => Effort::NoBackEnd,
+            _ => Effort::Nothing,
+        };
+        Way { language, flags, options, effort, avoids_fast_selector: false }
     }
 
     /// The same, for a second look at something that has gone wrong.
@@ -92,8 +105,9 @@ impl Way {
         let plugin = if with_hedra { support::with_hedra(&[]) } else { String::new() };
         let own = if self.language == Language::Fortran { "-ffp-contract=off" } else { &headers };
         let compile = format!("{compiler} -w {flags} {own} {plugin} {file}");
-        if self.is_quick {
-            steps.push(format!("{compile} -fno-vectorize -fno-slp-vectorize -S -emit-llvm -o f.ll"));
+        if self.effort != Effort::All {
+            let stop = if self.effort == Effort::Nothing { "-flto=thin" } else { "" };
+            steps.push(format!("{compile} {stop} -S -emit-llvm -o f.ll"));
             let cpu = if cfg!(target_arch = "x86_64") { "-march=native" } else { "" };
             let selector = if self.avoids_fast_selector { "-mllvm -fast-isel=false" } else { "" };
             steps.push(r#"sed -i -E 's/"target-(cpu|features)"=/"planned-\1"=/g' f.ll"#.into());
