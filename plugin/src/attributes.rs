@@ -15,7 +15,7 @@ const INHERITED: &str = "\
     speculative_load_hardening fn_ret_thunk_extern sign-return-address sign-return-address-key \
     branch-target-enforcement branch-protection-pauth-lr guarded-control-stack ptrauth-* aarch64-jump-table-hardening \
     sanitize_address sanitize_hwaddress sanitize_memory sanitize_memtag sanitize_thread sanitize_type \
-    sanitize_numerical_stability sanitize_thread_no_checking_at_run_time disable_sanitizer_instrumentation \
+    sanitize_numerical_stability hwasan-abi sanitize_thread_no_checking_at_run_time disable_sanitizer_instrumentation \
     nosanitize_bounds nosanitize_coverage noprofile skipprofile";
 
 /// These describe one function to its callers, or put hooks at its entry and its exit.
@@ -26,7 +26,7 @@ const PARENT_ONLY: &str = "\
     alignstack nocf_check guard_nocf warn-stack-size dontcall-error dontcall-warn modular-format llvm.assume \
     instrument-function-* function-instrument xray-* patchable-function* fentry-call mnop-mcount mrecord-mcount \
     use-sample-profile profile-sample-accurate sample-profile-suffix-elision-policy \
-    sanitize_realtime sanitize_realtime_blocking sanitize_alloc_token coro_* fmv-features _ZGV* thunk hedra*";
+    sanitize_realtime sanitize_realtime_blocking sanitize_alloc_token coro_* cfi-canonical-jump-table fmv-features _ZGV* thunk hedra*";
 
 /// LLVM's numbers for the conventions of ordinary functions: C, fast, cold, those that preserve more or fewer
 /// registers, and the named ones of x86 and AArch64.

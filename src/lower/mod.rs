@@ -6,6 +6,7 @@
 //! number of tiled dimensions, which keeps compile time low. Each step that moves a value proves that it may.
 
 mod code;
+pub mod interpret;
 mod kernel;
 mod pack;
 mod registers;
