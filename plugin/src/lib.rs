@@ -3,6 +3,8 @@
 
 mod attributes;
 mod emit;
+#[allow(unsafe_code)]
+mod entry;
 mod evolution;
 #[allow(unsafe_code)]
 mod ir;

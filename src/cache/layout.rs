@@ -1,7 +1,7 @@
 //! A document at fixed sizes: where its arrays lie, and which statements form a nest.
 
 use super::{Error, Result, Values};
-use crate::jscop::Document;
+use crate::document::Document;
 use crate::presburger::{self, Budget, Int, Map, Polyhedron, Row, Set};
 
 /// Every address has at most this many bits.

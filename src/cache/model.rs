@@ -5,7 +5,7 @@ use super::layout::{Fixed, Place, nests, places, required_parameters};
 use super::nest::Nest;
 use super::windows::{Misses, misses};
 use super::{Counts, Entry, Error, Level, Prediction, Result, Shape, Values};
-use crate::jscop::Document;
+use crate::document::Document;
 use crate::presburger::Budget;
 use std::collections::HashMap;
 use std::rc::Rc;

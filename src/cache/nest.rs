@@ -5,7 +5,7 @@ use super::layout::{ADDRESS_BITS, Fixed, Place};
 use super::reuse::trips_in_a_line;
 use super::{Error, Result};
 use crate::ast::{self, Comparison, Expr};
-use crate::jscop::forms::cases;
+use crate::document::forms::cases;
 use crate::presburger::{Budget, Int, Map, Params, Set, Tuple, UnionMap};
 use crate::scop::{Affine, Var};
 

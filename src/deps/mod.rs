@@ -1,7 +1,7 @@
 //! Dependences and dataflow.
 
-pub mod flow;
 mod memory;
 
+pub use hedra_engine::flow;
 #[doc(hidden)]
 pub use memory::{Dependence, conflicts, dependences};

@@ -6,10 +6,10 @@ use super::Mark;
 use super::levels::{Level, Nest, plain};
 use crate::deps::Dependence;
 use crate::lower::{Bound, Code, Finish};
-use crate::optimize::Settings;
 use crate::plan::{self, Block, Kernel, Loop, Plan};
 use crate::presburger::Result;
 use crate::scop::{Affine, Kind, Scop, Solver, Type, Var};
+use crate::target::Settings;
 
 /// The largest blocks that are unrolled without a mark, and with one.
 const USUAL_ROWS: i64 = 12;

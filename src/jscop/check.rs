@@ -4,9 +4,9 @@
 //! and each element that is live afterwards must keep its last writer.
 
 use super::dependences::{Dependence, conflicts, dependences, later, obstacle, same_time};
-use super::document::Example;
 use super::order::Order;
 use super::{Document, Fault, Mark, Result, dataflow};
+use crate::document::model::Example;
 use crate::presburger::Budget;
 use std::collections::BTreeSet;
 

@@ -1,9 +1,9 @@
 //! Checks changed accesses: they stay in their arrays, and every value still comes from the same write.
 
 use super::check::Comparison;
-use super::document::{Example, padded};
 use super::{Document, Fault, Result, Trust};
 use crate::deps::flow::Accesses;
+use crate::document::model::{Example, padded};
 use crate::presburger::{Budget, Map, Polyhedron, Row, Set, Tuple, UnionMap};
 use std::collections::BTreeSet;
 

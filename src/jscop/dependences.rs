@@ -1,8 +1,8 @@
 //! Memory-based dependences of a document, and the loops that carry them.
 
-use super::document::Example;
 use super::order::{Loop, Order};
 use super::{Document, Mark};
+use crate::document::model::Example;
 use crate::presburger::{Budget, Map, Polyhedron, Result, Row, Tuple};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,9 +2,9 @@
 
 use super::Mark;
 use super::files::digest;
-use super::forms::Notation;
 use super::order::{Loop, Node, Order, Part};
 use super::trips::Counted;
+use crate::document::forms::Notation;
 use crate::plan::{Kernel, Plan, Row};
 use crate::presburger::notation::syntax::is_keyword;
 use crate::scop::{Access, Affine, Array, Kind, Scop, Storage, Var};

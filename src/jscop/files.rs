@@ -68,7 +68,7 @@ pub fn pretty(json: &Value) -> String {
 }
 
 fn is_unedited(bytes: &[u8]) -> bool {
-    let Ok(Value::Object(mut keys)) = super::read::json(bytes) else { return false };
+    let Ok(Value::Object(mut keys)) = crate::document::read::json(bytes) else { return false };
     keys.shift_remove("checksum").is_some_and(|sum| sum == digest(Value::Object(keys).to_string().as_bytes()))
 }
 
@@ -85,5 +85,5 @@ pub fn write_export(path: &Path, mut json: Value) -> io::Result<bool> {
 
 /// Whether a file was exported from the same loops as `export`.
 pub fn has_same_model(bytes: &[u8], export: &Value) -> bool {
-    super::read::json(bytes).is_ok_and(|json| json["fingerprint"] == export["fingerprint"])
+    crate::document::read::json(bytes).is_ok_and(|json| json["fingerprint"] == export["fingerprint"])
 }

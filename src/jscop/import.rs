@@ -3,17 +3,17 @@
 use super::backend::{Backend, unroll};
 use super::check::Comparison;
 use super::export::{Origin, access_at, array_name, export, notation};
-use super::forms::{cases, conjunctions, expression};
 use super::levels::{nests, restate};
 use super::order::{Node, Order};
 use super::trips::Counted;
 use super::{Document, Fault, Mark, Result, Trust};
 use crate::deps::dependences;
+use crate::document::forms::{cases, conjunctions, expression};
 use crate::lower::{self, Limits, Program};
-use crate::optimize::Settings;
 use crate::plan::{self, Plan};
 use crate::presburger::Budget;
 use crate::scop::{Access, Affine, Array, Scop, Solver, Statement, Storage, Var, all};
+use crate::target::Settings;
 
 pub struct Imported {
     /// The SCoP that the plan is for.

@@ -1,7 +1,7 @@
 //! A document's schedule as a tree of named loops, and back.
 
-use super::forms::{Case, Notation, cases};
 use super::{Document, Fault, Mark, Result};
+use crate::document::forms::{Case, Notation, cases};
 use crate::plan::Row;
 use crate::presburger::Budget;
 use crate::scop::{Affine, Var};

@@ -1,6 +1,6 @@
 //! Chooses schedules.
 
-pub mod affine;
+pub use hedra_engine::scheduler as affine;
 
 mod cost;
 mod dead;
@@ -15,15 +15,14 @@ mod rows;
 mod search;
 mod situation;
 mod split;
-mod target;
 mod threads;
 mod totals;
 mod traffic;
 
 #[doc(hidden)]
 pub use {
+    crate::target::{Settings, Target},
     describe::listed,
     nest::{Optimized, Refusal, optimize},
     profit::Threshold,
-    target::{Settings, Target},
 };

@@ -1,6 +1,6 @@
 //! Steps that change where values are stored.
 
-use crate::jscop::forms::{Notation, cases};
+use crate::document::forms::{Notation, cases};
 use crate::jscop::{Document, Fault, Result};
 use crate::presburger::Budget;
 use serde_json::{Value, json};
@@ -55,7 +55,7 @@ pub fn contract(
         let most = all.simple_hull(budget)?.dim_max(dim, budget)?;
         let mut bounds = Vec::new();
         for (_, value) in most.pieces() {
-            let bound = notation.expression(&(crate::jscop::forms::expression(value, &columns)? + 1));
+            let bound = notation.expression(&(crate::document::forms::expression(value, &columns)? + 1));
             let within = notation.braces(&format!(
                 "{} : {} < {bound}",
                 notation.instance(&old.name, sizes.len()),

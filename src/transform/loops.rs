@@ -1,7 +1,7 @@
 //! Steps that change the tree of loops. None of them asks whether it is legal.
 
 use super::step::Change;
-use crate::jscop::forms::conjunctions;
+use crate::document::forms::conjunctions;
 use crate::jscop::order::{Loop, Node, Order, Part};
 use crate::jscop::{Document, Fault, Mark, Result};
 use crate::presburger::Budget;

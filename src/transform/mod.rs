@@ -6,7 +6,7 @@ mod step;
 
 pub use step::{Step, USAGE};
 
-use crate::jscop::forms::Notation;
+use crate::document::forms::Notation;
 use crate::jscop::order::Order;
 use crate::jscop::{Document, Fault, Result, Trust, check};
 use crate::presburger::Budget;

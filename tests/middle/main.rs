@@ -54,7 +54,7 @@ impl Case {
             let mut params: Vec<i64> = (0..PARAMS).map(|_| self.rng.i64(usual.clone())).collect();
             params[self.rng.usize(..SIZES)] = self.rng.i64(longest);
             // One size may bound all three loops.
-            let limit = if self.scop.depth() > 2 && self.seed % 8 > 0 { 37 } else { i64::MAX };
+            let limit = if self.scop.depth() > 2 && !self.seed.is_multiple_of(8) { 37 } else { i64::MAX };
             params.iter_mut().for_each(|size| *size = limit.min(*size));
             compare(&self.scop, program, &params).err().map(|fault| (params, fault))
         })

@@ -44,6 +44,13 @@ pub struct Function(pub(super) LLVMValueRef);
 #[derive(Clone)]
 pub struct Scopes(Vec<LLVMMetadataRef>);
 
+/// # Safety
+///
+/// The pointers must be those of a running pass, with `only` null or a function. The handles must not outlive the run.
+pub unsafe fn handles(module: LLVMModuleRef, only: LLVMValueRef, host: HostRef) -> (Module, Option<Function>, Host) {
+    (Module(module), (!only.is_null()).then_some(Function(only)), Host(host))
+}
+
 fn c_string(text: &str) -> CString {
     CString::new(text.replace('\0', "")).expect("no NUL is left")
 }
