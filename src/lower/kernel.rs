@@ -187,9 +187,13 @@ impl Lowering<'_> {
             true => Bound::Select(vec![-variable(phase)], Box::new([early, late])),
             false => late,
         };
-        let mut each = Vec::new();
+        let (mut each, mut pause) = (Vec::new(), cut.map(&|own| own - 1));
+        if layout.chain.len() > 1 {
+            // A steady part can reach beyond the hull, into trips whose inner loops are empty. A border must not.
+            (resume, pause) = (Bound::max([resume, first.clone().into()]), Bound::min([pause, last.clone().into()]));
+        }
         let from = self.name(by_phase(first.into(), resume), &mut each);
-        let to = self.name(by_phase(cut.map(&|own| own - 1), last.into()), &mut each);
+        let to = self.name(by_phase(pause, last.into()), &mut each);
         let edge = self.scoped(|this| {
             this.scope.context.push(&to - &from);
             this.scope.context.extend(hull.common.lower.iter().map(|bound| &from - bound));

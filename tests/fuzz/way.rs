@@ -58,18 +58,18 @@ impl Way {
             1..4 => vec!["stats", "always"],
             _ => vec!["stats", "always", "small-tiles"],
         };
-        let extra = match (language, rng.u32(..20)) {
-            (_, 0..4) => "-fopenmp",
+        let extra = match (language, rng.u32(..30)) {
+            (_, 0..6) => "-fopenmp",
             (Language::Fortran, _) => "",
-            (_, 4) if can_run => "-flto=thin -DLINKED",
-            (_, 5) if can_run => "-flto=full -DLINKED",
-            (_, 6..9) => "-fno-math-errno -fno-strict-aliasing",
-            (_, 9..11) => "-g -fwrapv",
+            (_, 6) if can_run => "-flto=thin -DLINKED",
+            (_, 7) if can_run => "-flto=full -DLINKED",
+            (_, 8..12) => "-fno-math-errno -fno-strict-aliasing",
+            (_, 12..15) => "-g -fwrapv",
             _ => "",
         };
         options.extend((extra == "-fopenmp").then_some("parallel"));
         flags = format!("{flags} {extra}");
-        let effort = match rng.u32(..8) {
+        let effort = match rng.u32(..14) {
             _ if extra.contains("lto") => Effort::All,
             0 if can_run => Effort::All,
             0 | 1 => Effort::NoBackEnd,

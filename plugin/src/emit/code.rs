@@ -138,9 +138,10 @@ impl Coder<'_> {
             Code::Transpose(block) => self.transpose(block),
             Code::For(own) if own.finish == Finish::Threads => self.threaded(own),
             Code::For(own) => self.serial(own, self.bound(&own.first), self.bound(&own.last)),
-            Code::If(test, sides) if sides[1] == Code::NOTHING => {
-                builder.when(self.all_hold(test), || self.nested(&sides[0]))
-            }
+            Code::If(test, sides) if sides[1] == Code::NOTHING => builder.when(self.all_hold(test), || {
+                self.keep_behind_branch(&sides[0]);
+                self.nested(&sides[0]);
+            }),
             Code::If(test, sides) => {
                 let blocks = ["then", "else", "after"].map(|name| builder.function.add_block(name));
                 builder.branch(self.all_hold(test), blocks[0], blocks[1]);

@@ -3,10 +3,24 @@
 //! Such lanes get operands that raise none. A quiet NaN passes through all arithmetic, so only the first operations
 //! of an expression pay for that.
 
+use super::code::Coder;
 use super::lanes::{Lanes, Vectorizer};
 use crate::ir::{Opcode, Predicate, Value};
 use crate::lift::{Harmless, harmless_operand};
-use hedra::scop::{Class, Kind, Node, NodeId, Op, Storage};
+use hedra::lower::Code;
+use hedra::scop::{Class, Kind, Node, NodeId, Op, Storage, Type};
+
+impl Coder<'_> {
+    /// LLVM would run arithmetic that ends in a register whether its test holds or not, and choose afterwards.
+    pub fn keep_behind_branch(&self, code: &Code) {
+        let Code::Run(run) = code else { return };
+        let is_real = |node: &Node| node.class().is_some() && matches!(node.ty, Type::Float(_) | Type::Other { .. });
+        let in_register = matches!(self.job.program.arrays[run.body.target.array].storage, Storage::Register { .. });
+        if in_register && run.body.nodes.iter().any(is_real) {
+            self.builder.intrinsic("llvm.sideeffect", &[], &[]);
+        }
+    }
+}
 
 impl Vectorizer<'_, '_> {
     /// Whether a node is a quiet NaN in each lane for which `when` or the mask does not hold.

@@ -19,6 +19,13 @@ const HEADER_BYTES: i64 = FLOATING_POINT + fpenv::BYTES;
 /// Each thread's share is taken in about so many parts.
 const PARTS: i64 = 16;
 const FIRST_PROCESS: &str = "hedra.process";
+const HAS_POOL: &str = "hedra.pool";
+
+/// Linux's numbers. The signals are those that an instruction raises on its own thread.
+const SIG_BLOCK: i64 = 0;
+const SIG_SETMASK: i64 = 2;
+const SIGNAL_SET_BYTES: u64 = 128;
+const FAULT_SIGNALS: [i64; 6] = [4, 5, 7, 8, 11, 31];
 
 fn query(module: Module, name: &'static str) -> Routine {
     Routine::new(module, name, module.int(32), &[])
@@ -48,6 +55,34 @@ fn first_process(module: Module) -> Value {
     })
 }
 
+fn set_signal_mask(module: Module) -> Routine {
+    Routine::new(module, "sigprocmask", module.int(32), &[module.int(32), module.pointer(), module.pointer()])
+}
+
+/// Has the runtime make this thread's pool while signals are blocked, which its threads inherit. They outlive the nest,
+/// and would otherwise take signals that the program later blocks in order to wait for them.
+fn start_pool(builder: &Builder, threads: Value) {
+    let (module, int) = (builder.module, builder.module.int(32));
+    if !module.triple().contains("linux") || !set_signal_mask(module).is_available(module) {
+        return;
+    }
+    let has_pool = module.find_variable(HAS_POOL).unwrap_or_else(|| module.thread_variable(HAS_POOL, int.zero()));
+    let has_pool = builder.intrinsic("llvm.threadlocal.address", &[module.pointer()], &[has_pool]);
+    builder.when(builder.equal(builder.load(int, has_pool, 4), int.zero()), || {
+        builder.store(int.constant(1), has_pool, 4);
+        let idle = module.define("hedra.idle", module.signature(module.void(), &[module.pointer()], false));
+        Builder::at(idle, idle.add_block("entry"), 0).finish(None);
+        let ([blocked, before], null) = ([(); 2].map(|()| builder.buffer(SIGNAL_SET_BYTES)), module.pointer().zero());
+        let faults = FAULT_SIGNALS.iter().fold(0, |set, signal| set | 1 << (signal - 1));
+        builder.store(module.int(8 * SIGNAL_SET_BYTES as u32).constant(!faults), blocked, 8);
+        runtime::keeping_errno(builder, || {
+            set_signal_mask(module).call(builder, &[int.constant(SIG_BLOCK), blocked, before]);
+            parallel(module).call(builder, &[idle.value(), null, threads, int.zero()]);
+            set_signal_mask(module).call(builder, &[int.constant(SIG_SETMASK), before, null]);
+        });
+    });
+}
+
 /// How many threads to use. It is one if the work is small, inside a parallel region, and after `fork`: libgomp would
 /// wait for the parent's threads, which a child does not have.
 pub fn thread_count(builder: &Builder, enough_work: Value) -> Value {
@@ -60,8 +95,10 @@ pub fn thread_count(builder: &Builder, enough_work: Value) -> Value {
         builder.when(is_first, || {
             let [inside, most] =
                 runtime::keeping_errno(builder, || ["omp_in_parallel", "omp_get_max_threads"].map(ask));
-            let is_outside = builder.equal(inside, inside.ty().zero());
-            builder.set(count, builder.select(is_outside, builder.max(builder.widened(most), one), one));
+            builder.when(builder.equal(inside, inside.ty().zero()), || {
+                start_pool(builder, most);
+                builder.set(count, builder.max(builder.widened(most), one));
+            });
         });
     });
     builder.get(count)

@@ -17,7 +17,7 @@ impl Evolution<'_> {
     /// outermost loop, after the load. That no other store reaches the cell is left to the lifter to check.
     pub(super) fn replacing_store(&mut self, load: Value) -> Option<(Value, LoopId)> {
         let block = self.region.block_of(load).filter(|_| load.is(LLVMLoad) && load.ty().is_pointer())?;
-        self.region.block_of(load.operand(0).underlying_object()).is_none().then_some(())?;
+        self.region.pointer_stores().first()?;
         let id = *self.region.loops_around(block).first()?;
         let address = self.peek(|own| own.operand(load, 0));
         let stores = self.region.pointer_stores().to_vec();
@@ -31,13 +31,16 @@ impl Evolution<'_> {
     /// What a load's cell holds when the region starts.
     pub(super) fn first_content(&mut self, load: Value, store: Value) -> Option<Poly> {
         let atom = Atom::Loaded(Rc::new(self.operand(load, 0)), None);
-        self.owe(Site::Block(self.region.block_of(load)?), Claim::Loads { atom: atom.clone(), first: false }, load);
+        self.owe(Site::Block(self.region.block_of(load)?), Claim::Starts(atom.clone()), load);
         self.replaced.insert(atom.clone(), store);
         Some(atom.into())
     }
 
-    /// The store that is allowed to overwrite a value which the guard loads.
+    /// The store that is allowed to overwrite a value which the guard loads. None is, if some other load of the cell
+    /// has been taken for an invariant.
     pub fn replacer(&self, loaded: &Atom) -> Option<Value> {
-        self.replaced.get(loaded).copied()
+        let is_invariant =
+            |id: &usize| matches!(&self.obligations[*id].claim, Claim::Loads { atom, .. } if atom == loaded);
+        self.replaced.get(loaded).copied().filter(|_| !self.owed.iter().any(is_invariant))
     }
 }

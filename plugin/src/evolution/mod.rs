@@ -40,6 +40,8 @@ pub enum Claim {
     /// A value is loaded here, so the guard may load it, and nothing overwrites it. With `first`, that is known only
     /// of the first trip of the loops around.
     Loads { atom: Atom, first: bool },
+    /// The guard may load this pointer, which the region then replaces. Only its first value is used.
+    Starts(Atom),
     /// For each `address`, the pointer `distance` bytes on lies `length` bytes beyond the pointer there.
     EvenRows { address: Poly, distance: i64, length: Poly },
 }

@@ -168,6 +168,13 @@ impl Module {
         Value(variable)
     }
 
+    /// Likewise, with a copy for each thread.
+    pub fn thread_variable(self, name: &str, initial: Value) -> Value {
+        let variable = self.variable(name, initial);
+        llvm!(LLVMSetThreadLocal(variable.0, 1));
+        variable
+    }
+
     /// Constant memory, aligned for any value.
     pub fn constant(self, name: &str, contents: Value) -> Value {
         let constant = self.variable(name, contents);

@@ -233,6 +233,7 @@ impl Lifter<'_> {
             (Claim::Loads { atom: own, first }, Site::Block(block)) if own == atom => {
                 Some((block, *first, obligation.source))
             }
+            (Claim::Starts(own), Site::Block(block)) if own == atom => Some((block, false, obligation.source)),
             _ => None,
         });
         let conditional = |block: &BlockId| self.control.blocks.get(block).is_none_or(|place| place.when.is_some());
@@ -307,7 +308,7 @@ impl Lifter<'_> {
     fn discharge(&mut self, guard: &mut Guard, obligation: &Obligation) -> Lifting<()> {
         let pieces = self.pieces_at(obligation.site);
         let (condition, check) = match &obligation.claim {
-            Claim::Loads { .. } => return Ok(()),
+            Claim::Loads { .. } | Claim::Starts(_) => return Ok(()),
             Claim::Counts(condition) => (condition.clone(), Check::TripCounts),
             Claim::Follows(condition) => (condition.clone(), Check::Paths),
             Claim::Fits(poly, low, high) => {

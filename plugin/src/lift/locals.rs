@@ -87,7 +87,7 @@ impl Lifter<'_> {
         for local in self.marked_locals()? {
             let root = Atom::Pointer(self.evolution.id(local));
             // The guard would load such a value before the region has stored it.
-            let is_early = |obligation: &Obligation| matches!(&obligation.claim, Claim::Loads { atom, .. } if atom.any(&|part| *part == root));
+            let is_early = |obligation: &Obligation| matches!(&obligation.claim, Claim::Loads { atom, .. } | Claim::Starts(atom) if atom.any(&|part| *part == root));
             if let Some(early) = self.evolution.owed().into_iter().find(is_early) {
                 return Err(Reason::RetryAsData.at(early.source));
             }

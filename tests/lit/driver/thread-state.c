@@ -3,8 +3,8 @@
 // child of `fork` does not wait for its parent's threads.
 // RUN: %cc -O3 %s -o plain -lm && ./plain >wanted
 // RUN: %cc -O3 %load -mllvm -hedra-parallel -Rpass=hedra -fno-caret-diagnostics -c %s -o new.o
-// CHECK: thread-state.c:20:{{.*}}over threads
-// CHECK-NEXT: thread-state.c:25:{{.*}}optimized
+// CHECK: thread-state.c:21:{{.*}}over threads
+// CHECK-NEXT: thread-state.c:26:{{.*}}optimized
 // CHECK-NOT: over threads
 // RUN: for runtime in -lgomp -fopenmp; do %cc new.o $runtime -lm && ./a.out | cmp - wanted || exit; done
 // RUN: %cc -O3 -ffp-contract=off --target=aarch64-linux-gnu %load -mllvm -hedra-parallel -S %s -o -
@@ -12,6 +12,7 @@
 #include "../harness.h"
 #include <fenv.h>
 #include <pthread.h>
+#include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -40,7 +41,11 @@ int main(void) {
   sign(N, (void *)a, (void *)by);
   for (int at = 0; at < N * N; at++)
     if (by[at] != pthread_self()) return 1;
+  // No thread of the pool takes a signal that the program waits for.
   int status;
+  sigset_t awaited;
+  sigemptyset(&awaited), sigaddset(&awaited, SIGTERM), sigprocmask(SIG_BLOCK, &awaited, NULL);
+  kill(getpid(), SIGTERM), usleep(20000), sigwait(&awaited, &status);
   if (fflush(stdout), !fork()) alarm(20), ratios(N, (void *)c, (void *)b, (void *)b), _exit(c[N + 1] != 1);
   return wait(&status), status != 0;
 }
