@@ -199,6 +199,8 @@ impl Lowering<'_> {
     ) -> Result<Option<Access>> {
         let scope = self.frames[frame].scope.clone();
         let dim_of = |var: u32| cells.iter().position(|cell| cell.0 == var);
+        // An operand may vary along the chain's outer loops alone.
+        let vectors = vectors.filter(|var| dim_of(*var).is_some());
         let kept = |var: &Var| scope.knows(var) || matches!(var, Var::Loop(id) if dim_of(*id).is_some());
         // Only an exact projection makes sure that the copy reads nothing that the original would not.
         let Ok([domain]) = <[_; 1]>::try_from(self.solver.project(constraints, &kept)?) else { return Ok(None) };
