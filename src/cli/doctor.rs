@@ -35,8 +35,9 @@ fn output(command: &mut Command) -> Result<[String; 2], Failure> {
 
 /// Builds and runs the sample with and without Hedra.
 fn sample(folder: &Path, options: &[&str]) -> Result<String, Failure> {
-    std::fs::write(folder.join("sample.c"), SAMPLE)?;
-    let flags = ["-O3", "-march=native", "sample.c", "-o", "sample"];
+    let source = folder.join("sample.c");
+    std::fs::write(&source, SAMPLE)?;
+    let flags = ["-O3", "-march=native", &source.to_string_lossy(), "-o", "sample"];
     let run = |mut compiler: Command| {
         output(compiler.current_dir(folder)).and_then(|_| output(&mut Command::new(folder.join("sample"))))
     };

@@ -20,6 +20,7 @@
 
 // RUN: %hedra doctor
 // CHECK: ok {{ *}} sample: a matrix product is optimized
+// CHECK-NEXT: ok {{ *}} OpenMP
 // RUN: ! HEDRA_PLUGIN=nowhere.so %hedra doctor
 // CHECK: FAILED {{ *}} plugin: HEDRA_PLUGIN names nowhere.so
 // CHECK-NEXT: to mend it
