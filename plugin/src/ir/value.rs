@@ -340,18 +340,10 @@ impl Ty {
         if self.is_vector() { self.parts()[0] } else { self }
     }
 
-    /// A constant of this type with the same number in each element.
-    fn filled(self, scalar: Value) -> Value {
-        if !self.is_vector() {
-            return scalar;
-        }
-        let mut elements = vec![scalar.0; llvm!(LLVMGetVectorSize(self.0)) as usize];
-        Value(llvm!(LLVMConstVector(elements.as_mut_ptr(), elements.len() as u32)))
-    }
-
+    /// The one with all bits set, which a vector takes by an `or` with its mask.
     pub fn quiet_nan(self) -> Value {
         assert!(self.scalar().is_real());
-        self.filled(Value(llvm!(LLVMConstReal(self.scalar().0, f64::NAN))))
+        Value(llvm!(LLVMConstAllOnes(self.0)))
     }
 
     /// Whether this is a pointer into the default address space.
@@ -380,11 +372,16 @@ impl Ty {
         Value(llvm!(LLVMGetPoison(self.0)))
     }
 
-    /// An integer constant, cut to this type's width.
+    /// An integer constant, cut to this type's width. A vector has it in each element.
     pub fn constant(self, value: i64) -> Value {
         let bits = self.scalar().int_bits().expect("an integer type");
         let kept = if bits < 64 { value as u64 & ((1 << bits) - 1) } else { value as u64 };
-        self.filled(Value(llvm!(LLVMConstInt(self.scalar().0, kept, i32::from(bits >= 64)))))
+        let scalar = llvm!(LLVMConstInt(self.scalar().0, kept, i32::from(bits >= 64)));
+        if !self.is_vector() {
+            return Value(scalar);
+        }
+        let mut elements = vec![scalar; llvm!(LLVMGetVectorSize(self.0)) as usize];
+        Value(llvm!(LLVMConstVector(elements.as_mut_ptr(), elements.len() as u32)))
     }
 }
 
