@@ -445,7 +445,8 @@ impl Lowering<'_> {
         let (mask, mut test): (Vec<Affine>, Vec<Affine>) =
             self.solver.gist(constraints, &here)?.into_iter().partition(|own| own.uses(&var));
         let some_lane = mask.iter().all(|own| own.slope(&var).is_some_and(|slope| slope.abs() == 1));
-        let mut unmasked: Vec<ArrayId> = clobber.then_some(body.target.array).into_iter().collect();
+        let is_register = matches!(self.program.arrays[body.target.array].storage, Storage::Register { .. });
+        let mut unmasked: Vec<ArrayId> = (clobber && is_register).then_some(body.target.array).into_iter().collect();
         if !mask.is_empty() {
             if !self.solver.admits(&here, constraints)? {
                 return Ok(Code::NOTHING);
