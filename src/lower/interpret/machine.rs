@@ -186,9 +186,9 @@ impl<'a> Machine<'a> {
                 if in_register || Self::is_on(node.when, nodes, lane.takes_part)? {
                     self.load(self.cell(access, lane.number, nodes)?)?
                 } else if is_spare {
-                    // The value is not used, so it only has to lie in the buffer.
+                    // The value is not used, so another thread may be writing it.
                     let (cell, threads) = (self.cell(access, lane.number, nodes)?, self.ownership.take());
-                    self.touch(&cell, false)?;
+                    self.load(cell)?;
                     self.ownership = threads;
                     None
                 } else {
