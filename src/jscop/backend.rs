@@ -216,6 +216,6 @@ pub fn unroll(code: &mut Code, trips: &[i64], fresh: &mut u32) {
             *code =
                 Code::sequence([Code::Let(*fresh, own.first.clone()), Code::Let(*fresh + 1, own.last.clone()), choice]);
         }
-        Code::Let(..) | Code::Run(_) | Code::Transpose(_) => {}
+        Code::Let(..) | Code::Run(_) | Code::Forget(_) | Code::Transpose(_) => {}
     }
 }

@@ -103,6 +103,8 @@ pub enum Code {
     /// The first if all constraints hold, else the second.
     If(Vec<Affine>, Box<[Code; 2]>),
     Run(Box<Run>),
+    /// A register's value is no longer needed. Without this, one that is set under a test would stay alive throughout.
+    Forget(ArrayId),
     Transpose(Box<Transpose>),
 }
 
@@ -142,7 +144,7 @@ impl Code {
             Code::Sequence(parts) => parts.iter().for_each(|part| part.visit(visit)),
             Code::For(own) => own.body.visit(visit),
             Code::If(_, sides) => sides.iter().for_each(|side| side.visit(visit)),
-            Code::Let(..) | Code::Run(_) | Code::Transpose(_) => {}
+            Code::Let(..) | Code::Run(_) | Code::Forget(_) | Code::Transpose(_) => {}
         }
     }
 }
@@ -237,6 +239,7 @@ impl Printer {
                 }
                 writeln!(self.out, "{indent}}}")
             }
+            Code::Forget(_) => Ok(()),
             Code::Transpose(block) => {
                 let names: Vec<&str> = block.registers.iter().map(|own| self.scop.arrays[*own].name.as_str()).collect();
                 let mut sides = [format!("{{{}}}", names.join(", ")), self.scop.show_access(&block.cells)];

@@ -348,6 +348,7 @@ impl Lowering<'_> {
             let (register, is_new) =
                 self.register(&mut registers, &cell, own.ty, if varies { layout.width } else { 1 });
             loaded.push(&own.access);
+            loads.extend((is_new && finish != Finish::Steady).then_some(Code::Forget(register.array)));
             for at in users(own) {
                 let present: Vec<Affine> =
                     presence[at].iter().flatten().map(|constraint| place(constraint, vector)).collect();

@@ -1,9 +1,9 @@
 //! Loops, tests and integer expressions of lowered code.
 
 use super::Job;
-use crate::ir::{Builder, Function, Scopes, Slot, Value};
+use crate::ir::{Builder, Function, Scopes, Slot, Ty, Value};
 use hedra::lower::{Bound, Code, Finish, For};
-use hedra::scop::{Affine, Type, Var};
+use hedra::scop::{Affine, ArrayId, Storage, Type, Var};
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 
@@ -122,6 +122,14 @@ impl Coder<'_> {
         }
     }
 
+    /// Where a register is kept until LLVM promotes it, and its type.
+    pub fn register(&mut self, id: ArrayId) -> (Slot, Ty) {
+        let (builder, array) = (self.builder, &self.job.program.arrays[id]);
+        let Storage::Register { lanes } = array.storage else { unreachable!("{} is no register", array.name) };
+        let ty = self.job.lifted.handles.llvm_type(array.element, builder.module).vector(lanes);
+        (*self.registers.entry(id).or_insert_with(|| builder.slot(ty)), ty)
+    }
+
     /// Code whose variables are forgotten after it.
     fn nested(&mut self, code: &Code) {
         let vars = self.env.vars.clone();
@@ -135,6 +143,10 @@ impl Coder<'_> {
             Code::Sequence(parts) => parts.iter().for_each(|part| self.code(part)),
             Code::Let(var, value) => _ = self.env.vars.insert(*var, self.bound(value)),
             Code::Run(run) => self.run(run),
+            Code::Forget(register) => {
+                let (slot, ty) = self.register(*register);
+                builder.set(slot, ty.zero());
+            }
             Code::Transpose(block) => self.transpose(block),
             Code::For(own) if own.finish == Finish::Threads => self.threaded(own),
             Code::For(own) => self.serial(own, self.bound(&own.first), self.bound(&own.last)),

@@ -6,9 +6,15 @@
 use super::code::Coder;
 use super::lanes::{Lanes, Vectorizer};
 use crate::ir::{Opcode, Predicate, Value};
-use crate::lift::{Harmless, harmless_operand};
+use crate::lift::{Harmless, harmless_operand, is_square_root};
 use hedra::lower::Code;
 use hedra::scop::{Class, Kind, Node, NodeId, Op, Storage, Type};
+
+const NARROWEST_REGISTER_BITS: u32 = 128;
+
+fn may_raise(operation: Value) -> bool {
+    is_square_root(operation) || harmless_operand(operation, None).is_some()
+}
 
 impl Coder<'_> {
     /// LLVM would run arithmetic that ends in a register whether its test holds or not, and choose afterwards.
@@ -52,6 +58,34 @@ impl Vectorizer<'_, '_> {
             // Without the fence, LLVM would see that the idle lanes' results are not used, and drop the choice.
             self.builder.fence(self.builder.select(values[0], values[1], idle))
         })
+    }
+
+    /// Applies an operation of the source to vectors. LLVM pads one that is narrower than a register with whatever is
+    /// at hand, and computes on that too. So such a vector is filled up here, with copies of its lanes.
+    pub fn in_whole_registers(
+        &self,
+        original: Value,
+        operands: &[Value],
+        apply: impl Fn(&[Value], u32) -> Value,
+    ) -> Value {
+        let (builder, width) = (self.builder, self.run.width);
+        let is_narrow = |operand: &Value| {
+            let bits = operand.ty().scalar().float_bits().filter(|_| operand.ty().is_vector());
+            bits.is_some_and(|bits| bits * width < NARROWEST_REGISTER_BITS)
+        };
+        if !operands.iter().any(is_narrow) || original.is(Opcode::LLVMFPExt) || !may_raise(original) {
+            return apply(operands, width);
+        }
+        let doubled = |operand: &Value| {
+            let wide = || builder.shuffle(*operand, *operand, (0..2 * width).map(|lane| (lane % width).into()));
+            match operand.ty().is_vector() {
+                true if is_narrow(operand) => builder.fence(wide()),
+                true => wide(),
+                false => *operand,
+            }
+        };
+        let result = apply(&operands.iter().map(doubled).collect::<Vec<_>>(), 2 * width);
+        builder.shuffle(result, result, (0..width).map(Into::into))
     }
 
     /// This goes by the bits, since a comparison would raise an exception for a NaN.

@@ -250,7 +250,8 @@ impl Vectorizer<'_, '_> {
             builder.when(fails, || {
                 _ = builder.repeat(original, ty, &[builder.cast(Opcode::LLVMSIToFP, builder.index(-1), ty)])
             });
-            return self.lanewise(operands, |own, _| builder.intrinsic("llvm.sqrt", &[own[0].ty()], own));
+            let root = |values: &[Value], _| builder.intrinsic("llvm.sqrt", &[values[0].ty()], values);
+            return self.lanewise(operands, |values, _| self.in_whole_registers(original, values, root));
         }
         if same {
             let condition = matches!(class, Class::Call | Class::VectorCall)
@@ -283,7 +284,9 @@ impl Vectorizer<'_, '_> {
                         .collect(),
                 )
             }
-            None => Lanes::Vector(builder.repeat(original, ty.vector(width), &vectors())),
+            None => Lanes::Vector(self.in_whole_registers(original, &vectors(), |values, lanes| {
+                builder.repeat(original, ty.vector(lanes), values)
+            })),
         }
     }
 }

@@ -102,8 +102,7 @@ impl Vectorizer<'_, '_> {
     pub fn register(&mut self, access: &Access) -> Option<(Slot, u32)> {
         let array = &self.coder.job.program.arrays[access.array];
         let Storage::Register { lanes } = array.storage else { return None };
-        let (builder, ty) = (self.builder, self.ty(array.element).vector(lanes));
-        Some((*self.coder.registers.entry(access.array).or_insert_with(|| builder.slot(ty)), lanes))
+        Some((self.coder.register(access.array).0, lanes))
     }
 
     fn reversed(&self, vector: Value, spread: Spread) -> Value {

@@ -140,7 +140,7 @@ impl Job<'_> {
                 Code::Let(_, value) => weight(value),
                 Code::If(test, _) => test.iter().map(Affine::weight).max().unwrap_or(0),
                 Code::Run(run) => run.mask.iter().map(Affine::weight).max().unwrap_or(0),
-                Code::Sequence(_) | Code::Transpose(_) => 0,
+                Code::Sequence(_) | Code::Forget(_) | Code::Transpose(_) => 0,
             });
         });
         most <= code::MOST_WEIGHT

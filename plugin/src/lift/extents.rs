@@ -180,6 +180,9 @@ impl Lifter<'_> {
         let may_be_int = |array: &ArrayId| matches!(self.arrays[*array].element, Type::Int(..=32));
         let suspects: Vec<&Extent> =
             all.iter().filter(|entry| entry.0.as_ref().is_none_or(may_be_int)).flat_map(|entry| &entry.1).collect();
+        if !suspects.is_empty() && function.is_none() {
+            return Err(Reason::Errno.into());
+        }
         for extent in suspects.iter().filter(|extent| extent.tables.is_empty()) {
             self.require(guard, extent.is_apart_from(&errno), Check::Errno)?;
         }

@@ -24,6 +24,10 @@ impl Machine<'_> {
             Code::If(test, sides) => self.code(&sides[usize::from(!self.all_hold(test))]),
             Code::For(looped) => self.looped(looped),
             Code::Run(run) => self.run(run),
+            Code::Forget(register) => {
+                self.written.retain(|cell, _| cell.0 != *register);
+                Ok(())
+            }
             Code::Transpose(block) => self.transpose(block),
         }
     }
