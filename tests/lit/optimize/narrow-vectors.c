@@ -1,5 +1,6 @@
-// FLAGS: -D_GNU_SOURCE
+// FLAGS: -D_GNU_SOURCE -fno-vectorize -fno-slp-vectorize
 // Two floats beside two doubles fill half a register. The other half raises no floating-point exception.
+// LLVM's own vectorizers are off, since they do raise one here.
 // SAME: -march=x86-64
 // CHECK-NOT: : 0 optimized
 #include "../harness.h"
