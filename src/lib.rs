@@ -3,8 +3,12 @@
 pub use hedra_engine::{ast, presburger, schedule};
 
 pub mod cache;
+#[doc(hidden)]
+pub mod check;
 #[cfg(feature = "cli")]
 pub mod cli;
+#[doc(hidden)]
+pub mod cost;
 pub mod deps;
 mod document;
 pub mod jscop;
@@ -13,6 +17,8 @@ pub mod lower;
 pub mod optimize;
 #[doc(hidden)]
 pub mod plan;
+#[doc(hidden)]
+pub mod propose;
 #[cfg(feature = "cli")]
 mod report;
 #[doc(hidden)]

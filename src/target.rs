@@ -1,11 +1,128 @@
 //! What the optimizer knows about the machine, and what the user has asked for.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A struct of constants, with the usual value of each.
+macro_rules! constants {
+    ($(#[$doc:meta])* $name:ident: $ty:ty { $($field:ident = $value:expr,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        pub struct $name { $(pub $field: $ty,)* }
+
+        impl $name {
+            const USUAL: $name = $name { $($field: $value,)* };
+        }
+    };
+}
+
+constants! {
+    /// For each class of operation: the cycles from one to the next, and those until the result.
+    Operations: [f64; 2] {
+        simple = [0.33, 1.0],
+        convert = [0.3, 3.0],
+        vector_convert = [0.5, 3.0],
+        multiply = [0.7, 3.0],
+        wide_vector_multiply = [2.5, 3.0],
+        arithmetic = [0.5, 4.0],
+        divide = [4.5, 14.0],
+        integer_divide = [7.0, 15.0],
+        integer_call = [1.5, 30.0],
+        math_call = [20.0, 30.0],
+        vector_call = [20.0, 40.0],
+        rescue = [1.0, 0.0],
+    }
+}
+
+constants! {
+    /// Cycles, unless the name says otherwise, on a recent out-of-order core. They only have to rank loops.
+    Timings: f64 {
+        load = 0.5,
+        scalar_store = 0.6,
+        vector_store = 1.0,
+        masked_store = 6.0,
+        conditional_element = 4.0,
+        gathered_element = 1.6,
+        scattered_element = 2.0,
+        strided_load = 1.0, // For each vector that the lanes span.
+        strided_store = 2.0,
+        transposed_load = 1.0,
+        transposed_store = 1.5,
+        store_to_load = 7.0,
+        masked_store_to_load = 12.0,
+        spilled_address = 0.5,
+        trip = 0.5,
+        loop_start = 12.0,
+        lone_statement = 2.0, // Besides one for each node.
+        miss = 14.0, // For a line that no prefetcher brings in time, with other misses overlapping it.
+        misses_overlapped_in_cache = 4.0,
+        misses_overlapped_in_tiles = 8.0,
+        bytes_per_cycle = 8.0,
+        streamed_bytes_per_cycle = 12.0,
+        cached_bytes_per_cycle = 24.0,
+        written_bytes_factor = 1.5,
+        resident_bytes = 16384.0, // Half of a small L1, since real sizes are often larger than the typical ones.
+        sliding_window_reuse = 8.0,
+        time_tile_reuse = 6.0,
+        port_conflict_share = 0.4, // Of the less busy ports' time: they are never all busy.
+        stall_share = 0.1, // A chain that only just keeps up stalls now and then.
+        waiting_row_share = 0.5,
+        idle_block_share = 0.5,
+        crowding_share = 0.02, // For each row that needs addresses, and each stream too many.
+        decoded_nodes = 700.0, // A longer loop leaves the cache of decoded instructions.
+        undecoded_factor = 10.0,
+        nodes_that_double_time = 2000.0,
+    }
+}
+
+constants! {
+    /// Counts that suit such a core and its caches.
+    Capacities: i64 {
+        line_bytes = 64,
+        cache_way_lines = 8, // Rows with a multiple of this length fall into few sets.
+        address_registers = 10,
+        spare_vector_registers = 2,
+        prefetched_streams = 8,
+        llvm_vector_bytes = 32, // What LLVM's own vectorizer uses at most,
+        llvm_interleave = 4, // and how many vectors a trip of a long loop.
+        run_bytes = 8192, // Of a tile along which all accesses run,
+        runs_together = 16, // and across it.
+        square_tile_bytes = 512,
+        row_panel = 1200,
+        row_panel_of_thread = 168,
+        least_panel_depth = 256,
+        steps_on_a_line = 64, // Of time tiles.
+        steps_on_a_plane = 16,
+        rows_of_a_plane = 8,
+        steps_in_space = 4,
+        rows_in_space = 16,
+        least_skewed_run = 96,
+        skewed_run_unit = 32,
+        sunk_tile = 192,
+        fused_packed_rows = 192,
+        fused_panel_share = 512, // L2 over the bytes of one row of a panel.
+        streamed_cells = 20_000, // An array of more is large.
+        fused_rows = 16,
+        fused_run_bytes = 4096,
+        fused_chain = 512,
+        streamed_rows = 8,
+        streamed_run = 1024,
+        thread_rows = 32,
+        thread_lanes = 256,
+        pack_bytes = 4 << 20,
+        guard_instances = 6000, // So many pay for the guard, the buffers and the borders.
+        packing_factor = 10, // Times that with buffers, whose pages may have to be mapped on each run,
+        thread_factor = 25, // or with threads.
+        fork_instances = 20_000, // The least for each start of the threads.
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Target {
     pub vector_bytes: i64,
     pub vector_registers: i64,
     pub l1_bytes: i64,
     pub l2_bytes: i64,
+    pub operations: Operations,
+    pub timings: Timings,
+    pub capacities: Capacities,
 }
 
 const KIB: i64 = 1024;
@@ -39,11 +156,25 @@ impl Target {
         self.vector_bytes >= 32 && (self.vector_registers > 16 || bytes >= 4 && !for_stores)
     }
 
+    /// The lanes of a vector whose widest values have this size.
+    pub fn lanes(&self, bytes: i64) -> i64 {
+        (self.vector_bytes / bytes).clamp(2, 32)
+    }
+
     /// A CPU that the table lacks gets caches that nearly all have.
     pub fn new(cpu: &str, vector_bytes: i64, vector_registers: i64) -> Target {
         let (l1, l2) =
             CACHES.iter().find(|known| cpu.starts_with(known.0)).map_or((32, 256), |known| (known.1, known.2));
-        Target { vector_bytes, vector_registers, l1_bytes: l1 * KIB, l2_bytes: l2 * KIB }
+        let (operations, timings, capacities) = (Operations::USUAL, Timings::USUAL, Capacities::USUAL);
+        Target {
+            vector_bytes,
+            vector_registers,
+            l1_bytes: l1 * KIB,
+            l2_bytes: l2 * KIB,
+            operations,
+            timings,
+            capacities,
+        }
     }
 }
 

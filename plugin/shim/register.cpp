@@ -16,7 +16,7 @@
 using namespace llvm;
 
 // In step with `Mode` in Rust.
-enum class Mode : int { Pipeline, Standalone, PrintScops, PrintDeps, PrintAst };
+enum class Mode : int { Pipeline, Standalone, PrintScops, PrintDeps, PrintPlans, PrintAst };
 
 extern "C" bool hedra_run(LLVMModuleRef module, LLVMValueRef only, Host *host, Mode mode);
 extern "C" const char *hedra_take_option(Text option);
@@ -107,6 +107,7 @@ void registerPasses(PassBuilder &builder) {
     static const std::pair<StringRef, Mode> named[] = {{"hedra", Mode::Standalone},
                                                        {"print<hedra-scops>", Mode::PrintScops},
                                                        {"print<hedra-deps>", Mode::PrintDeps},
+                                                       {"print<hedra-plans>", Mode::PrintPlans},
                                                        {"print<hedra-ast>", Mode::PrintAst}};
     for (auto [known, mode] : named)
       if (name == known) return passes.addPass(TagPass(Unrolling::Unknown)), passes.addPass(HedraPass(mode)), true;

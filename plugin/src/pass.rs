@@ -12,7 +12,8 @@ use crate::record::Record;
 use crate::remarks::Remarks;
 use crate::settings::{self, may_call_libraries, settings};
 use hedra::lower::Program;
-use hedra::optimize::{Optimized, Refusal, Settings, optimize};
+use hedra::optimize::{Optimized, Settings, Version, optimize};
+use hedra::plan::Refusal;
 use hedra::presburger::Budget;
 use hedra::scop::Solver;
 use std::cell::RefCell;
@@ -183,7 +184,7 @@ impl Pass<'_> {
         let cfg = self.cfg.clone();
         let header = |id: &LoopId| cfg.blocks[cfg.loops[*id].header];
         let mut chains = lift::chains(&cfg, outer.and_then(|header| self.find(header)));
-        if matches!(self.mode, Mode::PrintScops | Mode::PrintDeps | Mode::PrintAst) {
+        if matches!(self.mode, Mode::PrintScops | Mode::PrintDeps | Mode::PrintPlans | Mode::PrintAst) {
             chains.reverse();
         }
         for Chain { loops, links } in chains.into_iter().rev() {
@@ -297,7 +298,7 @@ impl Pass<'_> {
         let optimized: Optimized = match optimize(&lifted.scop, &self.settings_for(lifted), !alone, solver) {
             Ok(optimized) => optimized,
             Err(Refusal::Illegal(why)) => {
-                internal_error(function, &why);
+                internal_error(function, &format!("an illegal plan was proposed: {why}"));
                 return true;
             }
             Err(refusal) => {
@@ -307,20 +308,20 @@ impl Pass<'_> {
                 return alone && matches!(refusal, Refusal::NoGain | Refusal::TooSmall);
             }
         };
-        let (thresholds, thread_threshold) = (&optimized.thresholds[..], optimized.thread_threshold.as_ref());
-        let job = Job { thresholds, thread_threshold, ..self.job(lifted, &optimized.program, nest.0) };
+        let job = self.job(lifted, &optimized.versions, nest.0);
         if let Some((name, why)) = self.obstacle_to(&job) {
             self.remarks.refused(nest, name, why);
             return alone;
         }
-        if self.mode == Mode::PrintAst {
-            print!(
-                "nest in {} at line {}: {}\n{}",
-                function.name(),
-                job.line,
-                optimized.summary(),
-                optimized.program.show(&optimized.scop)
-            );
+        if matches!(self.mode, Mode::PrintPlans | Mode::PrintAst) {
+            println!("nest in {} at line {}: {}", function.name(), job.line, optimized.summary());
+            for Version { plan, program } in &optimized.versions {
+                if self.mode == Mode::PrintPlans {
+                    println!("{plan}")
+                } else {
+                    print!("{}", program.show(&optimized.scop))
+                }
+            }
             return true;
         }
         let Some(draft) = job.draft() else {
@@ -340,16 +341,13 @@ impl Pass<'_> {
         }
     }
 
-    /// The job of emitting a program that runs at any size.
-    fn job<'j>(&self, lifted: &'j Lifted, program: &'j Program, nest: Value) -> Job<'j> {
+    fn job<'j>(&self, lifted: &'j Lifted, versions: &'j [Version], nest: Value) -> Job<'j> {
         let function = self.cfg.function;
         Job {
             host: self.host,
             parent: function,
             lifted,
-            program,
-            thresholds: &[],
-            thread_threshold: None,
+            versions,
             target: self.settings.target,
             name: format!("{}.hedra.{}", function.name(), self.made),
             line: nest.line(),
@@ -374,7 +372,7 @@ impl Pass<'_> {
             () if job.needs_heap() && !self.settings.heap => {
                 Some(("NoHeap", "it needs buffers, and this code may have no `malloc`"))
             }
-            () if job.program.uses_threads() && !has_threads() => {
+            () if job.programs().any(Program::uses_threads) && !has_threads() => {
                 Some(("NoThreads", "its calls depend on the thread, or this code may start no threads"))
             }
             () if !job.fits_in_words() => Some(("TooComplex", "its coefficients are too large")),

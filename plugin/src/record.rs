@@ -22,7 +22,9 @@ impl Record {
             failures.extend((!failures.contains(&failure)).then_some(failure));
         }
         failures.extend(
-            optimized.filter(|own| !own.thresholds.is_empty()).map(|_| "the sizes are too small to gain".into()),
+            optimized
+                .filter(|own| !own.versions[0].plan.thresholds.is_empty())
+                .map(|_| "the sizes are too small to gain".into()),
         );
         self.nests.push(json!({
             "file": at.file(),
@@ -30,7 +32,7 @@ impl Record {
             "function": cpp_demangle::Symbol::new(&origin.function).ok().and_then(|own| own.demangle().ok()).unwrap_or(origin.function.clone()),
             "falls_back_if": failures,
             "before": export(&lifted.scop, None, origin),
-            "after": optimized.map(|own| export(&own.scop, Some(&own.plan), origin)),
+            "after": optimized.map(|own| export(&own.scop, Some(&own.versions[0].plan), origin)),
         }));
     }
 

@@ -3,7 +3,8 @@
 use crate::ir::{Module, Value, Verdict};
 use crate::lift::{Check, Lifted, Obstacle, Step};
 use hedra::jscop::import::Imported;
-use hedra::optimize::{Optimized, Refusal, listed};
+use hedra::optimize::{Optimized, Version, listed};
+use hedra::plan::{self, Refusal};
 
 pub struct Remark {
     /// The branch that closes the nest's outermost loop.
@@ -24,7 +25,7 @@ fn checks(lifted: &Lifted) -> Vec<String> {
     let pairs = kinds
         .iter()
         .filter_map(|check| if let Check::Apart(first, second) = check { Some([*first, *second]) } else { None });
-    let arrays: std::collections::BTreeSet<usize> = pairs.flatten().collect();
+    let arrays: std::collections::BTreeSet<_> = pairs.flatten().collect();
     let names: Vec<String> = arrays.iter().map(|array| lifted.scop.arrays[*array].name.clone()).collect();
     let has = |test: fn(&Check) -> bool| kinds.iter().any(test);
     let phrases = [
@@ -50,7 +51,9 @@ impl Remarks {
 
     pub fn optimized(&mut self, nest: (Value, usize), lifted: &Lifted, optimized: &Optimized) {
         let mut checks = checks(lifted);
-        checks.extend((!optimized.thresholds.is_empty()).then(|| "the sizes are large enough to gain".into()));
+        checks.extend(
+            (!optimized.versions[0].plan.thresholds.is_empty()).then(|| "the sizes are large enough to gain".into()),
+        );
         let checks = if checks.is_empty() {
             String::new()
         } else {
@@ -73,12 +76,13 @@ impl Remarks {
     }
 
     pub fn imported(&mut self, nest: (Value, usize), path: &str, imported: &Imported) {
-        let kernels = imported.plan.kernels();
+        let Version { plan, program } = &imported.version;
+        let kernels: Vec<_> = plan::kernels(&plan.order).collect();
         let done = [
             (kernels.iter().any(|own| own.lanes.is_some()), ", with vectors"),
             (kernels.iter().any(|own| own.rows.is_some()), ", with a register tile"),
-            (imported.program.packed > 0, ", with packed operands"),
-            (imported.program.uses_threads(), ", with threads"),
+            (program.packed > 0, ", with packed operands"),
+            (program.uses_threads(), ", with threads"),
         ];
         let done: String = done.iter().filter(|own| own.0).map(|own| own.1).collect();
         self.add(nest, nest.0, Verdict::Optimized, "Imported", format!("applied {path} to this loop nest{done}"));

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::input::Limit;
 use super::jscop::{Refusal, Trusting, read};
-use crate::jscop::dependences::{dependences, obstacle};
+use crate::jscop::dependences::{Constraints, dependences};
 use crate::jscop::order::Order;
 use crate::jscop::{Document, Mark, Result, check};
 use crate::presburger::Budget;
@@ -46,10 +46,11 @@ fn describe(document: &Document, budget: &mut Budget) -> Result<String> {
     }
     lines.dedup();
     lines.push("loops:".into());
-    for (path, own) in order.loops() {
-        let carried = obstacle(document, (&order, own), Mark::Parallel, &found, budget)?;
-        let verdict = carried.map_or("parallel".into(), |example| format!("sequential: {example}"));
-        lines.push(format!("{}{}: {verdict}", "  ".repeat(path.len()), order.full_name(own)));
+    let constraints = Constraints::new(document, &order, &found, budget)?;
+    for (path, looped) in order.loops() {
+        let carried = constraints.broken_by(&order.roots, Some((looped, Mark::Parallel)), budget)?;
+        let verdict = carried.map_or("parallel".into(), |(_, example)| format!("sequential: {example}"));
+        lines.push(format!("{}{}: {verdict}", "  ".repeat(path.len()), order.full_name(looped)));
     }
     Ok(lines.join("\n") + "\n")
 }

@@ -1,13 +1,13 @@
 //! Memory-based dependences of a SCoP: all pairs of instances that touch one cell, at least one to write it.
 
 use crate::presburger::Result;
-use crate::scop::{Access, Affine, ArrayId, Fold, Scop, Solver, Var, all, precedence};
+use crate::scop::{Access, Affine, ArrayId, Fold, IndexVec, Scop, Solver, StatementId, Var, all, precedence};
 
 /// Some pairs of instances that must keep their order.
 #[derive(Clone, Debug)]
 pub struct Dependence {
-    pub source: usize,
-    pub target: usize,
+    pub source: StatementId,
+    pub target: StatementId,
     /// `None` stands for `errno`.
     pub array: Option<ArrayId>,
     /// Whether the target reads what the source wrote.
@@ -34,12 +34,12 @@ impl Dependence {
         let kinds =
             [(self.flow, "flow"), (self.anti, "anti"), (self.output, "output"), (self.reorderable, "reduction")];
         let kinds: Vec<&str> = kinds.iter().filter(|kind| kind.0).map(|kind| kind.1).collect();
-        let dims = |statement: usize| (0..scop.statements[statement].depth()).map(Affine::dim).collect::<Vec<_>>();
+        let dims = |statement: StatementId| scop.statements[statement].dims();
         let twins: Vec<Affine> = dims(self.target).iter().map(Affine::twin).collect();
         let target_domain: Vec<Affine> = scop.statements[self.target].domain.iter().map(Affine::twin).collect();
         let relation = solver.gist(&self.relation, &all(&[&scop.instances(self.source), &target_domain]))?;
         Ok(format!(
-            "{} on {}: S{}[{}] -> S{}[{}] : {}",
+            "{} on {}: {}[{}] -> {}[{}] : {}",
             kinds.join(", "),
             self.array.map_or("errno", |array| &scop.arrays[array].name),
             self.source,
@@ -58,7 +58,7 @@ struct Touch {
     fold: Option<Fold>,
 }
 
-fn touches(scop: &Scop, statement: usize) -> Vec<Touch> {
+fn touches(scop: &Scop, statement: StatementId) -> Vec<Touch> {
     let body = &scop.statements[statement].body;
     let reduction = body.reduction();
     let fold_of = |read: usize| reduction.filter(|own| own.1 == read).map(|own| own.0);
@@ -70,18 +70,41 @@ fn touches(scop: &Scop, statement: usize) -> Vec<Touch> {
     reads.chain([write]).chain(errno).collect()
 }
 
+/// The disjoint ways in which one time is before another, which is a twin's.
+fn earlier(first: &[Affine], second: &[Affine]) -> Vec<(Option<usize>, Vec<Affine>)> {
+    let (mut ways, mut equal) = (Vec::new(), Vec::new());
+    for distance in first.iter().zip(second).map(|(first, second)| Dependence::distance(first, second)) {
+        ways.push((None, all(&[&equal, &[&distance - 1]])));
+        equal.extend(distance.equals(&0.into()));
+    }
+    ways
+}
+
 /// The ways in which an instance of `source` comes before one of `target` while `meet` holds, each with the loop
 /// that tells them apart.
 pub fn conflicts(
     scop: &Scop,
-    (source, target): (usize, usize),
+    pair: (StatementId, StatementId),
+    meet: &[Affine],
+    solver: &mut Solver,
+) -> Result<Vec<(Option<usize>, Vec<Affine>)>> {
+    conflicts_in(scop, pair, None, meet, solver)
+}
+
+fn conflicts_in(
+    scop: &Scop,
+    (source, target): (StatementId, StatementId),
+    times: Option<(Vec<Affine>, Vec<Affine>)>,
     meet: &[Affine],
     solver: &mut Solver,
 ) -> Result<Vec<(Option<usize>, Vec<Affine>)>> {
     let (first, second) = (&scop.statements[source], &scop.statements[target]);
     let target_domain: Vec<Affine> = second.domain.iter().map(Affine::twin).collect();
     let pairs = all(&[meet, &first.domain, &target_domain, &scop.context]);
-    let ways = precedence((&first.position, &Affine::dim), (&second.position, &|dim| Var::Twin(dim as u32).into()));
+    let ways = match times {
+        Some((first, second)) => earlier(&first, &second),
+        None => precedence((&first.position, &Affine::dim), (&second.position, &|dim| Var::Twin(dim as u32).into())),
+    };
     let mut found = Vec::new();
     if ways.len() > 1 && solver.is_empty(&pairs)? {
         return Ok(found);
@@ -96,10 +119,18 @@ pub fn conflicts(
 }
 
 pub fn dependences(scop: &Scop, solver: &mut Solver) -> Result<Vec<Dependence>> {
-    let count = scop.statements.len();
-    let touches: Vec<Vec<Touch>> = (0..count).map(|statement| touches(scop, statement)).collect();
+    dependences_in(scop, &|_, _| None, solver)
+}
+
+/// With `time`, the accesses to some arrays have another order than that of their statements.
+pub fn dependences_in(
+    scop: &Scop,
+    time: &dyn Fn(StatementId, ArrayId) -> Option<Vec<Affine>>,
+    solver: &mut Solver,
+) -> Result<Vec<Dependence>> {
+    let touches: IndexVec<StatementId, _> = scop.statements.indices().map(|id| touches(scop, id)).collect();
     let mut found: Vec<Dependence> = Vec::new();
-    for (source, target) in (0..count).flat_map(|source| (0..count).map(move |target| (source, target))) {
+    for (source, target) in itertools::iproduct!(touches.indices(), touches.indices()) {
         let start = found.len();
         for (first, second) in touches[source].iter().flat_map(|a| touches[target].iter().map(move |b| (a, b))) {
             let array = first.access.as_ref().map(|access| access.array);
@@ -109,7 +140,8 @@ pub fn dependences(scop: &Scop, solver: &mut Solver) -> Result<Vec<Dependence>> 
             let both = first.access.as_ref().zip(second.access.as_ref());
             let meet = both.map_or(Vec::new(), |(first, second)| first.meets(&second.map(&Affine::twin)));
             let reorderable = first.fold.is_some() && first.fold == second.fold;
-            for (level, relation) in conflicts(scop, (source, target), &meet, solver)? {
+            let times = array.and_then(|array| time(source, array).zip(time(target, array)));
+            for (level, relation) in conflicts_in(scop, (source, target), times, &meet, solver)? {
                 let same =
                     |own: &Dependence| own.relation == relation && own.array == array && own.reorderable == reorderable;
                 let at = found[start..].iter().position(same).map_or(found.len(), |at| start + at);

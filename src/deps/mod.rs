@@ -4,4 +4,4 @@ mod memory;
 
 pub use hedra_engine::flow;
 #[doc(hidden)]
-pub use memory::{Dependence, conflicts, dependences};
+pub use memory::{Dependence, conflicts, dependences, dependences_in};

@@ -1,7 +1,7 @@
 //! Between the engine's maps and symbolic expressions, in which parameter `k` is the document's `k`th.
 
-use crate::presburger::{Budget, Error, Map, Params, PwMultiAff, QuasiAffine, Result, Set};
-use crate::scop::{Affine, Var, affine_of, constraints_of};
+use crate::presburger::{Budget, Error, Map, Params, Polyhedron, PwMultiAff, QuasiAffine, Result, Set};
+use crate::scop::{Affine, Var, affine_of, constraints_of, with_divisions};
 
 /// A function where some constraints hold.
 #[derive(Clone, Debug, PartialEq)]
@@ -10,16 +10,16 @@ pub struct Case {
     pub values: Vec<Affine>,
 }
 
-fn columns(set: &Set) -> Vec<Affine> {
-    (0..set.parameters().len()).map(Affine::param).chain((0..set.dims()).map(Affine::dim)).collect()
+fn columns(params: &Params, dims: usize) -> Vec<Affine> {
+    (0..params.len()).map(Affine::param).chain((0..dims).map(Affine::dim)).collect()
 }
 
 pub fn expression(function: &QuasiAffine, columns: &[Affine]) -> Result<Affine> {
     let mut columns = columns.to_vec();
     for division in function.divisions() {
-        let denominator = division.denominator.to_i64().filter(|own| own >> 28 == 0).ok_or(Error::OutOfBudget)?;
+        let denominator = division.denominator.to_i64().filter(|value| value >> 28 == 0).ok_or(Error::TooLarge)?;
         let quotient = affine_of(&division.numerator, &columns)?.floor_div(denominator);
-        columns.push(Some(quotient).filter(|own| own.weight() >> 30 == 0).ok_or(Error::OutOfBudget)?);
+        columns.push(Some(quotient).filter(|value| value.weight() >> 30 == 0).ok_or(Error::TooLarge)?);
     }
     affine_of(function.row(), &columns)
 }
@@ -27,7 +27,20 @@ pub fn expression(function: &QuasiAffine, columns: &[Affine]) -> Result<Affine> 
 /// A set as disjoint conjunctions.
 pub fn conjunctions(set: &Set, budget: &mut Budget) -> Result<Vec<Vec<Affine>>> {
     let explicit = set.with_explicit_divisions(budget)?.make_disjoint(budget)?;
-    explicit.pieces().iter().map(|piece| constraints_of(piece, &columns(set))).collect()
+    explicit.pieces().iter().map(|piece| constraints_of(piece, &columns(set.parameters(), set.dims()))).collect()
+}
+
+/// A map as conjunctions over `Dim`s and `Twin`s. Constraints with huge numbers, as at the edge of a type, are left out.
+pub fn relations(map: &Map, budget: &mut Budget) -> Result<Vec<Vec<Affine>>> {
+    let twins = (0..map.to_tuple().dims()).map(|dim| Affine::dim(dim).twin());
+    let columns: Vec<Affine> = columns(map.parameters(), map.from_tuple().dims()).into_iter().chain(twins).collect();
+    let conjunction = |piece: &Polyhedron| {
+        let columns = with_divisions(piece, &columns)?;
+        let small = |row| affine_of(row, &columns).ok();
+        let equalities = piece.equalities().iter().filter_map(small).flat_map(|zero| zero.equals(&0.into()));
+        Ok(equalities.chain(piece.inequalities().iter().filter_map(small)).collect())
+    };
+    map.wrap().with_explicit_divisions(budget)?.pieces().iter().map(conjunction).collect()
 }
 
 /// A map that has one value for each point of `domain`, as cases that are disjoint there.
@@ -38,7 +51,10 @@ pub fn cases(map: &Map, domain: &Set, budget: &mut Budget) -> Result<Vec<Case>> 
     };
     let mut cases = Vec::new();
     for (piece, outputs) in function.pieces() {
-        let values = outputs.iter().map(|own| expression(own, &columns(domain))).collect::<Result<Vec<_>>>()?;
+        let values = outputs
+            .iter()
+            .map(|output| expression(output, &columns(domain.parameters(), domain.dims())))
+            .collect::<Result<Vec<_>>>()?;
         let place = domain.with_pieces(vec![piece.clone()]);
         if domain.is_subset(&place, budget)? {
             return Ok(vec![Case { condition: Vec::new(), values }]);
@@ -80,7 +96,7 @@ impl Notation {
     }
 
     pub fn tuple(&self, name: &str, values: &[Affine]) -> String {
-        format!("{name}[{}]", values.iter().map(|own| self.expression(own)).collect::<Vec<_>>().join(", "))
+        format!("{name}[{}]", values.iter().map(|value| self.expression(value)).collect::<Vec<_>>().join(", "))
     }
 
     pub fn instance(&self, name: &str, depth: usize) -> String {
@@ -88,7 +104,7 @@ impl Notation {
     }
 
     pub fn such_that(&self, constraints: &[Affine]) -> String {
-        let each: Vec<String> = constraints.iter().map(|own| own.show_constraint(&|var| self.name(var))).collect();
+        let each: Vec<String> = constraints.iter().map(|bound| bound.show_constraint(&|var| self.name(var))).collect();
         if each.is_empty() { String::new() } else { format!(" : {}", each.join(" and ")) }
     }
 
@@ -101,7 +117,7 @@ impl Notation {
 
     pub fn map(&self, instance: &str, to: &str, cases: &[Case]) -> String {
         let case =
-            |own: &Case| format!("{instance} -> {}{}", self.tuple(to, &own.values), self.such_that(&own.condition));
+            |case: &Case| format!("{instance} -> {}{}", self.tuple(to, &case.values), self.such_that(&case.condition));
         self.braces(&cases.iter().map(case).collect::<Vec<_>>().join("; "))
     }
 }

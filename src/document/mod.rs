@@ -32,12 +32,7 @@ impl Fault {
 
 impl From<presburger::Error> for Fault {
     fn from(error: presburger::Error) -> Fault {
-        match error {
-            presburger::Error::OutOfBudget => {
-                Fault::unreadable("", "the work budget ran out, or a coefficient is too large")
-            }
-            other => Fault::unreadable("", other),
-        }
+        Fault::unreadable("", error)
     }
 }
 

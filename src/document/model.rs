@@ -1,6 +1,7 @@
 //! What a JSCoP file says.
 
 use crate::presburger::{Budget, Int, Map, Params, PwAff, Result, Row, Set, Tuple};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 /// A JSCoP file. All its sets and maps have the same parameters.
@@ -70,20 +71,22 @@ pub struct Access {
 }
 
 /// An entry of a statement's `loops`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct LoopNote {
     /// The dimension of the schedule, from 0.
     pub dimension: usize,
-    /// The values of the constant dimensions before it, where the statement runs in several places.
-    pub after: Option<Vec<i64>>,
     /// What scripts call the loop.
     pub name: Option<String>,
+    /// The values of the constant dimensions before it, where the statement runs in several places.
+    pub after: Option<Vec<i64>>,
     /// How the loop is to run.
     pub mark: Option<Mark>,
 }
 
 /// How a loop is to run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Mark {
     /// On threads.
     Parallel,

@@ -1,13 +1,16 @@
-//! Proves that an edited file computes what its original does.
+//! Compares an edited file with its original, and hands what differs to the checker.
 //!
 //! An array whose accesses are unchanged must keep the order of all conflicting ones. For the others, each read
 //! and each element that is live afterwards must keep its last writer.
 
-use super::dependences::{Dependence, conflicts, dependences, later, obstacle, same_time};
+use super::dependences::{Constraints, conflicts, dependences, times};
 use super::order::Order;
-use super::{Document, Fault, Mark, Result, dataflow};
-use crate::document::model::Example;
-use crate::presburger::Budget;
+use super::{Document, Fault, Mark, Result};
+use crate::check::values::{Change, Touch};
+use crate::document::model::{Example, padded};
+use crate::plan;
+use crate::presburger::{Budget, Map, Tuple};
+use itertools::Itertools;
 use std::collections::BTreeSet;
 
 /// What may go without proof.
@@ -39,7 +42,7 @@ const STALE: &str = "if the source or the flags have changed, export it again";
 
 impl Comparison {
     pub fn new(original: &Document, edited: &Document, budget: &mut Budget) -> Result<Comparison> {
-        let fingerprints = [original, edited].map(|own| own.json.get("fingerprint"));
+        let fingerprints = [original, edited].map(|side| side.json.get("fingerprint"));
         if matches!(fingerprints, [Some(first), Some(second)] if first != second) {
             return Err(Fault::illegal("fingerprint", format!("the file was made from other loops; {STALE}")));
         }
@@ -52,15 +55,15 @@ impl Comparison {
             return Err(Fault::illegal("context", "no values of the parameters meet it and the original's"));
         }
         original.context = edited.context.clone();
-        let find = |document: &Document, name: &str| document.statements.iter().position(|own| own.name == name);
-        if let Some(at) = edited.statements.iter().position(|own| find(&original, &own.name).is_none()) {
+        let find = |document: &Document, name: &str| document.statements.iter().position(|it| it.name == name);
+        if let Some(at) = edited.statements.iter().position(|it| find(&original, &it.name).is_none()) {
             let cause = format!("the original has no statement {}; {STALE}", edited.statements[at].name);
             return Err(Fault::illegal(format!("statements[{at}].name"), cause));
         }
         let place = |name: &str| {
             find(&edited, name).ok_or_else(|| Fault::illegal("statements", format!("the statement {name} is missing")))
         };
-        let places = original.statements.iter().map(|own| place(&own.name)).collect::<Result<Vec<_>>>()?;
+        let places = original.statements.iter().map(|it| place(&it.name)).collect::<Result<Vec<_>>>()?;
         edited.statements = places.iter().map(|at| edited.statements[*at].clone()).collect();
         let mut comparison = Comparison { original, edited, places, changed: Vec::new() };
         comparison.compare_arrays()?;
@@ -138,78 +141,160 @@ impl Comparison {
         Ok(())
     }
 
-    /// The edited file's loops, if all is well.
-    pub fn check(&self, trust: Trust, budget: &mut Budget) -> Result<Order> {
-        let sides = [&self.original, &self.edited];
-        let names = |&(statement, at): &(usize, usize)| {
-            sides.map(|side| side.arrays[side.statements[statement].accesses[at].array].name.clone())
-        };
-        let moved: BTreeSet<String> = self.changed.iter().flat_map(names).collect();
-        let followed = moved.is_empty() || dataflow::check(self, &moved, trust, budget)?;
-        self.keeps_order(&self.original, &|name| !moved.contains(name), budget)?;
-        if !followed {
-            // All that can still be asked is that the new accesses keep the order that the original gives them.
-            let mut mixed = self.edited.clone();
-            for (own, old) in mixed.statements.iter_mut().zip(&self.original.statements) {
-                own.schedule = old.schedule.clone();
-            }
-            self.keeps_order(&mixed, &|name| moved.contains(name), budget)?;
-        }
-        self.has_no_ties(budget)?;
-        let order = Order::of(&self.edited, budget)?;
-        self.marks_hold(&order, budget)?;
-        Ok(order)
+    pub fn access_key(&self, (statement, at): (usize, usize)) -> String {
+        self.key(statement, &format!("accesses[{at}].relation"))
     }
 
-    fn keeps_order(&self, before: &Document, array: &dyn Fn(&str) -> bool, budget: &mut Budget) -> Result<()> {
-        let backwards = later(&self.edited, &[], 0..self.edited.width()).reverse();
-        let binds = |own: &Dependence| !own.reorderable && array(&before.arrays[own.array].name);
-        for own in dependences(before, budget)?.into_iter().filter(binds) {
-            if let Some(example) = own.example(before, &own.timed(&self.edited, &backwards, budget)?, budget)? {
-                let cause = format!("illegal: {example}, and the schedule runs the second before the first");
-                return Err(Fault::illegal(self.key(own.target, "schedule"), cause));
-            }
+    /// Fails unless a changed access is one that code can be made for.
+    fn require_plain(&self, (statement, at): (usize, usize), budget: &mut Budget) -> Result<()> {
+        let (Comparison { original, edited, .. }, key) = (self, self.access_key((statement, at)));
+        let [old, new] = [original, edited].map(|side| &side.statements[statement].accesses[at]);
+        let (from, to) = (&original.arrays[old.array], &edited.arrays[new.array]);
+        let known = original.array(&to.name).map(|array| &original.arrays[array]);
+        if let Some((from, to)) =
+            from.element.as_ref().zip(known.unwrap_or(to).element.as_ref()).filter(|(from, to)| from != to)
+        {
+            return Err(Fault::illegal(key, format!("it moves from elements of type {from} to {to}")));
+        }
+        let (before, after) = (original.touched(statement, old, budget)?, edited.touched(statement, new, budget)?);
+        if !before.is_single_valued(budget)? {
+            return Err(Fault::illegal(key, "data decide which element the original touches, so it cannot change"));
+        }
+        if !after.is_single_valued(budget)? || !before.domain(budget)?.is_equal(&after.domain(budget)?, budget)? {
+            return Err(Fault::illegal(key, "it must give each instance exactly one element"));
+        }
+        if known.is_none()
+            && (0..to.sizes.len()).any(|dim| to.size(dim, edited.params()).is_none_or(|size| size.pieces().len() != 1))
+        {
+            let cause = "each size of a new array must be a number or an affine expression in the parameters";
+            return Err(Fault::illegal(format!("arrays[{}].sizes", new.array), cause));
         }
         Ok(())
     }
 
-    fn has_no_ties(&self, budget: &mut Budget) -> Result<()> {
-        let edited = &self.edited;
-        let together = same_time(edited, &(0..edited.width()).collect::<Vec<_>>());
-        for own in conflicts(edited, budget)?.into_iter().filter(|own| own.source <= own.target && !own.reorderable) {
-            let mut pairs = own.timed(edited, &together, budget)?;
-            if own.source == own.target {
-                pairs = pairs.subtract(&edited.statements[own.source].domain.identity(budget)?, budget)?;
+    /// The accesses of one of the files to some arrays.
+    fn touches(&self, side: &Document, arrays: &BTreeSet<String>, budget: &mut Budget) -> Result<Vec<Touch>> {
+        let mut touches = Vec::new();
+        for (statement, whole) in side.statements.iter().enumerate() {
+            for (at, access) in
+                whole.accesses.iter().enumerate().filter(|(_, it)| arrays.contains(&side.arrays[it.array].name))
+            {
+                let is_result = access.writes && whole.accesses.iter().filter(|other| other.writes).count() == 1;
+                let name = if is_result { whole.name.clone() } else { format!("access {at} of {}", whole.name) };
+                let named = |map: Map| {
+                    map.clone().with_tuples(Tuple::named(&name, whole.domain.dims()), map.to_tuple().clone())
+                };
+                let (cells, time) = (
+                    named(side.touched(statement, access, budget)?),
+                    named(padded(&whole.schedule, &[], &[at as i64])),
+                );
+                touches.push(Touch {
+                    key: self.access_key((statement, at)),
+                    cells,
+                    time,
+                    writes: access.writes,
+                    is_sure: !access.is_conditional,
+                });
             }
-            if let Some(example) = own.example(edited, &pairs, budget)? {
+        }
+        Ok(touches)
+    }
+
+    /// Returns whether the values of the arrays that lose or gain an access could be followed.
+    fn keeps_values(&self, moved: &BTreeSet<String>, trust: Trust, budget: &mut Budget) -> Result<bool> {
+        self.changed.iter().try_for_each(|place| self.require_plain(*place, budget))?;
+        let new = self.edited.arrays.iter().map(|array| super::Array {
+            is_temporary: true,
+            live_after: false,
+            ..array.clone()
+        });
+        let change = Change {
+            arrays: self.original.arrays.iter().cloned().chain(new).collect(),
+            old: self.touches(&self.original, moved, budget)?,
+            new: self.touches(&self.edited, moved, budget)?,
+            trusted: moved.iter().filter(|_| trust == Trust::Accesses).cloned().collect(),
+            is_reordered: true,
+        };
+        change.check(budget)
+    }
+
+    /// The edited file's loops, if all is well.
+    pub fn check(&self, trust: Trust, budget: &mut Budget) -> Result<Order> {
+        let names = |&(statement, at): &(usize, usize)| {
+            [&self.original, &self.edited]
+                .map(|side| side.arrays[side.statements[statement].accesses[at].array].name.clone())
+        };
+        let moved: BTreeSet<String> = self.changed.iter().flat_map(names).collect();
+        let (is_followed, order) = (self.keeps_values(&moved, trust, budget)?, Order::of(&self.edited, budget)?);
+        self.has_no_ties(budget)?;
+        self.keeps_order(&order, &self.original, &|name| !moved.contains(name), budget)?;
+        if !is_followed {
+            // All that can still be asked is that the new accesses keep the order that the original gives them.
+            let mut mixed = self.edited.clone();
+            mixed
+                .statements
+                .iter_mut()
+                .zip(&self.original.statements)
+                .for_each(|(new, old)| new.schedule = old.schedule.clone());
+            self.keeps_order(&order, &mixed, &|name| moved.contains(name), budget)?;
+        }
+        self.marks_hold(&order, budget)?;
+        Ok(order)
+    }
+
+    fn keeps_order(
+        &self,
+        order: &Order,
+        before: &Document,
+        array: &dyn Fn(&str) -> bool,
+        budget: &mut Budget,
+    ) -> Result<()> {
+        let found =
+            dependences(before, budget)?.into_iter().filter(|it| array(&before.arrays[it.array].name)).collect_vec();
+        let constraints = Constraints::new(before, order, &found, budget)?;
+        let Some((dependence, example)) = constraints.broken_by(&order.roots, None, budget)? else { return Ok(()) };
+        let cause = format!("illegal: {example}, and the schedule runs the second before the first");
+        Err(Fault::illegal(self.key(dependence.target, "schedule"), cause))
+    }
+
+    /// A file that gives conflicting instances one time does not say what it means.
+    fn has_no_ties(&self, budget: &mut Budget) -> Result<()> {
+        let (edited, together) = (&self.edited, times(&self.edited, false, budget)?);
+        for conflict in conflicts(edited, budget)?.into_iter().filter(|it| it.source <= it.target && !it.reorderable) {
+            let mut pairs = conflict.timed(edited, &together, budget)?;
+            if conflict.source == conflict.target {
+                pairs = pairs.subtract(&edited.statements[conflict.source].domain.identity(budget)?, budget)?;
+            }
+            if let Some(example) = conflict.example(edited, &pairs, budget)? {
                 let cause = format!("illegal: {example}, and the schedule gives both the same time");
-                return Err(Fault::illegal(self.key(own.target, "schedule"), cause));
+                return Err(Fault::illegal(self.key(conflict.target, "schedule"), cause));
             }
         }
         Ok(())
     }
 
     fn marks_hold(&self, order: &Order, budget: &mut Budget) -> Result<()> {
-        let loops = order.loops();
-        for (statement, own) in self.edited.statements.iter().enumerate() {
-            // A part of a statement may be empty, or have one trip, and so lack the loop.
-            for (at, note) in own.loops.iter().enumerate().filter(|own| own.1.mark.is_some() && own.1.after.is_none()) {
-                let mut same =
-                    loops.iter().filter(|(_, own)| own.dimension == note.dimension && order.runs(own, statement));
-                if !same.any(|(_, own)| own.mark == note.mark) {
+        for (statement, whole) in self.edited.statements.iter().enumerate() {
+            // A piece of a statement may be empty, or have one trip, and so lack the loop.
+            for (at, note) in
+                whole.loops.iter().enumerate().filter(|(_, note)| note.mark.is_some() && note.after.is_none())
+            {
+                if !order.loops_of(statement, note.dimension).any(|looped| looped.mark == note.mark) {
                     let cause = format!("dimension {} is not a loop, or has another mark", note.dimension);
                     return Err(Fault::illegal(self.key(statement, &format!("loops[{at}]")), cause));
                 }
             }
         }
-        let marked: Vec<_> = loops.iter().filter_map(|(_, own)| Some((*own, own.mark?))).collect();
+        let marked = plan::loops(&order.roots)
+            .filter_map(|looped| Some((looped, looped.mark.filter(|mark| *mark != Mark::Unroll)?)))
+            .collect_vec();
         let found = if marked.is_empty() { Vec::new() } else { dependences(&self.edited, budget)? };
-        for (own, mark) in marked {
-            if let Some(example) = obstacle(&self.edited, (order, own), mark, &found, budget)? {
+        let constraints = Constraints::new(&self.edited, order, &found, budget)?;
+        for (looped, mark) in marked {
+            if let Some((_, example)) = constraints.broken_by(&order.roots, Some((looped, mark)), budget)? {
                 let how = if mark == Mark::Vector { "in vector lanes" } else { "on threads" };
-                let statement = own.row.keys().next().map_or(0, |part| order.parts[*part].statement);
-                let cause = format!("illegal: the loop {} cannot run {how}, since {example}", order.full_name(own));
-                return Err(Fault::illegal(self.key(statement, "loops"), cause));
+                let cause = format!("illegal: the loop {} cannot run {how}, since {example}", order.full_name(looped));
+                return Err(Fault::illegal(self.key(order.first_statement(looped), "loops"), cause));
             }
         }
         Ok(())

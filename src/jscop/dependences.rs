@@ -1,9 +1,15 @@
 //! Memory-based dependences of a document, and the loops that carry them.
 
-use super::order::{Loop, Order};
+use super::order::Order;
 use super::{Document, Mark};
+use crate::check::order::{Violation, violation};
+use crate::deps;
+use crate::document::forms::relations;
 use crate::document::model::Example;
-use crate::presburger::{Budget, Map, Polyhedron, Result, Row, Tuple};
+use crate::plan::{Loop, Node};
+use crate::presburger::{Budget, Error, Map, Result, Set, Tuple};
+use crate::scop::{Affine, Solver, polyhedron};
+use itertools::{chain, iproduct};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -38,72 +44,58 @@ pub struct Dependence {
 /// The pairs in either order, each instance with itself included.
 pub fn conflicts(document: &Document, budget: &mut Budget) -> Result<Vec<Dependence>> {
     let mut users = vec![Vec::new(); document.arrays.len()];
-    for (statement, own) in document.statements.iter().enumerate() {
-        for access in &own.accesses {
-            users[access.array].push((statement, access, document.touched(statement, access, budget)?));
-        }
+    for (statement, access) in
+        document.statements.iter().enumerate().flat_map(|(at, it)| it.accesses.iter().map(move |access| (at, access)))
+    {
+        users[access.array].push((statement, access, document.touched(statement, access, budget)?));
     }
     let mut found: Vec<Dependence> = Vec::new();
-    for (array, users) in users.iter().enumerate() {
-        for (first, second) in users.iter().flat_map(|a| users.iter().map(move |b| (a, b))) {
-            let kind = match (first.1.writes, second.1.writes) {
-                (true, false) => Kind::Flow,
-                (false, true) => Kind::Anti,
-                (true, true) => Kind::Output,
-                (false, false) => continue,
-            };
-            let pairs = first.2.apply_range(&second.2.reverse(), budget)?;
-            let reorderable = first.1.reduction.is_some() && first.1.reduction == second.1.reduction;
-            if !pairs.is_empty(budget)? {
-                found.push(Dependence { source: first.0, target: second.0, array, kind, reorderable, pairs });
-            }
-        }
+    for (&(source, first, ref early), &(target, second, ref late)) in
+        users.iter().flat_map(|users| iproduct!(users, users))
+    {
+        let kind = match (first.writes, second.writes) {
+            (true, false) => Kind::Flow,
+            (false, true) => Kind::Anti,
+            (true, true) => Kind::Output,
+            (false, false) => continue,
+        };
+        let (pairs, reorderable) = (
+            early.apply_range(&late.reverse(), budget)?,
+            first.reduction.is_some() && first.reduction == second.reduction,
+        );
+        found.extend((!pairs.is_empty(budget)?).then_some(Dependence {
+            source,
+            target,
+            array: first.array,
+            kind,
+            reorderable,
+            pairs,
+        }));
     }
-    found.sort_by_key(|own| (own.source, own.target, own.array, own.kind as u8));
+    found.sort_by_key(|it| (it.source, it.target, it.array, it.kind as u8));
     Ok(found)
 }
 
 /// The pairs in the document's own order.
 pub fn dependences(document: &Document, budget: &mut Budget) -> Result<Vec<Dependence>> {
-    let mut found = Vec::new();
-    for own in conflicts(document, budget)? {
-        let pairs = own.timed(document, &later(document, &[], 0..document.width()), budget)?;
-        if !pairs.is_empty(budget)? {
-            found.push(Dependence { pairs, ..own });
-        }
+    let (mut found, later) = (Vec::new(), times(document, true, budget)?);
+    for conflict in conflicts(document, budget)? {
+        let pairs = conflict.timed(document, &later, budget)?;
+        found.extend((!pairs.is_empty(budget)?).then_some(Dependence { pairs, ..conflict }));
     }
     Ok(found)
 }
 
-/// Pairs of times that are equal in some dimensions.
-pub fn same_time(document: &Document, equal: &[usize]) -> Map {
-    let (params, width) = (document.params(), document.width());
-    let mut piece = Polyhedron::universe(params.len() + 2 * width);
-    equal.iter().for_each(|dim| piece.add_equality(&distance(document, *dim)));
-    Map::from_pieces(params.clone(), Tuple::anonymous(width), Tuple::anonymous(width), vec![piece])
-}
-
-fn distance(document: &Document, dim: usize) -> Row {
-    let first = document.params().len() + dim;
-    Row::from_terms([(first, (-1).into()), (first + document.width(), 1.into())], 0)
-}
-
-/// Pairs of times that agree in `equal`, and of which the second is lexicographically later in `dims`.
-pub fn later(document: &Document, equal: &[usize], dims: std::ops::Range<usize>) -> Map {
-    let same = same_time(document, equal);
-    let piece = |dim: usize| {
-        let mut piece = same.pieces()[0].clone();
-        (dims.start..dim).for_each(|before| piece.add_equality(&distance(document, before)));
-        piece.add_inequality(&distance(document, dim).plus(-1));
-        piece
-    };
-    same.with_pieces(dims.clone().map(piece).collect())
+/// The pairs of times of which the second is later, or else those that are equal.
+pub fn times(document: &Document, later: bool, budget: &mut Budget) -> Result<Map> {
+    let all = Set::universe(document.params().clone(), Tuple::anonymous(document.width()));
+    if later { Ok(Map::lex_lt_on(all.parameters().clone(), all.tuple().clone())) } else { all.identity(budget) }
 }
 
 impl Dependence {
     /// The pairs whose times in `document` are in a relation.
     pub fn timed(&self, document: &Document, times: &Map, budget: &mut Budget) -> Result<Map> {
-        let [source, target] = [self.source, self.target].map(|own| &document.statements[own].schedule);
+        let [source, target] = [self.source, self.target].map(|end| &document.statements[end].schedule);
         let related = source.apply_range(times, budget)?.apply_range(&target.reverse(), budget)?;
         self.pairs.intersect(&related, budget)
     }
@@ -116,37 +108,73 @@ impl Dependence {
     }
 }
 
-/// A pair that keeps a loop from running as `mark` says, in words.
-pub fn obstacle(
-    document: &Document,
-    (order, own): (&Order, &Loop),
-    mark: Mark,
-    dependences: &[Dependence],
-    budget: &mut Budget,
-) -> Result<Option<String>> {
-    let (dim, width) = (own.dimension, document.width());
-    let carried = later(document, &(0..dim).collect::<Vec<_>>(), dim..dim + 1);
-    let mut piece = carried.pieces()[0].clone();
-    for (dim, value) in &own.constants {
-        piece.add_equality(&Row::variable(document.params().len() + dim).plus(-value));
-    }
-    let carried = carried.with_pieces(vec![piece]);
-    for dependence in dependences.iter().filter(|it| order.runs(own, it.source) && order.runs(own, it.target)) {
-        let times = match mark {
-            Mark::Unroll => break,
-            Mark::Parallel => carried.clone(),
-            // Each statement does all its lanes before the next starts, and they all read before any writes.
-            Mark::Vector => {
-                let mut wrong = later(document, &[], dim + 1..width).reverse();
-                if dependence.source != dependence.target || dependence.kind != Kind::Anti {
-                    wrong = wrong.union(&same_time(document, &(dim + 1..width).collect::<Vec<_>>()))?;
-                }
-                carried.intersect(&wrong, budget)?
+/// Some dependences of a document among the pieces of an order, in the checker's terms.
+pub struct Constraints<'a> {
+    document: &'a Document,
+    dependences: Vec<deps::Dependence>,
+    /// Where each comes from.
+    origins: Vec<&'a Dependence>,
+}
+
+impl<'a> Constraints<'a> {
+    pub fn new(document: &'a Document, order: &Order, found: &'a [Dependence], budget: &mut Budget) -> Result<Self> {
+        let mut constraints = Constraints { document, dependences: Vec::new(), origins: Vec::new() };
+        for origin in found {
+            let pieces = |statement: usize| {
+                order.pieces.iter_enumerated().filter(move |(_, piece)| piece.statement == statement)
+            };
+            let [flow, anti, output] = [Kind::Flow, Kind::Anti, Kind::Output].map(|kind| kind == origin.kind);
+            for (pairs, (source, first), (target, second)) in
+                iproduct!(relations(&origin.pairs, budget)?, pieces(origin.source), pieces(origin.target))
+            {
+                let relation =
+                    chain!(pairs, first.condition.clone(), second.condition.iter().map(Affine::twin)).collect();
+                let reorderable = origin.reorderable;
+                constraints.dependences.push(deps::Dependence {
+                    source,
+                    target,
+                    array: None,
+                    flow,
+                    anti,
+                    output,
+                    reorderable,
+                    level: None,
+                    relation,
+                });
+                constraints.origins.push(origin);
             }
-        };
-        if let Some(example) = dependence.example(document, &dependence.timed(document, &times, budget)?, budget)? {
-            return Ok(Some(example));
         }
+        Ok(constraints)
     }
-    Ok(None)
+
+    /// A dependence that an order breaks with only one of its marks, if any, and a pair of it in words.
+    pub fn broken_by(
+        &self,
+        order: &[Node],
+        marked: Option<(&Loop, Mark)>,
+        budget: &mut Budget,
+    ) -> Result<Option<(&Dependence, String)>> {
+        fn remarked(order: &[Node], marked: Option<(&Loop, Mark)>) -> Vec<Node> {
+            let mark = |looped: &Loop| marked.filter(|(which, _)| std::ptr::eq(*which, looped)).map(|(_, mark)| mark);
+            let node = |looped: &Loop| {
+                Node::Loop(Loop {
+                    mark: mark(looped),
+                    ..Loop::new(looped.row.clone(), looped.tile, remarked(&looped.body, marked))
+                })
+            };
+            order
+                .iter()
+                .map(|other| if let Node::Loop(looped) = other { node(looped) } else { other.clone() })
+                .collect()
+        }
+        let mut solver = Solver::new(budget.clone());
+        let found = violation(&remarked(order, marked), &self.dependences, &mut solver);
+        *budget = solver.budget;
+        let Some(Violation { dependence, pairs }) = found? else { return Ok(None) };
+        let (origin, all) = (self.origins[dependence], &self.origins[dependence].pairs);
+        let wrong = polyhedron(&pairs, all.parameters().len(), all.from_tuple().dims(), all.to_tuple().dims());
+        // Only a constraint that has been left out can have kept these from being real pairs.
+        let example = origin.example(self.document, &all.intersect(&all.with_pieces(vec![wrong]), budget)?, budget)?;
+        Ok(Some((origin, example.ok_or(Error::TooLarge)?)))
+    }
 }

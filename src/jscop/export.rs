@@ -1,26 +1,79 @@
 //! A SCoP and a plan as JSCoP.
 
-use super::Mark;
 use super::files::digest;
-use super::order::{Loop, Node, Order, Part};
+use super::order::{Order, Piece};
 use super::trips::Counted;
+use super::{LoopNote, Mark};
 use crate::document::forms::Notation;
-use crate::plan::{Kernel, Plan, Row};
+use crate::plan::{self, Kernel, Loop, Node, Plan, Row};
 use crate::presburger::notation::syntax::is_keyword;
-use crate::scop::{Access, Affine, Array, Kind, Scop, Storage, Var};
-use serde_json::{Value, json};
-use std::collections::BTreeSet;
+use crate::scop::{Affine, Array, ArrayId, Scop, Statement, Storage, Touch, Var};
+use itertools::{Itertools, chain};
+use serde::Serialize;
+use serde_json::Value;
+use serde_with::skip_serializing_none;
 
 /// Stands for C's `errno` where the order of the calls that set it matters.
 const ERRNO: &str = "MemRef__errno";
 
 /// Where a SCoP comes from.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Origin {
-    pub source: String,
-    pub function: String,
+    #[serde(rename = "name")]
     pub region: String,
+    pub function: String,
+    pub source: String,
     pub line: u32,
+}
+
+/// All that the meaning of a file rests on. Its digest is stored in files, so the keys keep their order.
+#[derive(Serialize)]
+struct Model {
+    context: String,
+    arrays: Vec<ArrayEntry>,
+    statements: Vec<StatementEntry>,
+}
+
+#[skip_serializing_none]
+#[derive(Serialize)]
+struct ArrayEntry {
+    name: String,
+    sizes: Vec<String>,
+    r#type: String,
+    variable: String,
+    spacing: Option<i64>,
+    live_after: Option<bool>,
+    temporary: Option<bool>,
+}
+
+#[skip_serializing_none]
+#[derive(Serialize)]
+struct StatementEntry {
+    name: String,
+    domain: String,
+    schedule: String,
+    accesses: Vec<AccessEntry>,
+    loops: Option<Vec<LoopNote>>,
+    pack: Option<bool>,
+    line: Option<u32>,
+}
+
+#[skip_serializing_none]
+#[derive(Serialize)]
+struct AccessEntry {
+    kind: &'static str,
+    relation: String,
+    reduction: Option<String>,
+    conditional: Option<bool>,
+}
+
+#[derive(Serialize)]
+struct File<'a> {
+    #[serde(flatten)]
+    origin: &'a Origin,
+    fingerprint: String,
+    #[serde(flatten)]
+    model: Model,
 }
 
 pub(super) fn array_name(array: &Array) -> String {
@@ -36,178 +89,136 @@ fn size(array: &Array, dim: usize) -> Option<Affine> {
 
 /// Declares only the parameters that the file uses, which leaves out pointers.
 pub(super) fn notation(scop: &Scop) -> Notation {
-    let mut used = BTreeSet::new();
-    let mut note = |expression: &Affine| {
-        expression.visit(&mut |var| used.extend(if let Var::Param(index) = var { Some(*index as usize) } else { None }))
-    };
-    scop.context.iter().for_each(&mut note);
-    for statement in &scop.statements {
-        let subscripts = statement.body.accesses().flat_map(|access| &access.subscripts);
-        subscripts.filter(|own| !own.has_data()).chain(&statement.domain).for_each(&mut note);
-    }
-    for array in &scop.arrays {
-        (0..array.strides.len()).filter_map(|dim| size(array, dim)).for_each(|size| note(&size));
-    }
-    let mut names: Vec<String> = Vec::new();
-    for name in &scop.params {
-        let mut own: String = name.chars().map(|it| if it.is_ascii_alphanumeric() { it } else { '_' }).collect();
-        while is_keyword(&own.to_lowercase()) || names.contains(&own) || own.is_empty() {
-            own.push('_');
-        }
-        names.push(own);
-    }
-    Notation { declared: used.into_iter().map(|index| names[index].clone()).collect(), names }
-}
-
-fn array(scop: &Scop, id: usize, notation: &Notation) -> Option<Value> {
-    let own = &scop.arrays[id];
-    let access = scop.statements.iter().flat_map(|it| it.body.accesses()).find(|access| access.array == id)?;
+    let subscripts = scop.statements.iter().flat_map(|it| it.body.accesses()).flat_map(|access| &access.subscripts);
     let sizes =
-        (0..access.subscripts.len()).map(|dim| size(own, dim).map_or("*".into(), |it| notation.expression(&it)));
-    let (name, sizes) = (array_name(own), sizes.collect::<Vec<String>>());
-    let mut entry = json!({ "name": name, "sizes": sizes, "type": own.element.to_string(), "variable": own.name });
-    let spacing = own.strides.last().and_then(Affine::as_constant);
-    if let Some(bytes) = spacing.filter(|bytes| *bytes > own.element.bytes() && sizes.len() > own.tables()) {
-        entry["spacing"] = bytes.into();
+        scop.arrays.iter().flat_map(|array| (0..array.strides.len()).filter_map(|dim| size(array, dim))).collect_vec();
+    let domains = scop.statements.iter().flat_map(|statement| &statement.domain);
+    let used = chain!(&scop.context, subscripts.filter(|it| !it.has_data()), domains, &sizes).collect_vec();
+    let mut names: Vec<String> = Vec::new();
+    for param in &scop.params {
+        let mut name = param.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+        while is_keyword(&name.to_lowercase()) || names.contains(&name) || name.is_empty() {
+            name.push('_');
+        }
+        names.push(name);
     }
-    match own.storage {
-        Storage::Memory { .. } => entry["live_after"] = own.live_after.into(),
-        Storage::Result(_) => entry["live_after"] = true.into(),
-        _ => entry["temporary"] = true.into(),
-    }
-    Some(entry)
+    let declared = names.iter().zip(0..).filter(|(_, index)| used.iter().any(|it| it.uses(&Var::Param(*index))));
+    Notation { declared: declared.map(|(name, _)| name.clone()).collect(), names }
 }
 
-fn accesses(scop: &Scop, statement: usize, instance: &str, notation: &Notation) -> Vec<Value> {
-    let body = &scop.statements[statement].body;
-    let entry = |kind: &str, access: &Access, folds: bool| {
-        let known = |(subscript, dim): (&Affine, u32)| {
-            if subscript.has_data() { Var::Twin(dim).into() } else { subscript.clone() }
-        };
-        let subscripts: Vec<Affine> = access.subscripts.iter().zip(0..).map(known).collect();
-        let element = notation.tuple(&array_name(&scop.arrays[access.array]), &subscripts);
-        let mut entry = json!({ "kind": kind, "relation": notation.braces(&format!("{instance} -> {element}")) });
-        if let Some((fold, _)) = body.reduction().filter(|_| folds) {
-            entry["reduction"] = format!("{fold:?}").to_lowercase().into();
-        }
-        entry
+fn array(scop: &Scop, id: ArrayId, notation: &Notation) -> Option<ArrayEntry> {
+    let (array, rank) = (&scop.arrays[id], scop.accesses_of(id).next()?.subscripts.len());
+    let spacing = array.strides.last().and_then(Affine::as_constant);
+    let live_after = match array.storage {
+        Storage::Memory { .. } => Some(array.live_after),
+        Storage::Result(_) => Some(true),
+        _ => None,
     };
-    let read = |(node, access)| entry("read", access, body.reduction().is_some_and(|own| own.1 == node));
-    let mut entries: Vec<Value> = body.reads().map(read).chain([entry("write", &body.target, true)]).collect();
-    if let Some(write) = entries.last_mut().filter(|_| body.when.is_some()) {
-        write["conditional"] = true.into();
-    }
-    if body.errno() != 0 && scop.errno_is_ordered() {
-        let relation = notation.braces(&format!("{instance} -> {ERRNO}[]"));
-        entries.push(json!({ "kind": "write", "relation": relation, "conditional": true }));
-    }
-    entries
+    Some(ArrayEntry {
+        name: array_name(array),
+        sizes: (0..rank).map(|dim| size(array, dim).map_or("*".into(), |size| notation.expression(&size))).collect(),
+        r#type: array.element.to_string(),
+        variable: array.name.clone(),
+        spacing: spacing.filter(|bytes| *bytes > array.element.bytes() && rank > array.tables()),
+        live_after,
+        temporary: live_after.is_none().then_some(true),
+    })
 }
 
-/// The access of a body that stands at a place in its exported list.
-pub(super) fn access_at(body: &mut crate::scop::Body, at: usize) -> Option<&mut Access> {
-    let reads =
-        body.nodes.iter_mut().filter_map(|node| if let Kind::Read(own) = &mut node.kind { Some(own) } else { None });
-    reads.chain([&mut body.target]).nth(at)
-}
-
-fn looped(row: &Row, tile: i64, mark: Option<Mark>, body: Vec<Node>) -> Vec<Node> {
-    let row = body.iter().flat_map(Node::parts).map(|own| (own, row[&own].floor_div(tile))).collect();
-    vec![Node::Loop(Loop { row, mark, body, ..Loop::default() })]
-}
-
-fn kernel(kernel: &Kernel) -> Vec<Node> {
-    let mut blocks: Vec<_> = kernel.rows.iter().chain(&kernel.lanes).collect();
-    if kernel.lanes_first && !kernel.chain.is_empty() {
-        blocks.reverse();
-    }
-    let loops = (blocks.into_iter().map(|block| (&block.row, block.size, None)))
-        .chain(kernel.chain.iter().map(|row| (row, 1, None)))
-        .chain(kernel.rows.iter().map(|block| (&block.row, 1, Some(Mark::Unroll))))
-        .chain(kernel.lanes.iter().map(|block| (&block.row, 1, Some(Mark::Vector))));
-    let statements = kernel.statements.iter().copied().map(Node::Part).collect();
-    loops.rev().fold(statements, |body, (row, tile, mark)| looped(row, tile, mark, body))
-}
-
-fn nodes(plan: &Plan, scop: &Scop, fixed: usize) -> Vec<Node> {
-    match plan {
-        Plan::Sequence(parts) => parts.iter().flat_map(|part| nodes(part, scop, fixed)).collect(),
-        Plan::Loop(own) => {
-            let body = nodes(&own.body, scop, fixed + usize::from(own.tile == 1));
-            looped(&own.row, own.tile, own.threads.then_some(Mark::Parallel), body)
-        }
-        Plan::Kernel(own) => kernel(own),
-        Plan::Statement(own) => {
-            let depth = scop.statements[*own].depth();
-            let open = (0..depth).rev().filter(|_| fixed < depth);
-            open.fold(vec![Node::Part(*own)], |body, dim| looped(&Row::from([(*own, Affine::dim(dim))]), 1, None, body))
-        }
-    }
-}
-
-/// Puts a plan's rows in the coordinates of the file.
-fn convert(nodes: &mut [Node], counted: &Counted) {
-    for node in nodes {
-        if let Node::Loop(own) = node {
-            own.row.iter_mut().for_each(|(statement, time)| *time = counted.convert(*statement, time));
-            convert(&mut own.body, counted);
-        }
-    }
-}
-
-/// All that the meaning of a file rests on, with the original schedule unless there is a plan.
-fn model(counted: &Counted, plan: Option<&Plan>) -> Value {
-    let scop = &counted.scop;
-    let mut roots = nodes(plan.unwrap_or(&Plan::original(scop)), scop, 0);
-    if plan.is_some() {
-        convert(&mut roots, counted);
-    }
-    let (notation, count) = (notation(scop), scop.statements.len());
-    let instances: Vec<String> =
-        (0..count).map(|own| notation.instance(&format!("S{own}"), scop.statements[own].depth())).collect();
-    let statement = |(own, instance): (usize, &String)| {
-        let domain = notation.braces(&format!("{instance}{}", notation.such_that(&scop.statements[own].domain)));
-        let accesses = accesses(scop, own, instance, &notation);
-        json!({ "name": format!("S{own}"), "domain": domain, "schedule": "", "accesses": accesses })
+fn accesses(scop: &Scop, Statement { body, .. }: &Statement, instance: &str, notation: &Notation) -> Vec<AccessEntry> {
+    let relation = |name: &str, subscripts: &[Affine]| {
+        notation.braces(&format!("{instance} -> {}", notation.tuple(name, subscripts)))
     };
-    let mut statements: Vec<Value> = instances.iter().enumerate().map(statement).collect();
-    let parts = (0..count).map(|statement| Part { statement, condition: Vec::new() }).collect();
-    Order { parts, roots }.write(&mut statements, &instances, &notation);
-    for statement in statements.iter_mut().filter_map(Value::as_object_mut) {
-        let notes = statement.shift_remove("loops").and_then(|notes| notes.as_array().cloned()).unwrap_or_default();
-        let marked =
-            notes.iter().filter_map(|note| Some(json!({ "dimension": note["dimension"], "mark": note.get("mark")? })));
-        let marked: Vec<Value> = marked.collect();
-        statement.extend((!marked.is_empty()).then(|| ("loops".into(), marked.into())));
-    }
-    for own in
-        plan.into_iter().flat_map(Plan::kernels).filter(|kernel| kernel.pack).flat_map(|kernel| &kernel.statements)
-    {
-        statements[*own]["pack"] = true.into();
-    }
+    let entry = |Touch { node, access, writes, is_conditional, .. }: Touch| {
+        let known = access
+            .subscripts
+            .iter()
+            .zip(0..)
+            .map(|(it, dim)| if it.has_data() { Var::Twin(dim).into() } else { it.clone() });
+        AccessEntry {
+            kind: if writes { "write" } else { "read" },
+            relation: relation(&array_name(&scop.arrays[access.array]), &known.collect_vec()),
+            reduction: body
+                .reduction()
+                .filter(|(_, read)| writes || *read == node)
+                .map(|(fold, _)| format!("{fold:?}").to_lowercase()),
+            conditional: (writes && is_conditional).then_some(true),
+        }
+    };
+    let errno = AccessEntry { kind: "write", relation: relation(ERRNO, &[]), reduction: None, conditional: Some(true) };
+    body.touches().map(entry).chain((body.errno() != 0 && scop.errno_is_ordered()).then_some(errno)).collect()
+}
+
+/// The loops of a kernel, with their marks.
+fn kernel_loops(kernel: &Kernel) -> impl Iterator<Item = (&Row, i64, Option<Mark>)> {
+    let blocks = kernel.blocks().into_iter().map(|block| (&block.row, block.size, None));
+    let sides = [(&kernel.rows, Mark::Unroll), (&kernel.lanes, Mark::Vector)];
+    let points = sides.into_iter().filter_map(|(side, mark)| Some((&side.as_ref()?.row, 1, Some(mark))));
+    chain!(blocks, kernel.chain.iter().map(|row| (row, 1, None)), points)
+}
+
+/// A plan's order as plain loops over the file's coordinates, inside `fixed` loops that are no tiles.
+fn plain(order: &[Node], counted: &Counted, fixed: usize) -> Vec<Node> {
+    let around = |body: Vec<Node>, (row, tile, mark): (&Row, i64, Option<Mark>)| {
+        let row = row.iter().map(|(part, time)| (*part, time.at(&counted.coordinates[*part]))).collect();
+        vec![Node::Loop(Loop { mark, ..Loop::new(row, tile, body) })]
+    };
+    let nodes = order.iter().flat_map(|node| match node {
+        Node::Loop(Loop { row, tile, mark, body, .. }) => {
+            around(plain(body, counted, fixed + usize::from(*tile == 1)), (row, *tile, *mark))
+        }
+        Node::Kernel(kernel) => kernel_loops(kernel)
+            .collect_vec()
+            .into_iter()
+            .rfold(kernel.parts.iter().copied().map(Node::Part).collect(), around),
+        Node::Part(part) => {
+            let open = Some(&counted.coordinates[*part]).filter(|dims| fixed < dims.len()).into_iter().flatten();
+            Node::nest(open.map(|dim| (Row::from([(*part, dim.clone())]), 1)), vec![node.clone()])
+        }
+    });
+    nodes.collect()
+}
+
+/// With the original schedule unless there is a plan.
+fn model(counted: &Counted, plan: Option<&Plan>) -> Model {
+    let (scop, notation) = (&counted.scop, notation(&counted.scop));
+    let roots = plan.map_or_else(|| plan::original(scop), |plan| plain(&plan.order, counted, 0));
+    let pieces = (0..scop.statements.len()).map(|statement| Piece { statement, ..Piece::default() }).collect();
+    let order = Order { pieces, roots, dimensions: Vec::new() };
+    let statements = scop.statements.iter_enumerated().map(|(id, statement)| {
+        let (instance, (cases, mut notes)) =
+            (notation.instance(&id.to_string(), statement.depth()), order.schedule(id.index()));
+        notes.retain(|note| note.mark.is_some());
+        StatementEntry {
+            name: id.to_string(),
+            domain: notation.braces(&format!("{instance}{}", notation.such_that(&statement.domain))),
+            schedule: notation.map(&instance, "", &cases),
+            accesses: accesses(scop, statement, &instance, &notation),
+            loops: Some(notes).filter(|notes| !notes.is_empty()),
+            pack: plan
+                .iter()
+                .flat_map(|plan| plan::kernels(&plan.order))
+                .any(|it| it.is_aligned && it.parts.contains(&id))
+                .then_some(true),
+            line: None,
+        }
+    });
     let known = notation.such_that(&scop.context);
-    let arrays: Vec<Value> = (0..scop.arrays.len()).filter_map(|id| array(scop, id, &notation)).collect();
-    let context = notation.braces(if known.is_empty() { ":" } else { known.trim_start() });
-    json!({ "context": context, "arrays": arrays, "statements": statements })
+    Model {
+        context: notation.braces(if known.is_empty() { ":" } else { known.trim_start() }),
+        arrays: scop.arrays.indices().filter_map(|id| array(scop, id, &notation)).collect(),
+        statements: statements.collect(),
+    }
 }
 
 /// The file for a SCoP, with its original schedule unless there is a plan.
 pub fn export(scop: &Scop, plan: Option<&Plan>, origin: &Origin) -> Value {
     let counted = Counted::new(scop);
     let original = model(&counted, None);
-    let mut file = json!({
-        "name": origin.region,
-        "function": origin.function,
-        "source": origin.source,
-        "line": origin.line,
-        "fingerprint": digest(original.to_string().as_bytes()),
-    });
+    let fingerprint = digest(serde_json::json!(original).to_string().as_bytes());
     let mut model = if plan.is_some() { model(&counted, plan) } else { original };
-    for key in ["context", "arrays", "statements"] {
-        file[key] = model[key].take();
+    for (entry, statement) in model.statements.iter_mut().zip(&scop.statements) {
+        entry.line = Some(statement.line).filter(|line| *line > 0);
     }
-    for (at, statement) in scop.statements.iter().enumerate().filter(|own| own.1.line > 0) {
-        file["statements"][at]["line"] = statement.line.into();
-    }
-    file
+    serde_json::json!(File { origin, fingerprint, model })
 }

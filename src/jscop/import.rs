@@ -1,156 +1,189 @@
-//! From an edited file to code. The file is checked against the export, and the plan made of it is checked again.
+//! From an edited file to a plan. The file is compared with the export, for faults that name their place in it.
 
-use super::backend::{Backend, unroll};
 use super::check::Comparison;
-use super::export::{Origin, access_at, array_name, export, notation};
-use super::levels::{nests, restate};
-use super::order::{Node, Order};
+use super::export::{Origin, array_name, export, notation};
+use super::order::{Order, Piece};
 use super::trips::Counted;
-use super::{Document, Fault, Mark, Result, Trust};
-use crate::deps::dependences;
+use super::{Document, Fault, Result, Trust};
 use crate::document::forms::{cases, conjunctions, expression};
-use crate::lower::{self, Limits, Program};
-use crate::plan::{self, Plan};
+use crate::optimize::{Version, realize};
+use crate::plan::{self, Buffer, Loop, Node, Part, Plan, Refusal, Rewrite, Rewritten, Row};
 use crate::presburger::Budget;
-use crate::scop::{Access, Affine, Array, Scop, Solver, Statement, Storage, Var, all};
+use crate::propose::Given;
+use crate::scop::{Access, Affine, ArrayId, Scop, Solver, StatementId, Type, Var, all};
 use crate::target::Settings;
+use itertools::Itertools;
 
 pub struct Imported {
-    /// The SCoP that the plan is for.
-    pub scop: Scop,
-    pub plan: Plan,
-    pub program: Program,
-    /// What the file's context adds to the original's. It must be tested at run time.
-    pub assumptions: Vec<Affine>,
+    pub version: Version,
     /// The marks that have had no effect, in words.
     pub warnings: Vec<String>,
 }
 
-/// Applies an edited file to the SCoP that it was exported from.
-struct Editor<'a> {
+/// Puts an edited file in the terms of the SCoP that it was exported from.
+struct Reader<'a> {
     files: &'a Comparison,
-    scop: Scop,
-    /// The SCoP's number for each of the file's parameters.
-    params: Vec<usize>,
+    order: &'a Order,
+    source: &'a Scop,
+    counted: Counted,
+    /// The SCoP's parameter for each of the file's.
+    params: Vec<Affine>,
 }
 
-impl Editor<'_> {
-    fn own(&self, expression: &Affine) -> Affine {
-        expression.substitute(&|var| {
-            if let Var::Param(at) = var { Some(Affine::param(self.params[*at as usize])) } else { None }
-        })
+/// A row as `floor(numerator / size)`.
+fn as_tiles(row: &Row) -> Option<(Row, i64)> {
+    let division = |time: &Affine| {
+        let floors = time
+            .terms()
+            .iter()
+            .filter_map(|(var, sign)| if let Var::Floor(division) = var { Some((var, division, *sign)) } else { None });
+        let (var, division, sign) = floors.exactly_one().ok().filter(|(.., sign)| sign.abs() == 1)?;
+        let ((numerator, size), rest) = (&**division, time - Affine::from(var) * sign);
+        Some((rest * *size + if sign == 1 { numerator.clone() } else { -numerator + (size - 1) }, *size))
+    };
+    let (_, size) = row.values().find_map(division)?;
+    let numerator = |time: &Affine| {
+        division(time)
+            .filter(|(_, other)| *other == size)
+            .map(|(numerator, _)| numerator)
+            .or(time.as_constant().map(|_| time * size))
+    };
+    Some((row.iter().map(|(part, time)| Some((*part, numerator(time)?))).collect::<Option<_>>()?, size))
+}
+
+impl Reader<'_> {
+    fn with_params(&self, expression: &Affine) -> Affine {
+        expression
+            .substitute(&|var| if let Var::Param(at) = var { Some(self.params[*at as usize].clone()) } else { None })
     }
 
-    fn all_own(&self, expressions: &[Affine]) -> Vec<Affine> {
-        expressions.iter().map(|expression| self.own(expression)).collect()
+    fn convert(&self, statement: usize, expressions: &[Affine]) -> Vec<Affine> {
+        expressions.iter().map(|expression| self.with_params(expression).at(&self.counted.trips[statement])).collect()
     }
 
-    fn adopt_rows(&self, nodes: &mut [Node]) {
-        for node in nodes {
-            if let Node::Loop(own) = node {
-                own.row.values_mut().for_each(|time| *time = self.own(time));
-                self.adopt_rows(&mut own.body);
-            }
-        }
+    fn nodes(&self, order: &[Node]) -> Vec<Node> {
+        let converted = |looped: &Loop| {
+            let (row, tile) = as_tiles(&looped.row).unwrap_or((looped.row.clone(), 1));
+            let row = row
+                .into_iter()
+                .map(|(part, time)| (part, self.convert(self.order.pieces[part].statement, &[time]).remove(0)))
+                .collect();
+            Node::Loop(Loop { name: looped.name.clone(), row, tile, mark: looped.mark, body: self.nodes(&looped.body) })
+        };
+        order.iter().map(|node| if let Node::Loop(looped) = node { converted(looped) } else { node.clone() }).collect()
     }
 
+    /// What the file's context adds to the original's.
     fn assumptions(&self, original: &Document, budget: &mut Budget) -> Result<Vec<Affine>> {
         if original.context.is_subset(&self.files.edited.context, budget)? {
             return Ok(Vec::new());
         }
         let added = self.files.edited.context.coalesce(budget)?.gist(&original.context, budget)?;
         match &conjunctions(&added, budget).map_err(|error| Fault { key: "context".into(), ..error.into() })?[..] {
-            [only] => Ok(self.all_own(only)),
+            [only] => Ok(only.iter().map(|constraint| self.with_params(constraint)).collect()),
             _ => Err(Fault::illegal("context", "a narrower context must be a conjunction, without `or`")),
         }
     }
 
-    /// The SCoP's number for one of the file's arrays. A new one gets a buffer with exactly its layout.
-    fn array(&mut self, id: usize, like: usize) -> Result<usize> {
-        let (edited, own) = (&self.files.edited, &self.files.edited.arrays[id]);
-        let is_old = self.files.original.array(&own.name).is_some();
-        let named = |array: &Array| match array.storage {
-            Storage::Scratch { .. } => array.name == own.name,
-            _ => is_old && array_name(array) == own.name,
-        };
-        if let Some(known) = self.scop.arrays.iter().position(named) {
+    /// The plan's number for one of the file's arrays. A new one gets a buffer with exactly its layout.
+    fn array(&self, index: usize, element: Type, rewrite: &mut Rewrite) -> Result<ArrayId> {
+        let (edited, array) = (&self.files.edited, &self.files.edited.arrays[index]);
+        let is_old = self.files.original.array(&array.name).is_some();
+        let old = self.source.arrays.position(|old| is_old && array_name(old) == array.name);
+        let made = rewrite
+            .buffers
+            .iter()
+            .position(|buffer| buffer.name == array.name)
+            .map(|at| self.source.arrays.next_idx() + at);
+        if let Some(known) = old.or(made) {
             return Ok(known);
         }
-        let columns: Vec<Affine> = self.params.iter().copied().map(Affine::param).collect();
-        let size = |dim| expression(&own.size(dim, edited.params())?.pieces().first()?.1, &columns).ok();
-        let elements = (0..own.sizes.len()).map(size).collect::<Option<Vec<_>>>().filter(|_| !is_old);
-        let elements = elements.ok_or_else(|| Fault::illegal(format!("arrays[{id}]"), "it cannot be allocated"))?;
-        let storage = Storage::Scratch { elements, per_thread: false };
-        self.scop.arrays.push(Array { storage, ..Array::temporary(own.name.clone(), self.scop.arrays[like].element) });
-        Ok(self.scop.arrays.len() - 1)
+        let size = |dim| expression(&array.size(dim, edited.params())?.pieces().first()?.1, &self.params).ok();
+        let sizes = (0..array.sizes.len()).map(size).collect::<Option<Vec<_>>>().filter(|_| !is_old);
+        let sizes = sizes.ok_or_else(|| Fault::illegal(format!("arrays[{index}]"), "it cannot be allocated"))?;
+        Ok(rewrite.add_buffer(self.source, Buffer { name: array.name.clone(), element, sizes: Some(sizes) }))
     }
 
-    fn change_access(&mut self, (statement, at): (usize, usize), budget: &mut Budget) -> Result<()> {
-        let (edited, key) = (&self.files.edited, self.files.key(statement, &format!("accesses[{at}].relation")));
+    fn change_access(&self, (statement, at): (usize, usize), rewrite: &mut Rewrite, budget: &mut Budget) -> Result<()> {
+        let (edited, key) = (&self.files.edited, self.files.access_key((statement, at)));
         let new = &edited.statements[statement].accesses[at];
         let [case] = &cases(&new.relation, &edited.instances(statement, budget)?, budget)?[..] else {
             return Err(Fault::illegal(key, "a new access must be one formula for all instances"));
         };
-        let mut body = self.scop.statements[statement].body.clone();
-        let old =
-            access_at(&mut body, at).ok_or_else(|| Fault::illegal(key, "calls store to errno and nowhere else"))?;
-        *old = Access { array: self.array(new.array, old.array)?, subscripts: self.all_own(&case.values) };
-        self.scop.statements[statement].body = body;
+        let touch = self.source.body(statement.into()).touches().nth(at);
+        let touch = touch.ok_or_else(|| Fault::illegal(key, "calls store to errno and nowhere else"))?;
+        let array = self.array(new.array, self.source.arrays[touch.access.array].element, rewrite)?;
+        for part in rewrite.parts.iter_mut().filter(|part| part.statement == statement) {
+            part.redirect(touch, Access { array, subscripts: self.convert(statement, &case.values) });
+        }
         Ok(())
     }
 
-    /// Makes a statement of each part.
-    fn split(&mut self, order: &Order) {
-        let parts = order.parts.iter().map(|part| {
-            let whole = &self.scop.statements[part.statement];
-            Statement { domain: all(&[&whole.domain, &self.all_own(&part.condition)]), ..whole.clone() }
-        });
-        self.scop.statements = parts.collect();
+    /// A part for each piece of the schedule.
+    fn rewrite(&self, original: &Document, trust: Trust, budget: &mut Budget) -> Result<Rewrite> {
+        let part = |piece: &Piece| {
+            let (statement, condition) =
+                (StatementId::new(piece.statement), self.convert(piece.statement, &piece.condition));
+            Part {
+                domain: (!condition.is_empty()).then(|| all(&[&self.source.statements[statement].domain, &condition])),
+                time: if self.files.changed.is_empty() {
+                    Vec::new()
+                } else {
+                    self.convert(piece.statement, &piece.time)
+                },
+                is_trusted: trust == Trust::Accesses,
+                ..Part::whole(statement)
+            }
+        };
+        let parts = self.order.pieces.iter().map(part).collect();
+        let mut rewrite = Rewrite { assumptions: self.assumptions(original, budget)?, buffers: Vec::new(), parts };
+        self.files.changed.iter().try_for_each(|place| self.change_access(*place, &mut rewrite, budget))?;
+        Ok(rewrite)
+    }
+}
+
+fn fault(refusal: Refusal) -> Fault {
+    match refusal {
+        Refusal::Illegal(why) => Fault::illegal("statements", why),
+        other => Fault::unreadable("statements", format!("no code can be made for the schedule: {other}")),
     }
 }
 
 pub fn import(source: &Scop, file: &[u8], trust: Trust, settings: &Settings, solver: &mut Solver) -> Result<Imported> {
     let (original, edited) = (Document::from_json(export(source, None, &Origin::default()))?, Document::parse(file)?);
     let files = Comparison::new(&original, &edited, &mut solver.budget)?;
-    let mut order = files.check(trust, &mut solver.budget)?;
-
-    let scop = Counted::new(source).scop;
-    let names = notation(&scop).names;
-    let params = original.params().names().iter().filter_map(|name| names.iter().position(|own| own == name));
-    let mut editor = Editor { files: &files, scop, params: params.collect() };
-    let assumptions = editor.assumptions(&original, &mut solver.budget)?;
-    editor.scop.context.extend(assumptions.iter().cloned());
-    files.changed.iter().try_for_each(|place| editor.change_access(*place, &mut solver.budget))?;
-    editor.split(&order);
-    editor.adopt_rows(&mut order.roots);
-    let (scop, nests, parts) = match (editor.scop, nests(&order.roots, &[])) {
-        (scop, nests) if files.changed.is_empty() => (scop, nests, (0..order.parts.len()).collect()),
-        (scop, nests) => restate(&scop, &nests),
+    let (order, counted) = (files.check(trust, &mut solver.budget)?, Counted::new(source));
+    let names = notation(&counted.scop).names;
+    let params = original
+        .params()
+        .names()
+        .iter()
+        .filter_map(|name| names.iter().position(|ours| ours == name))
+        .map(Affine::param);
+    let reader = Reader { files: &files, order: &order, source, counted, params: params.collect() };
+    let subject =
+        &Rewritten::new(source, reader.rewrite(&original, trust, &mut solver.budget)?, solver).map_err(fault)?;
+    let packed = &order
+        .pieces
+        .indices()
+        .filter(|part| files.edited.statements[order.pieces[*part].statement].pack)
+        .collect_vec();
+    let threads_are_marked = plan::loops(&order.roots).any(Loop::has_threads);
+    let mut attempt = |makes_kernels: bool| {
+        let mut given =
+            Given { subject, settings, packed, solver, makes_kernels, threads_are_marked, unmet: Vec::new() };
+        let plan = Plan {
+            rewrite: subject.rewrite.clone(),
+            order: given.order(&reader.nodes(&order.roots), &[])?,
+            ..Plan::default()
+        };
+        Ok(Imported { warnings: given.unmet, version: realize(plan, subject, settings, usize::MAX, solver)? })
     };
-    let pack: Vec<bool> = parts.iter().map(|part| files.edited.statements[order.parts[*part].statement].pack).collect();
-
-    let (found, limits) = (dependences(&scop, solver)?, Limits { growing_dims: usize::MAX, ..settings.limits() });
-    let threads_are_marked = order.loops().iter().any(|own| own.1.mark == Some(Mark::Parallel));
-    let mut attempt = |makes_kernels: bool| -> Result<std::result::Result<Imported, lower::Error>> {
-        let (scop, dependences, pack, unrolled, unmet) = (&scop, &found[..], &pack[..], Vec::new(), Vec::new());
-        let mut backend =
-            Backend { scop, dependences, settings, pack, solver, makes_kernels, threads_are_marked, unrolled, unmet };
-        let plan = backend.plan(&nests, &[], false)?;
-        let Backend { unrolled, unmet: mut warnings, .. } = backend;
-        if let Some(violation) = plan::check(scop, &plan, dependences, solver)? {
-            return Err(Fault::illegal("statements", violation.explain(scop, dependences, solver)?));
-        }
-        Ok(lower::lower(scop, &plan, dependences, limits, solver).map(|mut program| {
-            unroll(&mut program.code, &unrolled, &mut (u32::MAX - 1));
-            if pack.contains(&true) && program.packed == 0 {
-                warnings.push("nothing is packed: no register tile has an operand that would gain".into());
-            }
-            Imported { scop: scop.clone(), plan, program, assumptions: assumptions.clone(), warnings }
-        }))
-    };
-    let lowered = match attempt(true)? {
-        Err(lower::Error::Incomplete) => attempt(false)?,
-        other => other,
-    };
-    lowered.map_err(|error| Fault::unreadable("statements", format!("no code can be made for the schedule: {error}")))
+    let mut imported = attempt(true)
+        .or_else(|refusal| if refusal == Refusal::Incomplete { attempt(false) } else { Err(refusal) })
+        .map_err(fault)?;
+    if !packed.is_empty() && imported.version.program.packed == 0 {
+        imported.warnings.push("nothing is packed: no register tile has an operand that would gain".into());
+    }
+    Ok(imported)
 }

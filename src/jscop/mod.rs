@@ -13,9 +13,7 @@
 //! # Ok::<(), hedra::jscop::Fault>(())
 //! ```
 
-mod backend;
 mod check;
-mod dataflow;
 pub(crate) mod dependences;
 #[doc(hidden)]
 pub mod export;
@@ -23,7 +21,6 @@ pub mod export;
 pub mod files;
 #[doc(hidden)]
 pub mod import;
-mod levels;
 pub(crate) mod order;
 #[cfg(feature = "cli")]
 pub(crate) mod show;

@@ -1,10 +1,11 @@
 //! Lowered code: loops, tests and straight-line statements, with every address spelled out.
 
-use crate::scop::{Access, Affine, Array, ArrayId, Body, Scop, Storage, Type, Var};
+use crate::scop::{Access, Affine, Array, ArrayId, Body, IndexVec, Scop, Storage, Type, Var};
+use itertools::{Itertools, iproduct};
 use std::fmt::{self, Write};
 
 /// An integer that the code computes.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Bound {
     Affine(Affine),
     Min(Vec<Bound>),
@@ -21,10 +22,7 @@ impl From<Affine> for Bound {
 
 impl Bound {
     fn of(parts: impl IntoIterator<Item = impl Into<Bound>>, several: fn(Vec<Bound>) -> Bound) -> Bound {
-        let mut distinct: Vec<Bound> = Vec::new();
-        for part in parts.into_iter().map(Into::into) {
-            distinct.extend((!distinct.contains(&part)).then_some(part));
-        }
+        let mut distinct: Vec<Bound> = parts.into_iter().map(Into::into).unique().collect();
         if distinct.len() == 1 { distinct.remove(0) } else { several(distinct) }
     }
 
@@ -34,6 +32,17 @@ impl Bound {
 
     pub fn max(parts: impl IntoIterator<Item = impl Into<Bound>>) -> Bound {
         Bound::of(parts, Bound::Max)
+    }
+
+    /// The expressions that it is the greatest of, or the least.
+    fn sides(&self, is_lower: bool) -> Vec<&Affine> {
+        match (self, is_lower) {
+            (Bound::Affine(expression), _) => vec![expression],
+            (Bound::Max(parts), true) | (Bound::Min(parts), false) => {
+                parts.iter().flat_map(|part| part.sides(is_lower)).collect()
+            }
+            _ => Vec::new(),
+        }
     }
 
     /// Applies a function that keeps order.
@@ -73,6 +82,14 @@ pub struct For {
     pub body: Code,
 }
 
+impl For {
+    pub fn most_trips(&self) -> Option<i64> {
+        iproduct!(self.first.sides(true), self.last.sides(false))
+            .filter_map(|(low, high)| (high - low + 1).as_constant())
+            .min()
+    }
+}
+
 /// One statement instance, or one for each of `width` values of the variable `lane`, from 0.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Run {
@@ -91,6 +108,12 @@ pub struct Run {
 impl Run {
     pub fn scalar(body: Body, line: u32) -> Run {
         Run { body, lane: u32::MAX, width: 1, mask: Vec::new(), some_lane: true, unmasked: Vec::new(), line }
+    }
+}
+
+impl From<Run> for Code {
+    fn from(run: Run) -> Code {
+        Code::Run(Box::new(run))
     }
 }
 
@@ -133,8 +156,13 @@ impl Code {
         if test.is_empty() || then == Code::NOTHING { then } else { Code::If(test, Box::new([then, Code::NOTHING])) }
     }
 
-    pub fn looped(var: u32, (first, last): (Bound, Bound), step: i64, finish: Finish, body: Code) -> Code {
+    pub fn looped(var: u32, [first, last]: [Bound; 2], step: i64, finish: Finish, body: Code) -> Code {
         if body == Code::NOTHING { body } else { Code::For(Box::new(For { var, first, last, step, finish, body })) }
+    }
+
+    /// A loop from 0 with so many trips.
+    pub fn counted(var: u32, trips: i64, body: Code) -> Code {
+        Code::looped(var, [0, trips - 1].map(|end| Affine::from(end).into()), 1, Finish::Done, body)
     }
 
     /// Calls `visit` on this node and all below it.
@@ -142,7 +170,7 @@ impl Code {
         visit(self);
         match self {
             Code::Sequence(parts) => parts.iter().for_each(|part| part.visit(visit)),
-            Code::For(own) => own.body.visit(visit),
+            Code::For(looped) => looped.body.visit(visit),
             Code::If(_, sides) => sides.iter().for_each(|side| side.visit(visit)),
             Code::Let(..) | Code::Run(_) | Code::Forget(_) | Code::Transpose(_) => {}
         }
@@ -153,27 +181,24 @@ impl Code {
 #[derive(Clone, Debug)]
 pub struct Program {
     /// The SCoP's arrays, and then buffers and registers. Temporaries that are in use have become one or the other.
-    pub arrays: Vec<Array>,
-    /// Variables that the sizes of buffers need.
-    pub prelude: Vec<(u32, Bound)>,
+    pub arrays: IndexVec<ArrayId, Array>,
+    /// Defines the variables that the sizes of buffers need.
+    pub prelude: Vec<Code>,
     pub code: Code,
     /// How many operands are copied into buffers.
     pub packed: usize,
 }
 
 impl Program {
-    /// Whether some innermost loop runs without masks and tests.
-    pub fn has_steady_part(&self) -> bool {
+    /// Whether some loop is finished in one of these ways.
+    pub fn has_loop(&self, finishes: &[Finish]) -> bool {
         let mut found = false;
-        self.code.visit(&mut |code| {
-            found |= matches!(code, Code::For(own) if matches!(own.finish, Finish::Steady | Finish::Open))
-        });
+        self.code.visit(&mut |code| found |= matches!(code, Code::For(looped) if finishes.contains(&looped.finish)));
         found
     }
+
     pub fn uses_threads(&self) -> bool {
-        let mut found = false;
-        self.code.visit(&mut |code| found |= matches!(code, Code::For(own) if own.finish == Finish::Threads));
-        found
+        self.has_loop(&[Finish::Threads])
     }
 
     /// The program as C-like text.
@@ -191,9 +216,7 @@ struct Printer {
 
 impl Printer {
     fn program(&mut self, program: &Program) -> fmt::Result {
-        for (var, value) in &program.prelude {
-            self.code(&Code::Let(*var, value.clone()), 1)?;
-        }
+        program.prelude.iter().try_for_each(|definition| self.code(definition, 1))?;
         for array in &program.arrays {
             if let Storage::Scratch { elements, .. } = &array.storage {
                 writeln!(self.out, "  {} {}[{}];", array.element, array.name, self.scop.show_list(elements))?;
@@ -223,11 +246,15 @@ impl Printer {
         match code {
             Code::Sequence(parts) => parts.iter().try_for_each(|part| self.code(part, depth)),
             Code::Let(var, value) => writeln!(self.out, "{indent}c{var} = {};", self.bound(value)),
-            Code::For(own) => {
-                let (var, first, last) = (own.var, self.bound(&own.first), self.bound(&own.last));
-                let kind = if own.finish == Finish::Threads { "parallel for" } else { "for" };
-                writeln!(self.out, "{indent}{kind} (c{var} = {first}; c{var} <= {last}; c{var} += {}) {{", own.step)?;
-                self.code(&own.body, depth + 1)?;
+            Code::For(looped) => {
+                let (var, first, last) = (looped.var, self.bound(&looped.first), self.bound(&looped.last));
+                let kind = if looped.finish == Finish::Threads { "parallel for" } else { "for" };
+                writeln!(
+                    self.out,
+                    "{indent}{kind} (c{var} = {first}; c{var} <= {last}; c{var} += {}) {{",
+                    looped.step
+                )?;
+                self.code(&looped.body, depth + 1)?;
                 writeln!(self.out, "{indent}}}")
             }
             Code::If(test, sides) => {
@@ -241,7 +268,7 @@ impl Printer {
             }
             Code::Forget(_) => Ok(()),
             Code::Transpose(block) => {
-                let names: Vec<&str> = block.registers.iter().map(|own| self.scop.arrays[*own].name.as_str()).collect();
+                let names: Vec<&str> = block.registers.iter().map(|id| self.scop.arrays[*id].name.as_str()).collect();
                 let mut sides = [format!("{{{}}}", names.join(", ")), self.scop.show_access(&block.cells)];
                 sides.rotate_left(block.stores.into());
                 writeln!(self.out, "{indent}{} = transposed({});", sides[0], sides[1])

@@ -1,8 +1,9 @@
 //! What a plan does, in words.
 
-use super::Optimized;
-use crate::plan::{Loop, Plan, Row};
-use crate::scop::Var;
+use super::{Optimized, Version};
+use crate::plan::{self, Loop, Node, Row};
+use crate::scop::{Affine, Var};
+use itertools::{Itertools, chain};
 
 /// Joins phrases as a sentence would.
 pub fn listed(phrases: &[String]) -> String {
@@ -13,76 +14,63 @@ pub fn listed(phrases: &[String]) -> String {
 }
 
 impl Optimized {
-    /// Whether statements from different loops of the source share a loop.
-    pub fn fuses(&self) -> bool {
-        let mut found = false;
-        self.plan.visit(&mut |node| {
-            let Plan::Loop(own) = node else { return };
-            let loops = own.row.iter().filter_map(|(statement, time)| {
-                Some(&self.scop.statements[*statement].position[..=*time.dims().last()?])
-            });
-            found |= matches!(own.body, Plan::Sequence(_) | Plan::Loop(_))
-                && loops.collect::<Vec<_>>().windows(2).any(|pair| pair[0] != pair[1]);
-        });
-        found
+    /// Whether parts from different loops of the source share a loop.
+    fn fuses(&self, looped: &Loop) -> bool {
+        let mut sources = looped
+            .row
+            .iter()
+            .filter_map(|(part, time)| Some(&self.scop.statements[*part].position[..=time.dims().pop()?]));
+        !matches!(looped.body[..], [Node::Kernel(_) | Node::Part(_)]) && !sources.all_equal()
+    }
+
+    /// Whether a loop's threads take tiles between two rows that run against each other.
+    fn has_diamonds(&self, looped: &Loop) -> bool {
+        let [Node::Loop(inner)] = &looped.body[..] else { return false };
+        let opposes = |(outer, inner): (&Affine, &Affine)| {
+            outer.terms().iter().any(|(var, factor)| matches!(var, Var::Dim(_)) && factor * inner.coefficient(var) < 0)
+        };
+        looped.has_threads() && looped.row.get(&self.main).zip(inner.row.get(&self.main)).is_some_and(opposes)
     }
 
     pub fn summary(&self) -> String {
         Some(listed(&self.changes())).filter(|text| !text.is_empty()).unwrap_or("regenerated the loops".into())
     }
 
-    /// How the plan differs from the source.
+    /// How the first version differs from the source.
     pub(super) fn changes(&self) -> Vec<String> {
-        let (mut tiles, mut skewed, mut threads, mut rows): (Vec<i64>, bool, bool, Vec<&Row>) = Default::default();
-        let mut diamonds = false;
-        self.plan.visit(&mut |node| match node {
-            Plan::Loop(own) => {
-                let opposes = |inner: &Loop| {
-                    let (Some(a), Some(b)) = (own.row.get(&self.main), inner.row.get(&self.main)) else { return false };
-                    a.terms().iter().any(|(var, factor)| matches!(var, Var::Dim(_)) && factor * b.coefficient(var) < 0)
-                };
-                diamonds |= own.threads && matches!(&own.body, Plan::Loop(inner) if opposes(inner));
-                tiles.extend((own.tile > 1 && own.row.contains_key(&self.main)).then_some(own.tile));
-                skewed |= own.tile > 1 && own.row.values().any(|time| time.dims().len() > 1);
-                threads |= own.threads;
-                rows.extend((own.tile == 1).then_some(&own.row));
-            }
-            Plan::Kernel(kernel) => rows.extend(
-                kernel
-                    .rows
-                    .iter()
-                    .map(|block| &block.row)
-                    .chain(&kernel.chain)
-                    .chain(kernel.lanes.iter().map(|block| &block.row)),
-            ),
-            _ => {}
-        });
-        let order: Vec<usize> = rows.iter().filter_map(|row| row.get(&self.main)?.dims().pop()).collect();
-        let kernel = self.plan.kernels().into_iter().find(|kernel| kernel.statements.contains(&self.main));
-        let mut phrases: Vec<String> = Vec::new();
-        let mut say = |applies: bool, phrase: String| phrases.extend(applies.then_some(phrase));
-        say(self.pruned, "removed stores that are overwritten".into());
-        say(self.privatized, "privatized a work array".into());
-        say(self.fuses(), "fused loops".into());
-        say(!order.is_sorted(), "interchanged loops".into());
-        let sizes: Vec<String> = tiles.iter().map(i64::to_string).collect();
-        say(
-            !tiles.is_empty(),
-            format!("{} by {}", if skewed { "skewed and tiled" } else { "tiled" }, sizes.join(" x ")),
+        let Version { plan, program } = &self.versions[0];
+        let (loops, kernel) = (
+            plan::loops(&plan.order).collect_vec(),
+            plan::kernels(&plan.order).find(|it| it.parts.contains(&self.main)),
         );
-        let packed = self.program.packed;
-        say(packed > 0, format!("packed {packed} operand{}", if packed == 1 { "" } else { "s" }));
-        if let Some(kernel) = kernel {
-            say(kernel.lanes.is_some(), format!("vectorized with {} lanes", kernel.width));
-            match (&kernel.rows, &kernel.lanes) {
-                (Some(rows), Some(lanes)) => {
-                    say(true, format!("worked on blocks of {} x {} in registers", rows.size, lanes.size))
-                }
-                (Some(rows), None) => say(true, format!("interleaved {} rows", rows.size)),
-                _ => {}
-            }
-        }
-        say(threads, format!("spread it over threads{}", if diamonds { " in diamonds" } else { "" }));
-        phrases
+        let (tiles, points): (Vec<&Loop>, Vec<&Loop>) = loops.iter().partition(|looped| looped.tile > 1);
+        let inner = kernel.iter().flat_map(|it| {
+            chain!(it.rows.iter().map(|rows| &rows.row), &it.chain, it.lanes.iter().map(|lanes| &lanes.row))
+        });
+        let order = chain(points.iter().map(|looped| &looped.row), inner)
+            .filter_map(|row: &Row| row.get(&self.main)?.dims().pop());
+        let sizes = tiles.iter().filter(|tile| tile.row.contains_key(&self.main)).map(|tile| tile.tile).join(" x ");
+        let skewed = if tiles.iter().flat_map(|tile| tile.row.values()).any(|time| time.dims().len() > 1) {
+            "skewed and "
+        } else {
+            ""
+        };
+        let diamonds = if loops.iter().any(|looped| self.has_diamonds(looped)) { " in diamonds" } else { "" };
+        let phrases = [
+            loops.iter().any(|looped| self.fuses(looped)).then(|| "fused loops".into()),
+            (!order.is_sorted()).then(|| "interchanged loops".into()),
+            (!sizes.is_empty()).then(|| format!("{skewed}tiled by {sizes}")),
+            (program.packed > 0)
+                .then(|| format!("packed {} operand{}", program.packed, if program.packed == 1 { "" } else { "s" })),
+            kernel
+                .filter(|kernel| kernel.lanes.is_some())
+                .map(|kernel| format!("vectorized with {} lanes", kernel.width)),
+            kernel.and_then(|kernel| match (kernel.rows.as_ref()?.size, &kernel.lanes) {
+                (rows, Some(lanes)) => Some(format!("worked on blocks of {rows} x {} in registers", lanes.size)),
+                (rows, None) => Some(format!("interleaved {rows} rows")),
+            }),
+            loops.iter().any(|looped| looped.has_threads()).then(|| format!("spread it over threads{diamonds}")),
+        ];
+        self.rewritings.iter().map(|done| done.to_string()).chain(phrases.into_iter().flatten()).collect()
     }
 }

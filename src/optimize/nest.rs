@@ -1,176 +1,174 @@
-//! The optimizer from end to end: normalize, propose, choose, check, lower.
+//! The optimizer from end to end: propose, price, check, lower.
 
-use super::Settings;
-use super::dead::without_dead;
-use super::privatize::privatize;
-use super::profit::{GAIN, Threshold};
-use super::search::Search;
-use super::situation::Situation;
-use super::split::split_at_pivots;
-use super::totals::{split_off_totals, without_copies};
-use crate::deps::{Dependence, dependences};
-use crate::lower::{self, Limits, Program};
-use crate::plan::{self, Plan};
-use crate::presburger;
+use crate::check::check;
+use crate::cost::{Cost, Model, Sizes, cost};
+use crate::deps::dependences;
+use crate::lower::{Finish, Program, lower};
+use crate::plan::{self, Node, PartId, Plan, Refusal, Result, Rewritten, Threshold};
+use crate::propose::{self, GAIN, REWRITINGS, Search, Situation};
 use crate::scop::{Scop, Solver};
+use crate::target::Settings;
+use itertools::Itertools;
 
-pub struct Optimized {
-    /// The SCoP that the plan is for, which may have gained temporaries and statements.
-    pub scop: Scop,
+/// A plan that has been proved, with its code.
+pub struct Version {
     pub plan: Plan,
     pub program: Program,
-    /// All must hold for the new code to be worth running.
-    pub thresholds: Vec<Threshold>,
-    /// What starting threads takes on top of that.
-    pub thread_threshold: Option<Threshold>,
-    /// The estimated time of the original over that of the plan.
+}
+
+pub struct Optimized {
+    /// The SCoP of the plans' parts.
+    pub scop: Scop,
+    /// At run time, the first that is worth it is taken.
+    pub versions: Vec<Version>,
+    /// The estimated time of the original over that of the new code, on one thread.
     pub speedup: f64,
-    pub(super) main: usize,
-    pub(super) privatized: bool,
-    pub(super) pruned: bool,
+    pub(super) main: PartId,
+    /// What has been done besides ordering, in words.
+    pub(super) rewritings: Vec<&'static str>,
 }
 
-/// Why a SCoP is left as it is.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Refusal {
-    #[error("no other order that its dependences allow would be faster")]
-    NoGain,
-    #[error("it is too small to gain")]
-    TooSmall,
-    #[error("analysing the loops takes too long; split them, or raise -hedra-budget")]
-    OutOfBudget,
-    #[error("{0}")]
-    Lowering(lower::Error),
-    /// A fault in Hedra: a scheduler has proposed what the checker rejects.
-    #[error("an illegal plan was proposed: {0}")]
-    Illegal(String),
-}
-
-impl From<presburger::Error> for Refusal {
-    fn from(_: presburger::Error) -> Refusal {
-        Refusal::OutOfBudget
-    }
-}
-
-impl From<lower::Error> for Refusal {
-    fn from(error: lower::Error) -> Refusal {
-        if matches!(error, lower::Error::Engine(_)) { Refusal::OutOfBudget } else { Refusal::Lowering(error) }
-    }
-}
-
-const PACK_BYTES: i64 = 4 << 20;
-/// How many times the least work for new code it takes to pay for starting threads.
-const THREAD_FACTOR: i64 = 25;
-
-impl Settings {
-    pub fn limits(&self) -> Limits {
-        Limits { growing_dims: if self.always { 2 } else { 1 }, pack_bytes: PACK_BYTES }
-    }
-}
-
-/// Checks and lowers the first plan for which the budget is enough. Each but the last gets half of what is left.
-fn first_in_budget(
-    scop: &Scop,
-    plans: Vec<Plan>,
-    dependences: &[Dependence],
+/// Completes, checks and lowers a plan. A temporary may grow with the parameters in `growing_dims` dimensions.
+pub fn realize(
+    mut plan: Plan,
+    subject: &Rewritten,
     settings: &Settings,
+    growing_dims: usize,
     solver: &mut Solver,
-) -> Result<(Plan, Program), Refusal> {
-    let count = plans.len();
-    for (at, plan) in plans.into_iter().enumerate() {
-        let share = solver.budget.remaining() / if at + 1 < count { 2 } else { 1 };
-        let lowered = solver.limited(share, |solver| {
-            if let Some(violation) = plan::check(scop, &plan, dependences, solver)? {
-                return Err(Refusal::Illegal(violation.explain(scop, dependences, solver)?));
-            }
-            Ok(lower::lower(scop, &plan, dependences, settings.limits(), solver)?)
-        });
-        if !matches!(lowered, Err(Refusal::OutOfBudget)) {
-            return Ok((plan, lowered?));
+) -> Result<Version> {
+    propose::complete(&mut plan, subject, &settings.target, growing_dims, solver)?;
+    Ok(Version { program: lower(&check(subject, &plan, solver)?, solver)?, plan })
+}
+
+/// The parts that are to be ordered, and what their making is called.
+fn rewritten<'a>(mut subject: Rewritten<'a>, solver: &mut Solver) -> Result<(Rewritten<'a>, Vec<&'static str>)> {
+    let mut done = Vec::new();
+    for (rewriting, name) in REWRITINGS {
+        if let Some(rewrite) = rewriting(&subject, solver)? {
+            subject = Rewritten::new(subject.source, rewrite, solver)?;
+            done.extend(name);
         }
     }
-    Err(Refusal::OutOfBudget)
+    Ok((subject, done))
+}
+
+/// Whether an order joins the source's first outermost loop to another.
+fn joins_first_loop(scop: &Scop, order: &[Node]) -> bool {
+    let first = scop.statements.iter().find_map(|statement| statement.loops().first());
+    order
+        .iter()
+        .any(|node| !node.parts().iter().map(|part| scop.statements[*part].position.first() == first).all_equal())
+}
+
+/// What the search has found.
+struct Proposal {
+    /// Each is simpler than the one before, for when that takes too long to check or to lower.
+    plans: Vec<Plan>,
+    main: PartId,
+    cost: Cost,
+}
+
+/// `view` is the subject's SCoP with other loops, if the search is to see that.
+fn search(
+    subject: &Rewritten,
+    view: Option<Scop>,
+    before: Cost,
+    must_fuse: bool,
+    settings: &Settings,
+    solver: &mut Solver,
+) -> Result<Proposal> {
+    let seen = view.as_ref().map(|view| dependences(view, solver)).transpose()?;
+    let (scop, sizes) =
+        (view.as_ref().unwrap_or(&subject.scop), Sizes::new(view.as_ref().unwrap_or(&subject.scop), &[], solver)?);
+    let (model, situation) = (
+        Model { scop, target: &settings.target, sizes: &sizes },
+        Situation::new(scop, seen.as_ref().unwrap_or(&subject.dependences)),
+    );
+    let mut search = Search::new(model, settings, solver);
+    let best = search.best(&situation)?;
+    let estimate = best.as_ref().map(|it| it.cost);
+    let order = best.map(|choice| choice.order).or_else(|| settings.always.then(|| plan::original(scop)));
+    let order = order.filter(|order| !must_fuse || joins_first_loop(&subject.scop, order)).ok_or(Refusal::NoGain)?;
+    let mut serial = Plan { rewrite: subject.rewrite.clone(), order, ..Plan::default() };
+    let (main, cost) = (search.heaviest(&situation), cost(&serial, subject, &settings.target, &sizes));
+    if std::env::var_os("HEDRA_DEBUG").is_some() {
+        eprintln!(
+            "COST before {:.3e} search {:.3} plan {:.3} compute {:.3} {:.3}",
+            before.total(),
+            estimate.unwrap_or_default().total() / before.total(),
+            cost.total() / before.total(),
+            estimate.unwrap_or_default().compute / before.compute,
+            cost.compute / before.compute
+        );
+    }
+    let mut orders = if settings.threads { search.with_threads(&serial.order, &situation)? } else { Vec::new() };
+    orders.extend((settings.always || cost.total() <= GAIN * before.total()).then(|| serial.order.clone()));
+    if !settings.always && !orders.is_empty() {
+        serial.thresholds =
+            propose::thresholds(model, &serial.order, main, cost.compute <= GAIN * before.compute, solver)?;
+    }
+    let factor = settings.target.capacities.thread_factor;
+    let for_threads =
+        serial.thresholds.first().map(|work| Threshold { least: work.least.saturating_mul(factor), ..work.clone() });
+    let plan = |order: Vec<Node>| Plan {
+        thread_threshold: for_threads.clone().filter(|_| order != serial.order),
+        order,
+        ..serial.clone()
+    };
+    Ok(Proposal { plans: orders.into_iter().map(plan).collect(), main, cost })
+}
+
+/// The first plan for which the budget is enough; each but the last gets half of what is left. A wavefront is slow on one
+/// thread, so the serial plan goes with it.
+fn versions(plans: Vec<Plan>, subject: &Rewritten, settings: &Settings, solver: &mut Solver) -> Result<Vec<Version>> {
+    let (count, mut versions) = (plans.len(), Vec::<Version>::new());
+    for (at, plan) in plans.into_iter().enumerate() {
+        let has_wavefront = |first: &Version| {
+            plan::loops(&first.plan.order).any(|looped| looped.row.values().any(|time| time.has_floor()))
+        };
+        if versions
+            .first()
+            .is_some_and(|first| !has_wavefront(first) || plan::loops(&plan.order).any(|looped| looped.has_threads()))
+        {
+            continue;
+        }
+        let (share, growing_dims) =
+            (solver.budget.remaining() / if at + 1 < count { 2 } else { 1 }, if settings.always { 2 } else { 1 });
+        match solver.limited(share, |solver| realize(plan, subject, settings, growing_dims, solver)) {
+            Err(Refusal::OutOfBudget) => {}
+            version => versions.push(version?),
+        }
+    }
+    if versions.is_empty() {
+        Err(if count == 0 { Refusal::NoGain } else { Refusal::OutOfBudget })
+    } else {
+        Ok(versions)
+    }
 }
 
 /// With `must_fuse`, only a plan that joins the first outermost loop to another is of interest.
-pub fn optimize(
-    source: &Scop,
-    settings: &Settings,
-    must_fuse: bool,
-    solver: &mut Solver,
-) -> Result<Optimized, Refusal> {
+pub fn optimize(source: &Scop, settings: &Settings, must_fuse: bool, solver: &mut Solver) -> Result<Optimized> {
     if source.depth() == 0 {
         return Err(Refusal::NoGain);
     }
-    let plain = without_copies(source);
-    let source = plain.as_ref().unwrap_or(source);
-    let mut found = dependences(source, solver)?;
-    let before = Search::new(source, settings, solver)?.original_cost(&found)?;
-    let pruned = without_dead(source, &found, solver)?;
-    if let Some(pruned) = &pruned {
-        found = dependences(pruned, solver)?;
+    let plain = Rewritten::new(source, propose::without_copies(source), solver)?;
+    let original = Plan { order: plan::original(&plain.scop), ..Plan::default() };
+    let before = cost(&original, &plain, &settings.target, &Sizes::new(&plain.scop, &[], solver)?);
+    let (mut subject, rewritings) = rewritten(plain, solver)?;
+    let (split, later_pieces) = propose::split_at_pivots(&subject, solver)?;
+    if !later_pieces.is_empty() {
+        subject = Rewritten::new(source, split, solver)?;
     }
-    let (source, pruned) = (pruned.as_ref().unwrap_or(source), pruned.is_some());
-    let private = privatize(source, &found, solver)?;
-    let privatized = private.is_some();
-    let changed = split_at_pivots(private.as_ref().unwrap_or(source), solver)?.or(private);
-    if let Some(changed) = &changed {
-        found = dependences(changed, solver)?;
-    }
-    let mut scop = changed.unwrap_or_else(|| source.clone());
-    if let Some(split) = split_off_totals(&scop, &found) {
-        (found, scop) = (dependences(&split, solver)?, split);
-    }
-
-    let (mut search, situation) = (Search::new(&scop, settings, solver)?, Situation::new(&scop, &found));
-    let (serial, after) = match search.plan(&situation)? {
-        Some(choice) if settings.always || choice.cost.total() <= GAIN * before.total() => (choice.plan, choice.cost),
-        Some(choice) if settings.threads => (choice.plan, choice.cost),
-        None if settings.always => (Plan::original(&scop), before),
-        _ => return Err(Refusal::NoGain),
-    };
-    let outermost = |statement: &usize| scop.statements[*statement].position[0];
-    let first = (0..scop.statements.len()).find(|own| scop.statements[*own].depth() > 0).map(|own| outermost(&own));
-    let joins = |part: &Plan| {
-        [true, false].iter().all(|own| part.statements().iter().any(|other| (Some(outermost(other)) == first) == *own))
-    };
-    if must_fuse && !if let Plan::Sequence(parts) = &serial { parts.iter().any(joins) } else { joins(&serial) } {
-        return Err(Refusal::NoGain);
-    }
-    let mut thresholds = search.thresholds(&situation, &serial, before, after)?;
-    // Each plan is simpler than the one before, for when that takes too long to check or to lower.
-    let mut plans = Vec::new();
-    for diamonds in [true, false].into_iter().filter(|_| settings.threads) {
-        plans.push(search.add_threads(serial.clone(), &situation, diamonds)?);
-    }
-    plans.retain(|plan| *plan != serial);
-    plans.dedup();
-    plans.extend((settings.always || after.total() <= GAIN * before.total()).then_some(serial));
-    if plans.is_empty() {
-        return Err(Refusal::NoGain);
-    }
-    if settings.always {
-        thresholds.clear();
-    } else if thresholds.iter().any(|threshold| threshold.factors.is_empty()) {
+    let view = (!later_pieces.is_empty()).then(|| propose::loops_apart(&subject.scop, &later_pieces));
+    let Proposal { plans, main, cost } = search(&subject, view, before, must_fuse, settings, solver)?;
+    if plans.iter().flat_map(|plan| &plan.thresholds).any(|threshold| threshold.factors.is_empty()) {
         return Err(Refusal::TooSmall);
     }
-    let thread_threshold =
-        thresholds.first().map(|work| Threshold { least: work.least.saturating_mul(THREAD_FACTOR), ..work.clone() });
-    let main = search.heaviest(&situation);
-
-    let (plan, program) = first_in_budget(&scop, plans, &found, settings, solver)?;
-    let optimized = Optimized {
-        scop,
-        plan,
-        program,
-        thresholds,
-        thread_threshold,
-        speedup: before.total() / after.total(),
-        main,
-        privatized,
-        pruned,
-    };
-    if settings.always || !optimized.changes().is_empty() && optimized.program.has_steady_part() {
+    let versions = versions(plans, &subject, settings, solver)?;
+    let optimized =
+        Optimized { scop: subject.scop, versions, speedup: before.total() / cost.total(), main, rewritings };
+    let has_steady_part = optimized.versions[0].program.has_loop(&[Finish::Steady, Finish::Open]);
+    if settings.always || has_steady_part && !optimized.changes().is_empty() {
         Ok(optimized)
     } else {
         Err(Refusal::NoGain)

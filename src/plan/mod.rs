@@ -1,118 +1,110 @@
-//! A plan: the order in which a SCoP's instances run, and how they are grouped into vectors and threads.
+//! A plan: every decision about how a SCoP is run. Proposers make plans, `check` proves them, and `lower` obeys them.
+//!
+//! Expressions are over parameters `p0`, ..., a statement's coordinates `i0`, ..., and the counters `c0`, ... of the
+//! plan's loops, numbered from the outermost. A constraint is an expression that must not be negative.
 
-mod legality;
+mod kernel;
+mod order;
+mod rewrite;
+mod site;
 
-pub use legality::{Violation, check};
+pub use crate::document::Mark;
+pub use kernel::{Block, Border, Home, Kernel, Pack, Span, Steady, Window};
+pub use order::{Loop, Node, Row, kernels, kernels_mut, loops, nodes, original, parts};
+pub use rewrite::{Buffer, Part, PartId, Rewrite, Rewritten};
+pub use site::{Layout, Member, Offset, Placed, Site, sites};
 
-use crate::scop::{Affine, Scop};
+use crate::presburger;
+use crate::scop::{Affine, ArrayId};
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
-/// One dimension of time: an expression in the coordinates of each statement below it.
-pub type Row = BTreeMap<usize, Affine>;
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Plan {
-    Sequence(Vec<Plan>),
-    Loop(Box<Loop>),
-    Kernel(Box<Kernel>),
-    /// The statement's instances that the loops above leave together, in the order of their coordinates.
-    Statement(usize),
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Plan {
+    /// What is computed, and in which cells it is kept.
+    pub rewrite: Rewrite,
+    /// When each instance of each part runs, on which thread and in which lane.
+    pub order: Vec<Node>,
+    /// How little memory each temporary gets.
+    #[serde(skip_serializing_if = "is_usual")]
+    pub homes: BTreeMap<ArrayId, Home>,
+    /// All must hold for the plan to be worth running.
+    #[serde(skip_serializing_if = "is_usual")]
+    pub thresholds: Vec<Threshold>,
+    /// What must hold besides for its threads to be worth starting.
+    #[serde(skip_serializing_if = "is_usual")]
+    pub thread_threshold: Option<Threshold>,
 }
 
-/// Runs its body once for each value of `floor(row / tile)`.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Loop {
-    pub row: Row,
-    pub tile: i64,
-    pub threads: bool,
-    pub body: Plan,
+/// The product of the factors must be at least `least`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Threshold {
+    pub factors: Vec<Affine>,
+    pub least: i64,
 }
 
-/// So many neighbouring values of a row, which are done together.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Block {
-    pub row: Row,
-    pub size: i64,
+/// The text form leaves out what has its default value.
+fn is_usual<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
-/// The innermost loops of a nest, run a block of instances at a time.
-///
-/// The loops over blocks are outside, and `chain` is inside them. For each point of the chain, the block's rows run
-/// in order; for each row, the statements; and each statement does `width` lanes at once. Without a chain, the loop
-/// over blocks of lanes is the innermost.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Kernel {
-    pub statements: Vec<usize>,
-    /// Unrolled, and jammed into the chain.
-    pub rows: Option<Block>,
-    /// Put in vector lanes. The size is a multiple of `width`.
-    pub lanes: Option<Block>,
-    pub width: u32,
-    pub chain: Vec<Row>,
-    /// Whether the loop over blocks of lanes is outside that over blocks of rows.
-    pub lanes_first: bool,
-    /// Whether operands that blocks share may be copied into buffers, in the order in which they are used.
-    pub pack: bool,
+fn notation() -> ron::Options {
+    use ron::extensions::Extensions;
+    ron::Options::default().with_default_extension(Extensions::IMPLICIT_SOME | Extensions::UNWRAP_VARIANT_NEWTYPES)
 }
 
-impl Kernel {
-    /// The rows that tell instances apart.
-    pub fn axes(&self) -> impl Iterator<Item = &Row> {
-        self.rows.iter().chain(&self.lanes).map(|block| &block.row).chain(&self.chain)
+impl std::fmt::Display for Plan {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let layout = ron::ser::PrettyConfig::new().indentor("  ").compact_maps(true).compact_structs(true);
+        notation().to_writer_pretty(out, self, layout).map_err(|_| std::fmt::Error)
     }
 }
 
-impl Plan {
-    pub fn sequence(mut parts: Vec<Plan>) -> Plan {
-        if parts.len() == 1 { parts.remove(0) } else { Plan::Sequence(parts) }
-    }
+impl std::str::FromStr for Plan {
+    type Err = ron::error::SpannedError;
 
-    pub fn looped(row: Row, tile: i64, body: Plan) -> Plan {
-        Plan::Loop(Box::new(Loop { row, tile, threads: false, body }))
+    fn from_str(text: &str) -> std::result::Result<Plan, Self::Err> {
+        notation().from_str(text)
     }
+}
 
-    /// The order of the source.
-    pub fn original(scop: &Scop) -> Plan {
-        fn level(scop: &Scop, statements: &[usize], depth: usize) -> Plan {
-            let key = |statement: usize| {
-                (scop.statements[statement].position[depth], scop.statements[statement].depth() > depth)
-            };
-            let part = |group: &[usize]| match key(group[0]).1 {
-                true => Plan::looped(
-                    group.iter().map(|own| (*own, Affine::dim(depth))).collect(),
-                    1,
-                    level(scop, group, depth + 1),
-                ),
-                false => Plan::sequence(group.iter().copied().map(Plan::Statement).collect()),
-            };
-            Plan::sequence(statements.chunk_by(|a, b| key(*a) == key(*b)).map(part).collect())
+/// Why a SCoP, or one plan for it, gives no code.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error("no other order that its dependences allow would be faster")]
+    NoGain,
+    #[error("it is too small to gain")]
+    TooSmall,
+    #[error("analysing the loops takes too long; split them, or raise -hedra-budget")]
+    OutOfBudget,
+    #[error("{0}")]
+    TooComplex(presburger::Error),
+    #[error("a loop has no bound")]
+    Unbounded,
+    #[error("a temporary would grow with the whole problem")]
+    TooMuchScratch,
+    #[error("a kernel's loops do not tell its instances apart")]
+    Incomplete,
+    /// The checker's verdict. For a plan of the search, it means a fault in Hedra.
+    #[error("{0}")]
+    Illegal(String),
+}
+
+impl From<presburger::Error> for Refusal {
+    fn from(error: presburger::Error) -> Refusal {
+        if error == presburger::Error::OutOfBudget { Refusal::OutOfBudget } else { Refusal::TooComplex(error) }
+    }
+}
+
+pub type Result<T, E = Refusal> = std::result::Result<T, E>;
+
+/// Refuses a plan as illegal unless a condition holds.
+macro_rules! require {
+    ($condition:expr, $($cause:tt)*) => {
+        if !$condition {
+            return Err($crate::plan::Refusal::Illegal(format!($($cause)*)));
         }
-        level(scop, &(0..scop.statements.len()).collect::<Vec<_>>(), 0)
-    }
-
-    /// Calls `visit` on this node and all below it, outer ones first.
-    pub fn visit<'p>(&'p self, visit: &mut dyn FnMut(&'p Plan)) {
-        visit(self);
-        match self {
-            Plan::Sequence(parts) => parts.iter().for_each(|part| part.visit(visit)),
-            Plan::Loop(own) => own.body.visit(visit),
-            Plan::Kernel(_) | Plan::Statement(_) => {}
-        }
-    }
-
-    pub fn statements(&self) -> Vec<usize> {
-        let mut statements = Vec::new();
-        self.visit(&mut |node| match node {
-            Plan::Kernel(kernel) => statements.extend(&kernel.statements),
-            Plan::Statement(statement) => statements.push(*statement),
-            _ => {}
-        });
-        statements
-    }
-
-    pub fn kernels(&self) -> Vec<&Kernel> {
-        let mut kernels = Vec::new();
-        self.visit(&mut |node| kernels.extend(if let Plan::Kernel(kernel) = node { Some(&**kernel) } else { None }));
-        kernels
-    }
+    };
 }
+pub(crate) use require;

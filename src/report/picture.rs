@@ -42,7 +42,7 @@ pub fn draw(document: &Document, budget: &mut Budget) -> Result<Option<(String, 
         return Ok(None);
     };
     let (depth, order) = (size(&main).0, Order::of(document, budget)?);
-    let part = order.parts.iter().position(|part| part.statement == main).unwrap_or(0);
+    let part = order.pieces.position(|piece| piece.statement == main).unwrap_or(0.into());
     let mut tiles: Vec<Affine> = Vec::new();
     for time in order.loops().iter().filter_map(|own| own.1.row.get(&part)) {
         if let Some((Var::Floor(division), 1)) = time.terms().last() {

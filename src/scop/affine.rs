@@ -4,6 +4,7 @@
 //! variables instead of living in a space. A constraint is an expression that must not be negative.
 
 use num_integer::Integer;
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 use std::fmt;
 use std::ops::{Add, Mul, Neg, Sub};
 use std::rc::Rc;
@@ -28,6 +29,11 @@ pub enum Var {
 }
 
 impl Var {
+    /// Whether it has a value inside the first `depth` loops of a plan.
+    pub fn is_known_at(&self, depth: usize) -> bool {
+        matches!(self, Var::Param(_)) || matches!(self, Var::Loop(id) if (*id as usize) < depth)
+    }
+
     /// The expressions inside it.
     fn parts(&self) -> &[Affine] {
         match self {
@@ -39,7 +45,7 @@ impl Var {
 }
 
 /// Invariant: terms are sorted by variable, and no coefficient is 0.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr)]
 pub struct Affine {
     terms: Vec<(Var, i64)>,
     constant: i64,
@@ -54,6 +60,10 @@ impl Affine {
 
     pub fn param(index: usize) -> Affine {
         Var::Param(index as u32).into()
+    }
+
+    pub fn counter(id: u32) -> Affine {
+        Var::Loop(id).into()
     }
 
     pub fn terms(&self) -> &[(Var, i64)] {
@@ -150,6 +160,10 @@ impl Affine {
         self.terms.iter().any(|(var, _)| matches!(var, Var::Floor(_)))
     }
 
+    pub fn is_known_at(&self, depth: usize) -> bool {
+        !self.any(&|var| !var.is_known_at(depth))
+    }
+
     /// Whether only parameters occur.
     pub fn is_invariant(&self) -> bool {
         !self.any(&|var| !matches!(var, Var::Param(_)))
@@ -183,6 +197,26 @@ impl Affine {
 
     pub fn replace(&self, var: &Var, value: &Affine) -> Affine {
         self.substitute(&|own| (own == var).then(|| value.clone()))
+    }
+
+    /// The expression with a value for each coordinate.
+    pub fn at(&self, coordinates: &[Affine]) -> Affine {
+        self.substitute(&|var| if let Var::Dim(dim) = var { Some(coordinates[*dim as usize].clone()) } else { None })
+    }
+
+    /// The expression without its constant.
+    pub fn linear(&self) -> Affine {
+        self - self.constant
+    }
+
+    /// The two constraints which say that the expression is one of `count` values from `least` on.
+    pub fn among(&self, least: &Affine, count: i64) -> [Affine; 2] {
+        [self - least, least + (count - 1) - self]
+    }
+
+    /// The inverse of `twin`.
+    pub fn untwinned(&self) -> Affine {
+        self.substitute(&|var| if let Var::Twin(index) = var { Some(Var::Dim(*index).into()) } else { None })
     }
 
     /// The same expression about the second instance of a pair.

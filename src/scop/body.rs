@@ -1,11 +1,17 @@
 //! What one statement instance computes: a graph of operations that ends in one store.
 
 use super::{Affine, Var};
+use serde::{Deserialize, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
-pub type ArrayId = usize;
+index_vec::define_index_type! {
+    /// An array of a SCoP.
+    pub struct ArrayId = usize;
+    DISPLAY_FORMAT = "{}";
+}
 pub type NodeId = usize;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Type {
     Int(u32),
     /// An IEEE type of 32 or 64 bits.
@@ -93,7 +99,7 @@ pub enum Op {
     Offset,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr)]
 pub struct Access {
     pub array: ArrayId,
     pub subscripts: Vec<Affine>,
@@ -106,6 +112,10 @@ impl Access {
 
     pub fn uses(&self, var: &Var) -> bool {
         self.subscripts.iter().any(|subscript| subscript.uses(var))
+    }
+
+    pub fn uses_dim(&self, dim: usize) -> bool {
+        self.uses(&Var::Dim(dim as u32))
     }
 
     pub fn is_indirect(&self) -> bool {
@@ -152,6 +162,10 @@ impl Node {
         needs
     }
 
+    pub fn read(&self) -> Option<&Access> {
+        if let Kind::Read(access) = &self.kind { Some(access) } else { None }
+    }
+
     pub fn class(&self) -> Option<Class> {
         match self.kind {
             Kind::Apply(Op::Source { class, .. }, _) => Some(class),
@@ -187,6 +201,18 @@ fn data_of(access: &Access) -> Vec<NodeId> {
     nodes
 }
 
+/// One read of a body, or its store.
+#[derive(Clone, Copy)]
+pub struct Touch<'a> {
+    /// The node that is read or stored.
+    pub node: NodeId,
+    pub access: &'a Access,
+    pub ty: Type,
+    pub writes: bool,
+    /// Whether data decides if it happens.
+    pub is_conditional: bool,
+}
+
 /// Invariant: each node comes after those that it needs. All reads happen before the store.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Body {
@@ -204,15 +230,39 @@ impl Body {
     }
 
     pub fn reads(&self) -> impl Iterator<Item = (NodeId, &Access)> {
-        self.nodes.iter().enumerate().filter_map(|(id, node)| match &node.kind {
-            Kind::Read(access) => Some((id, access)),
-            _ => None,
-        })
+        self.nodes.iter().enumerate().filter_map(|(id, node)| Some((id, node.read()?)))
     }
 
     /// The reads, and then the store.
     pub fn accesses(&self) -> impl Iterator<Item = &Access> {
         self.reads().map(|(_, access)| access).chain([&self.target])
+    }
+
+    /// The reads and then the store, each with how it is made.
+    pub fn touches(&self) -> impl Iterator<Item = Touch<'_>> {
+        let touch = |node: NodeId, access, writes, when: Option<NodeId>| Touch {
+            node,
+            access,
+            ty: self.nodes[node].ty,
+            writes,
+            is_conditional: when.is_some(),
+        };
+        let store = touch(self.value, &self.target, true, self.when);
+        self.reads().map(move |(node, access)| touch(node, access, false, self.nodes[node].when)).chain([store])
+    }
+
+    pub fn accesses_of(&self, array: ArrayId) -> impl Iterator<Item = &Access> {
+        self.accesses().filter(move |access| access.array == array)
+    }
+
+    /// The type of what is stored.
+    pub fn ty(&self) -> Type {
+        self.nodes[self.value].ty
+    }
+
+    /// Whether all its values have a vector form.
+    pub fn has_vectors(&self) -> bool {
+        self.nodes.iter().all(|node| !matches!(node.ty, Type::Other { .. }))
     }
 
     /// Whether the target is surely written, and at a known place.
@@ -279,8 +329,8 @@ impl Body {
         [self.value].into_iter().chain(self.when).chain(data_of(&self.target)).collect()
     }
 
-    /// The same statement without the nodes that it does not need.
-    pub fn pruned(&self) -> Body {
+    /// For each node, whether the store needs it.
+    pub fn needed(&self) -> Vec<bool> {
         let mut live = vec![false; self.nodes.len()];
         self.roots().into_iter().for_each(|root| live[root] = true);
         for id in (0..self.nodes.len()).rev() {
@@ -288,6 +338,12 @@ impl Body {
                 self.nodes[id].needs().into_iter().for_each(|need| live[need] = true);
             }
         }
+        live
+    }
+
+    /// The same statement without the nodes that it does not need.
+    pub fn pruned(&self) -> Body {
+        let live = self.needed();
         let place: Vec<NodeId> =
             live.iter().scan(0, |next, live| Some(std::mem::replace(next, *next + usize::from(*live)))).collect();
         let moved = |var: &Var| match var {

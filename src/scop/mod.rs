@@ -2,14 +2,24 @@
 
 mod affine;
 mod body;
+mod parse;
 mod print;
+mod relations;
 mod solver;
 
 pub use affine::{Affine, Var};
 pub use body::*;
+pub use relations::polyhedron;
 pub use solver::{Range, Solver, affine_of, all, constraints_of, row_in, with_divisions};
 
+pub use index_vec::IndexVec;
 use std::cmp::Ordering;
+
+index_vec::define_index_type! {
+    /// A statement of a SCoP.
+    pub struct StatementId = usize;
+    DISPLAY_FORMAT = "S{}";
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Storage {
@@ -48,6 +58,10 @@ impl Array {
         Array { name, element, strides: Vec::new(), storage: Storage::Temporary, alignment: 1, live_after: false }
     }
 
+    pub fn is_register(&self) -> bool {
+        matches!(self.storage, Storage::Register { .. })
+    }
+
     /// How many of the leading subscripts go through tables of pointers.
     pub fn tables(&self) -> usize {
         if let Storage::Memory { offsets, .. } = &self.storage { offsets.len() - 1 } else { 0 }
@@ -68,6 +82,25 @@ pub struct Statement {
 impl Statement {
     pub fn depth(&self) -> usize {
         self.position.len() - 1
+    }
+
+    /// The loops around it, by their places.
+    pub fn loops(&self) -> &[u32] {
+        &self.position[..self.depth()]
+    }
+
+    /// The coordinates of an instance.
+    pub fn dims(&self) -> Vec<Affine> {
+        (0..self.depth()).map(Affine::dim).collect()
+    }
+
+    pub fn innermost(&self) -> Option<Var> {
+        self.depth().checked_sub(1).map(|dim| Var::Dim(dim as u32))
+    }
+
+    /// When an instance runs.
+    pub fn time(&self) -> Vec<Affine> {
+        itertools::interleave(self.position.iter().map(|rank| i64::from(*rank).into()), self.dims()).collect()
     }
 }
 
@@ -105,9 +138,9 @@ pub struct Scop {
     pub params: Vec<String>,
     /// What is known about the parameters whenever the new code runs.
     pub context: Vec<Affine>,
-    pub arrays: Vec<Array>,
+    pub arrays: IndexVec<ArrayId, Array>,
     /// In the order of their positions.
-    pub statements: Vec<Statement>,
+    pub statements: IndexVec<StatementId, Statement>,
 }
 
 impl Scop {
@@ -116,9 +149,31 @@ impl Scop {
     }
 
     /// The statements that read or write an array, in order.
-    pub fn users(&self, array: ArrayId) -> Vec<usize> {
-        let uses = |own: &usize| self.statements[*own].body.accesses().any(|access| access.array == array);
-        (0..self.statements.len()).filter(uses).collect()
+    pub fn users(&self, array: ArrayId) -> Vec<StatementId> {
+        self.statements.indices().filter(|id| self.body(*id).accesses_of(array).next().is_some()).collect()
+    }
+
+    /// The statements that write an array, in order.
+    pub fn writers(&self, array: ArrayId) -> Vec<StatementId> {
+        self.statements.indices().filter(|id| self.body(*id).target.array == array).collect()
+    }
+
+    pub fn accesses_of(&self, array: ArrayId) -> impl Iterator<Item = &Access> {
+        self.statements.iter().flat_map(move |statement| statement.body.accesses_of(array))
+    }
+
+    /// Whether data decides where some access to an array goes.
+    pub fn is_indirect(&self, array: ArrayId) -> bool {
+        self.accesses_of(array).any(Access::is_indirect)
+    }
+
+    pub fn body(&self, statement: StatementId) -> &Body {
+        &self.statements[statement].body
+    }
+
+    /// The number of loops around both statements.
+    pub fn shared_loops(&self, first: StatementId, second: StatementId) -> usize {
+        shared_loops(&self.statements[first].position, &self.statements[second].position)
     }
 
     pub fn is_temporary(&self, array: ArrayId) -> bool {
@@ -130,7 +185,7 @@ impl Scop {
     }
 
     /// A statement's domain within the context.
-    pub fn instances(&self, statement: usize) -> Vec<Affine> {
+    pub fn instances(&self, statement: StatementId) -> Vec<Affine> {
         all(&[&self.statements[statement].domain, &self.context])
     }
 

@@ -1,6 +1,7 @@
 //! The model as text, in isl's notation.
 
 use super::{Access, Affine, Scop, Statement, Storage, Type, Var};
+use itertools::Itertools;
 use std::fmt;
 
 impl fmt::Display for Type {
@@ -12,6 +13,12 @@ impl fmt::Display for Type {
             Type::Pointer(_) => write!(out, "ptr"),
             Type::Other { bytes, .. } => write!(out, "[{bytes} x i8]"),
         }
+    }
+}
+
+impl fmt::Display for Access {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}[{}]", self.array, self.subscripts.iter().format(", "))
     }
 }
 
@@ -79,8 +86,8 @@ impl fmt::Display for Scop {
                 _ => {}
             }
         }
-        for (index, statement) in self.statements.iter().enumerate() {
-            self.write_statement(out, &format!("S{index}"), statement)?;
+        for (id, statement) in self.statements.iter_enumerated() {
+            self.write_statement(out, &id.to_string(), statement)?;
         }
         Ok(())
     }

@@ -19,7 +19,7 @@ pub struct Solver {
     pub budget: Budget,
     /// Whether a set counts as inhabited once the search for a point has taken long. That leaves a needless test in
     /// the code at worst.
-    pub is_hasty: bool,
+    is_hasty: bool,
     emptiness: FxHashMap<Vec<Affine>, bool>,
 }
 
@@ -74,10 +74,9 @@ fn definition(var: &Var) -> Vec<Affine> {
     vec![-&remainder + (division.1 - 1), remainder]
 }
 
-/// A row as an expression, given the value of each column. Huge coefficients count as too much work.
+/// A row as an expression, given the value of each column.
 pub fn affine_of(row: &Row, columns: &[Affine]) -> Result<Affine> {
-    let small =
-        |value: Option<i64>, bits: u32| value.filter(|value| value.abs() >> bits == 0).ok_or(Error::OutOfBudget);
+    let small = |value: Option<i64>, bits: u32| value.filter(|value| value.abs() >> bits == 0).ok_or(Error::TooLarge);
     let constant = Affine::from(small(row.constant().to_i64(), 52)?);
     row.terms().try_fold(constant, |sum, (column, factor)| Ok(sum + &columns[column] * small(factor.to_i64(), 28)?))
 }
@@ -99,7 +98,7 @@ pub fn constraints_of(shape: &Polyhedron, columns: &[Affine]) -> Result<Vec<Affi
 pub fn with_divisions(shape: &Polyhedron, columns: &[Affine]) -> Result<Vec<Affine>> {
     let mut columns = columns.to_vec();
     for (_, division) in shape.divisions() {
-        let denominator = division.denominator.to_i64().ok_or(Error::OutOfBudget)?;
+        let denominator = division.denominator.to_i64().ok_or(Error::TooLarge)?;
         columns.push(affine_of(&division.numerator, &columns)?.floor_div(denominator));
     }
     Ok(columns)
@@ -182,6 +181,14 @@ impl Solver {
             result
         });
         self.budget = whole;
+        result
+    }
+
+    /// Runs `work`, for which a set may count as inhabited when it is not.
+    pub fn hastily<T>(&mut self, work: impl FnOnce(&mut Solver) -> T) -> T {
+        let was_hasty = std::mem::replace(&mut self.is_hasty, true);
+        let result = work(self);
+        self.is_hasty = was_hasty;
         result
     }
 
@@ -332,6 +339,21 @@ impl Solver {
             inside.push(constraint);
         }
         Ok(pieces)
+    }
+
+    /// The points of some disjoint conjunctions that are in none of some others.
+    pub fn subtract_all(&mut self, mut pieces: Vec<Vec<Affine>>, minus: &[Vec<Affine>]) -> Result<Vec<Vec<Affine>>> {
+        for covered in minus {
+            pieces = pieces.iter().map(|piece| self.subtract(piece, covered)).collect::<Result<Vec<_>>>()?.concat();
+        }
+        Ok(pieces)
+    }
+
+    /// The first instances of some pairs, or else the second, as disjoint conjunctions.
+    pub fn instances_of(&mut self, pairs: &[Affine], are_second: bool) -> Result<Vec<Vec<Affine>>> {
+        let pieces =
+            self.project(pairs, &|var| matches!(var, Var::Param(_)) || matches!(var, Var::Twin(_)) == are_second)?;
+        Ok(pieces.iter().map(|piece| piece.iter().map(Affine::untwinned).collect()).collect())
     }
 
     /// One conjunction for the union of two, if it is convex and their own constraints describe it.

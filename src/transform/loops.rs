@@ -2,8 +2,9 @@
 
 use super::step::Change;
 use crate::document::forms::conjunctions;
-use crate::jscop::order::{Loop, Node, Order, Part};
+use crate::jscop::order::Order;
 use crate::jscop::{Document, Fault, Mark, Result};
+use crate::plan::{Loop, Node, PartId};
 use crate::presburger::Budget;
 use crate::scop::{Affine, Solver, Var};
 
@@ -14,18 +15,12 @@ fn fault<T>(cause: String) -> Result<T> {
     Err(Fault::unreadable("", cause))
 }
 
-/// The loop with another body, which has some of its parts.
-fn around(own: &Loop, body: Vec<Node>) -> Node {
-    let row = body.iter().flat_map(Node::parts).map(|part| (part, own.row[&part].clone())).collect();
-    Node::Loop(Loop { name: own.name.clone(), row, mark: own.mark, body, ..Loop::default() })
-}
-
 /// Puts a loop around each run of statements at the bottom of a body, but outside a vector loop there.
 fn sunk(own: &Loop, body: Vec<Node>) -> Vec<Node> {
     let is_bottom = |node: &Node| !matches!(node, Node::Loop(inner) if inner.mark != Some(Mark::Vector));
     let group = |nodes: &[Node]| match &nodes[0] {
-        Node::Loop(inner) if !is_bottom(&nodes[0]) => around(inner, sunk(own, inner.body.clone())),
-        _ => around(own, nodes.to_vec()),
+        Node::Loop(inner) if !is_bottom(&nodes[0]) => inner.around(sunk(own, inner.body.clone())),
+        _ => own.around(nodes.to_vec()),
     };
     body.chunk_by(|a, b| matches!((a, b), (Node::Part(_), Node::Part(_)))).map(group).collect()
 }
@@ -33,7 +28,7 @@ fn sunk(own: &Loop, body: Vec<Node>) -> Vec<Node> {
 /// One copy of a nest for each thing in its outermost body that has several.
 fn distributed(own: &Loop) -> Vec<Node> {
     let pieces = if let [Node::Loop(inner)] = &own.body[..] { distributed(inner) } else { own.body.clone() };
-    pieces.into_iter().map(|piece| around(own, vec![piece])).collect()
+    pieces.into_iter().map(|piece| own.around(vec![piece])).collect()
 }
 
 pub fn require_register_tile(order: &Order, statement: usize) -> Result<()> {
@@ -126,7 +121,7 @@ impl Editor<'_> {
         let row = own.row.iter().map(|(part, time)| (*part, time.floor_div(size))).collect();
         // Threads stay with the outer of the two.
         let mark = self.at(path).mark.take_if(|mark| *mark == Mark::Parallel);
-        Loop { name, row, mark, ..Loop::default() }
+        Loop { name, row, tile: 1, mark, body: Vec::new() }
     }
 
     /// Splits a loop into blocks, and marks the loop within a block, which may sink to the bottom.
@@ -134,7 +129,7 @@ impl Editor<'_> {
         let (blocks, own) = (self.tiles(path, size, "block"), self.at(path));
         own.mark = Some(mark);
         let body = if sinks { sunk(own, own.body.clone()) } else { vec![Node::Loop(own.clone())] };
-        self.replace(path, vec![around(&blocks, body)]);
+        self.replace(path, vec![blocks.around(body)]);
     }
 
     pub fn apply(&mut self, change: &Change, names: &[String]) -> Result<()> {
@@ -163,8 +158,8 @@ impl Editor<'_> {
                 self.at(path).row.iter_mut().for_each(|(part, time)| *time = &*time + &by[part] * *factor);
             }
             Change::Shift(amount) => {
-                let parts = self.order.parts.clone();
-                let moves = |part: usize| near.is_none_or(|statement| parts[part].statement == statement);
+                let parts = self.order.pieces.clone();
+                let moves = |part: PartId| near.is_none_or(|statement| parts[part].statement == statement);
                 self.at(path).row.iter_mut().filter(|own| moves(*own.0)).for_each(|(_, time)| *time = &*time + *amount);
             }
             Change::Tile(sizes) => {
@@ -172,7 +167,7 @@ impl Editor<'_> {
                 let tiles: Vec<Loop> =
                     paths.iter().zip(sizes).map(|(path, size)| self.tiles(path, *size, "tile")).collect();
                 let points = Node::Loop(self.at(&top).clone());
-                self.replace(&top, vec![tiles.iter().rfold(points, |body, own| around(own, vec![body]))]);
+                self.replace(&top, vec![tiles.iter().rfold(points, |body, own| own.around(vec![body]))]);
             }
             Change::Fuse => {
                 let mut next = path.clone();
@@ -212,7 +207,7 @@ impl Editor<'_> {
         let outer: Vec<Loop> = (1..path.len()).map(|depth| self.at(&path[..depth]).clone()).collect();
         let own = self.at(path).clone();
         let (first, time) = own.row.first_key_value().expect("a loop has a statement");
-        let part = &self.order.parts[*first];
+        let part = &self.order.pieces[*first];
         let mut known =
             conjunctions(&self.document.statements[part.statement].domain.simple_hull(self.budget)?, self.budget)?
                 .concat();
@@ -229,24 +224,26 @@ impl Editor<'_> {
                 if let Var::Loop(depth) = var { Some(outer[*depth as usize].row[id].clone()) } else { None }
             });
             let peeled: Affine = if count > 0 { end + (count - 1) - time } else { time - end - (count + 1) };
-            let Part { statement, condition } = self.order.parts[*id].clone();
-            self.order.parts[*id].condition.push(peeled.violated());
-            copies.insert(*id, self.order.parts.len());
-            self.order.parts.push(Part { statement, condition: [condition, vec![peeled]].concat() });
+            let mut piece = self.order.pieces[*id].clone();
+            self.order.pieces[*id].condition.push(peeled.violated());
+            piece.condition.push(peeled);
+            copies.insert(*id, self.order.pieces.push(piece));
         }
         for depth in 1..path.len() {
             let row = &mut self.at(&path[..depth]).row;
             copies.iter().for_each(|(old, new)| _ = row.insert(*new, row[old].clone()));
         }
-        fn copied(node: &Node, copies: &std::collections::BTreeMap<usize, usize>, suffix: &str) -> Node {
+        fn copied(node: &Node, copies: &std::collections::BTreeMap<PartId, PartId>, suffix: &str) -> Node {
             match node {
                 Node::Part(part) => Node::Part(copies[part]),
                 Node::Loop(own) => Node::Loop(Loop {
                     name: format!("{}_{suffix}", own.name),
                     row: own.row.iter().map(|(part, time)| (copies[part], time.clone())).collect(),
                     body: own.body.iter().map(|inner| copied(inner, copies, suffix)).collect(),
-                    ..Loop::default()
+                    tile: 1,
+                    mark: None,
                 }),
+                Node::Kernel(_) => unreachable!("a document has no kernels"),
             }
         }
         let rest = Node::Loop(own);

@@ -51,8 +51,12 @@ pub fn apply(
             if order.loops().iter().flat_map(|own| own.1.row.values()).any(|time| time.weight() > MOST_WEIGHT) {
                 return Err(Fault::unreadable("", "the schedule's coefficients would be too large"));
             }
-            if let Some(statements) = json["statements"].as_array_mut() {
-                order.write(statements, &instances(current, &notation), &notation);
+            for (statement, instance) in instances(current, &notation).iter().enumerate() {
+                let (cases, notes) = order.schedule(statement);
+                if !cases.is_empty() {
+                    json["statements"][statement]["schedule"] = notation.map(instance, "", &cases).into();
+                    json["statements"][statement]["loops"] = serde_json::json!(notes);
+                }
             }
         }
     }

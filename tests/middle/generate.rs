@@ -48,7 +48,7 @@ pub fn generate(rng: &mut Rng) -> Scop {
     let params = ["n", "m", "p", "stride", "base"].map(String::from).into();
     let context = (0..SIZES).map(|size| Affine::param(size) - 1).collect();
     let mut generator = Generator {
-        scop: Scop { params, context, arrays, statements: Vec::new() },
+        scop: Scop { params, context, arrays: arrays.into(), statements: Default::default() },
         element,
         written: rng.usize(1..4),
         oddness: [3, 10, 25][rng.usize(..3)],
@@ -59,7 +59,11 @@ pub fn generate(rng: &mut Rng) -> Scop {
         nodes: Vec::new(),
     };
     for _ in 0..rng.usize(1..3) {
-        if generator.odd() { generator.work_array() } else { generator.nest(rng.usize(2..4)) }
+        match () {
+            () if generator.odd() => generator.work_array(),
+            () if generator.chance(4) => generator.sweep_with_total(),
+            () => generator.nest(rng.usize(2..4)),
+        }
     }
     generator.scop.renumber();
     generator.scop
@@ -118,13 +122,48 @@ impl Generator {
         });
     }
 
+    /// A temporary with a cell for each trip of the loops around.
+    fn scalar(&mut self) -> Access {
+        let array = self.scop.arrays.push(Array::temporary(format!("t{}", self.scop.arrays.len()), self.element));
+        Access { array, subscripts: (0..self.depth()).map(Affine::dim).collect() }
+    }
+
+    /// Updates an array in place, and sums up what it held.
+    fn sweep_with_total(&mut self) {
+        let (total, start) = (self.scalar(), self.value(0, None));
+        self.finish(total.clone(), start, None);
+        self.looped([0.into(), Affine::param(0)], false, |this| {
+            this.looped([0.into(), Affine::param(1)], false, |this| {
+                let target = this.cell(0, false);
+                let [sum, old] = [&total, &target].map(|cell| this.push(Kind::Read(cell.clone()), None));
+                let term = this.apply(Class::Arithmetic, None, vec![old, old], this.element);
+                let sum = this.apply(Class::Arithmetic, None, vec![sum, term], this.element);
+                this.finish(total.clone(), sum, None);
+                let neighbours =
+                    [-1, 1].map(|step| this.push(Kind::Read(target.map(&|subscript| subscript + step)), None));
+                let value = this.apply(Class::Arithmetic, None, neighbours.into(), this.element);
+                this.finish(target, value, None);
+            })
+        });
+        let (value, target) = (self.push(Kind::Read(total), None), self.target());
+        self.finish(target, value, None);
+    }
+
     /// A scalar that is set, summed into, and stored.
     fn sum(&mut self) {
-        let scalar = Access { array: self.scop.arrays.len(), subscripts: (0..self.depth()).map(Affine::dim).collect() };
-        self.scop.arrays.push(Array::temporary(format!("t{}", scalar.array), self.element));
+        let scalar = self.scalar();
         let (start, bounds) = (self.value(0, None), self.bounds());
         self.finish(scalar.clone(), start, None);
-        self.looped(bounds, false, |this| this.update(scalar.clone(), None));
+        self.looped(bounds, false, |this| {
+            this.update(scalar.clone(), None);
+            // As a phi does, the next trip may take the sum from a copy.
+            if this.chance(40) {
+                let next = this.scalar();
+                this.scop.statements.last_mut().unwrap().body.target = next.clone();
+                let value = this.push(Kind::Read(next), None);
+                this.finish(scalar.clone(), value, None);
+            }
+        });
         let (total, target) = (self.push(Kind::Read(scalar), None), self.target());
         self.finish(target, total, None);
     }
@@ -132,8 +171,10 @@ impl Generator {
     /// Each trip fills the first row of an array, reads it, and may store to it once more.
     fn work_array(&mut self) {
         let rank = self.scop.arrays[0].strides.len();
-        let cell =
-            move |place: Affine| Access { array: 0, subscripts: [vec![0.into(); rank - 1], vec![place]].concat() };
+        let cell = move |place: Affine| Access {
+            array: 0.into(),
+            subscripts: [vec![0.into(); rank - 1], vec![place]].concat(),
+        };
         let (n, m) = (Affine::param(0), Affine::param(1));
         self.written = self.written.max(2);
         self.looped([0.into(), n.clone()], false, |this| {
@@ -250,7 +291,7 @@ impl Generator {
                 4 if is_read && array >= self.written.max(2) => Affine::choice(&dim - 1, &dim - 1, 0.into()),
                 5 if is_read => {
                     self.nodes.push(Node {
-                        kind: Kind::Read(Access { array: TABLE, subscripts: vec![dim] }),
+                        kind: Kind::Read(Access { array: TABLE.into(), subscripts: vec![dim] }),
                         ty: Type::Int(8),
                         when: None,
                     });
@@ -260,6 +301,6 @@ impl Generator {
                 _ => dim,
             });
         }
-        Access { array, subscripts }
+        Access { array: array.into(), subscripts }
     }
 }

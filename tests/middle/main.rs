@@ -2,16 +2,18 @@
 //! `HEDRA_FUZZ_SEEDS=FIRST..END` picks other seeds.
 
 mod generate;
+mod spoil;
 
 use fastrand::Rng;
 use generate::{PARAMS, SIZES, generate};
-use hedra::deps::dependences;
+use hedra::check::check;
 use hedra::lower::interpret::{Fault, compare};
 use hedra::lower::{Program, lower};
-use hedra::optimize::{Optimized, Refusal, Settings, Target, optimize};
-use hedra::plan::{Plan, Row, check};
+use hedra::optimize::{Optimized, Settings, Target, Version, optimize};
+use hedra::plan::{self, Plan, Refusal, Rewrite, Rewritten};
 use hedra::presburger::Budget;
 use hedra::scop::{Scop, Solver};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 fn seeds(in_ci: Range<u64>) -> Range<u64> {
@@ -60,71 +62,75 @@ impl Case {
         })
     }
 
-    fn require_the_same(&mut self, scop: &Scop, program: &Program) {
+    fn require_the_same(&mut self, Version { plan, program }: &Version) {
         if let Some((params, fault)) = self.fault(program) {
-            panic!("seed {}, at {:?}: {fault}\n{}{}", self.seed, &params[..SIZES], self.scop, program.show(scop));
+            let (scop, code) = (&self.scop, program.show(&self.scop));
+            panic!("seed {}, at {:?}: {fault}\n{scop}{plan}\n{code}", self.seed, &params[..SIZES]);
         }
     }
 }
 
-#[test]
-fn proposed_plans_compute_the_same() {
-    let (seeds, mut programs) = (seeds(0..300), Vec::new());
-    for mut case in seeds.clone().map(Case::new) {
-        let Some(optimized) = case.optimized() else { continue };
-        case.require_the_same(&optimized.scop, &optimized.program);
-        programs.push((optimized.program.packed > 0, optimized.program.uses_threads()));
-    }
-    let count = seeds.count();
-    let [packing, threaded] =
-        [programs.iter().filter(|kind| kind.0).count(), programs.iter().filter(|kind| kind.1).count()];
-    println!("{count} SCoPs, {} with a plan, {packing} with packing, {threaded} with threads", programs.len());
-    assert!(
-        count < 100 || programs.len() > count * 3 / 4 && packing > 0 && threaded > 0,
-        "too few plans test anything"
-    );
+/// The code of a plan just as it is.
+fn lowered(source: &Scop, plan: Plan) -> Result<Version, Refusal> {
+    let (subject, solver) = (Rewritten::new(source, plan.rewrite.clone(), &mut solver())?, &mut solver());
+    Ok(Version { program: lower(&check(&subject, &plan, solver)?, solver)?, plan })
 }
 
-/// Changes one decision, with no regard for dependences.
-fn spoil(plan: &mut Plan, rng: &mut Rng) {
-    let reverse = |row: &mut Row| row.values_mut().for_each(|time| *time = -&*time);
-    match plan {
-        Plan::Sequence(parts) if rng.bool() => parts.rotate_left(1),
-        Plan::Sequence(parts) => rng.choice(parts.iter_mut()).into_iter().for_each(|part| spoil(part, rng)),
-        Plan::Loop(looped) => match (rng.u32(..6), &mut looped.body) {
-            (0, _) => reverse(&mut looped.row),
-            (1, _) => looped.threads = true,
-            (2, Plan::Loop(inner)) => std::mem::swap(&mut looped.row, &mut inner.row),
-            (_, body) => spoil(body, rng),
-        },
-        Plan::Kernel(kernel) => match (rng.u32(..3), kernel.lanes.as_mut(), kernel.chain.first_mut()) {
-            (0, Some(lanes), Some(row)) => std::mem::swap(&mut lanes.row, row),
-            (1, _, Some(row)) => reverse(row),
-            (1, Some(lanes), None) => reverse(&mut lanes.row),
-            _ => kernel.statements.reverse(),
-        },
-        Plan::Statement(_) => {}
+/// Which of the riskier decisions a plan has.
+fn features(plan: &Plan) -> Vec<&'static str> {
+    let (parts, kernels) = (&plan.rewrite.parts, || plan::kernels(&plan.order));
+    let features = [
+        ("a plan", true),
+        ("threads", plan::loops(&plan.order).any(|looped| looped.has_threads())),
+        ("packs", kernels().any(|kernel| !kernel.packs.is_empty())),
+        ("held cells", kernels().any(|kernel| !kernel.border.held.is_empty())),
+        ("contraction", !plan.homes.is_empty()),
+        ("privatization", parts.iter().any(|part| part.turn > 0)),
+        ("a copy less", parts.iter().any(|part| part.target.is_some()) && plan.rewrite.buffers.is_empty()),
+        ("terms ahead", parts.iter().any(|part| part.value.is_some())),
+        ("fewer instances", parts.iter().any(|part| part.domain.is_some() && part.turn == 0)),
+    ];
+    features.into_iter().filter(|(_, is_there)| *is_there).map(|(name, _)| name).collect()
+}
+
+#[test]
+fn proposed_plans_compute_the_same_and_parse_as_they_print() {
+    let (seeds, mut counts) = (seeds(0..400), BTreeMap::new());
+    for mut case in seeds.clone().map(Case::new) {
+        for version in case.optimized().iter().flat_map(|optimized| &optimized.versions) {
+            case.require_the_same(version);
+            assert_eq!(version.plan.to_string().parse::<Plan>().as_ref(), Ok(&version.plan), "seed {}", case.seed);
+            features(&version.plan).into_iter().for_each(|name| *counts.entry(name).or_insert(0) += 1);
+        }
     }
+    let count = seeds.count();
+    println!("{count} SCoPs, with {counts:?}");
+    assert!(count < 100 || counts["a plan"] > count * 3 / 4 && counts.len() == 9, "too few plans test anything");
 }
 
 #[test]
 fn spoilt_plans_are_refused_or_compute_the_same() {
-    let (seeds, mut refused, mut accepted) = (seeds(1000..1200), 0, 0);
+    let (seeds, mut verdicts) = (seeds(1000..1250), BTreeMap::new());
     for mut case in seeds.clone().map(Case::new) {
-        case.settings.threads = false;
-        let Some(Optimized { scop, plan: good, .. }) = case.optimized() else { continue };
-        let (mut plan, solver) = (good.clone(), &mut solver());
-        spoil(&mut plan, &mut case.rng);
-        let Some(found) = dependences(&scop, solver).ok().filter(|_| plan != good) else { continue };
-        let Ok(violation) = check(&scop, &plan, &found, solver) else { continue };
-        refused += usize::from(violation.is_some());
-        if let (None, Ok(program)) = (violation, lower(&scop, &plan, &found, case.settings.limits(), solver)) {
-            case.require_the_same(&scop, &program);
-            accepted += 1;
+        let Some(Optimized { scop, versions, .. }) = case.optimized() else { continue };
+        for (name, spoil) in spoil::WAYS {
+            let mut plan = versions[0].plan.clone();
+            spoil(&mut plan, &scop, &mut case.rng);
+            let [refused, accepted] = verdicts.entry(name).or_insert([0, 0]);
+            match (plan != versions[0].plan).then(|| lowered(&case.scop, plan)) {
+                Some(Ok(version)) => {
+                    case.require_the_same(&version);
+                    *accepted += 1;
+                }
+                Some(Err(Refusal::Illegal(_))) => *refused += 1,
+                _ => {}
+            }
         }
     }
-    println!("{refused} spoilt plans are refused, and {accepted} are right");
-    assert!(seeds.count() < 100 || refused > 10 && accepted > 10, "too few plans test anything");
+    println!("refused and accepted: {verdicts:?}");
+    let accepted: usize = verdicts.values().map(|[_, accepted]| accepted).sum();
+    let is_enough = verdicts.values().all(|[refused, _]| *refused > 0) && accepted > 10;
+    assert!(seeds.count() < 100 || is_enough, "too few plans test anything");
 }
 
 #[test]
@@ -132,7 +138,8 @@ fn the_interpreter_sees_a_statement_that_is_left_out() {
     let mut case = Case::new(0);
     let mut shorter = case.scop.clone();
     shorter.statements.pop();
-    let found = dependences(&shorter, &mut solver()).unwrap();
-    let program = lower(&shorter, &Plan::original(&shorter), &found, case.settings.limits(), &mut solver()).unwrap();
-    assert!(matches!(case.fault(&program), Some((_, Fault::Differs(_)))));
+    let plan = Plan { rewrite: Rewrite::nothing(&shorter), order: plan::original(&shorter), ..Plan::default() };
+    let subject = Rewritten::new(&shorter, plan.rewrite.clone(), &mut solver()).unwrap();
+    let version = hedra::optimize::realize(plan, &subject, &case.settings, 2, &mut solver()).unwrap();
+    assert!(matches!(case.fault(&version.program), Some((_, Fault::Differs(_)))));
 }

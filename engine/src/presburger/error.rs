@@ -7,6 +7,9 @@ pub enum Error {
     /// The work limit was reached. This is neither "empty" nor "legal".
     #[error("the work budget ran out")]
     OutOfBudget,
+    /// A coefficient does not fit in the machine words that the caller keeps it in.
+    #[error("a coefficient is too large")]
+    TooLarge,
     /// The operands live in spaces that do not fit together.
     #[error("expected the space {expected}, found {found}")]
     SpaceMismatch {

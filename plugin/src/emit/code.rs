@@ -2,7 +2,7 @@
 
 use super::Job;
 use crate::ir::{Builder, Function, Scopes, Slot, Ty, Value};
-use hedra::lower::{Bound, Code, Finish, For};
+use hedra::lower::{Bound, Code, Finish, For, Program};
 use hedra::scop::{Affine, ArrayId, Storage, Type, Var};
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
@@ -25,7 +25,7 @@ pub struct Env {
     /// By handle.
     pub inputs: BTreeMap<u32, Value>,
     pub vars: BTreeMap<u32, Value>,
-    pub buffers: BTreeMap<usize, Home>,
+    pub buffers: BTreeMap<ArrayId, Home>,
     /// Where the threads' own scratch memory starts, and how much each has.
     pub private: Option<(Value, Value)>,
     pub results: Value,
@@ -55,11 +55,12 @@ type Visitor<'a> = &'a dyn Fn(Value, Type);
 pub struct Coder<'a> {
     pub builder: &'a Builder,
     pub job: &'a Job<'a>,
+    pub program: &'a Program,
     pub scopes: &'a Scopes,
     /// Every function made so far, so that all can be taken back.
     pub made: &'a RefCell<Vec<Function>>,
     pub env: Env,
-    pub registers: HashMap<usize, Slot>,
+    pub registers: HashMap<ArrayId, Slot>,
     /// If there is one, statements do nothing but show it the address and the type of their store.
     pub visitor: Option<Visitor<'a>>,
 }
@@ -124,7 +125,7 @@ impl Coder<'_> {
 
     /// Where a register is kept until LLVM promotes it, and its type.
     pub fn register(&mut self, id: ArrayId) -> (Slot, Ty) {
-        let (builder, array) = (self.builder, &self.job.program.arrays[id]);
+        let (builder, array) = (self.builder, &self.program.arrays[id]);
         let Storage::Register { lanes } = array.storage else { unreachable!("{} is no register", array.name) };
         let ty = self.job.lifted.handles.llvm_type(array.element, builder.module).vector(lanes);
         (*self.registers.entry(id).or_insert_with(|| builder.slot(ty)), ty)

@@ -8,7 +8,7 @@ use super::lanes::{Lanes, Vectorizer};
 use crate::ir::{Opcode, Predicate, Value};
 use crate::lift::{Harmless, harmless_operand, is_square_root};
 use hedra::lower::Code;
-use hedra::scop::{Class, Kind, Node, NodeId, Op, Storage, Type};
+use hedra::scop::{Class, Kind, Node, NodeId, Op, Type};
 
 const NARROWEST_REGISTER_BITS: u32 = 128;
 
@@ -21,7 +21,7 @@ impl Coder<'_> {
     pub fn keep_behind_branch(&self, code: &Code) {
         let Code::Run(run) = code else { return };
         let is_real = |node: &Node| node.class().is_some() && matches!(node.ty, Type::Float(_) | Type::Other { .. });
-        let in_register = matches!(self.job.program.arrays[run.body.target.array].storage, Storage::Register { .. });
+        let in_register = self.program.arrays[run.body.target.array].is_register();
         if in_register && run.body.nodes.iter().any(is_real) {
             self.builder.intrinsic("llvm.sideeffect", &[], &[]);
         }
@@ -46,7 +46,7 @@ impl Vectorizer<'_, '_> {
     /// Whether a node is known not to be a signalling NaN in those lanes: it is shared, or is a sum in a register.
     fn is_tame(&self, id: NodeId) -> bool {
         let body = &self.run.body;
-        let in_register = matches!(self.coder.job.program.arrays[body.target.array].storage, Storage::Register { .. });
+        let in_register = self.coder.program.arrays[body.target.array].is_register();
         let is_own_sum = in_register && matches!(&body.nodes[id].kind, Kind::Read(access) if *access == body.target);
         is_own_sum || matches!(self.values[id], Lanes::Same(_))
     }

@@ -22,7 +22,7 @@ const SPARE: &str = "hedra.spare";
 
 impl Vectorizer<'_, '_> {
     fn spread(&self, access: &Access, ty: Type, stores: bool) -> Spread {
-        let tables = self.coder.job.program.arrays[access.array].tables();
+        let tables = self.coder.program.arrays[access.array].tables();
         let each = access.subscripts.iter().zip(self.coder.strides(access.array)).enumerate();
         let step = each.map(|(at, (subscript, stride))| match self.slope(subscript)? {
             0 => Some(0),
@@ -52,8 +52,8 @@ impl Vectorizer<'_, '_> {
 
     /// The address in one lane. Tables of pointers are read only if `condition` holds.
     pub fn address(&mut self, access: &Access, lane: u32, condition: Option<Value>) -> Value {
-        let (builder, job) = (self.builder, self.coder.job);
-        let array = &job.program.arrays[access.array];
+        let builder = self.builder;
+        let array = &self.coder.program.arrays[access.array];
         let (mut pointer, offsets) = match &array.storage {
             Storage::Memory { base, offsets } => (self.coder.env.bases[base], &offsets[..]),
             Storage::Result(slot) => {
@@ -82,14 +82,14 @@ impl Vectorizer<'_, '_> {
                 .offset(pointer, builder.mul(self.in_lane(&(placed - fixed.map_or(0, |own| own.1)), lane), stride));
             if at < array.tables() {
                 pointer = builder.load(builder.module.pointer(), self.or_spare(pointer, condition), 1);
-                self.coder.scopes.tag(pointer, job.program.arrays.len());
+                self.coder.scopes.tag(pointer, self.coder.program.arrays.len());
             }
         }
         builder.offset(pointer, builder.index(constant))
     }
 
     fn alignment(&self, access: &Access) -> u32 {
-        let array = &self.coder.job.program.arrays[access.array];
+        let array = &self.coder.program.arrays[access.array];
         let natural = 1 << array.element.bytes().trailing_zeros().min(3);
         if matches!(array.storage, Storage::Memory { .. }) { array.alignment.min(natural) } else { natural }
     }
@@ -100,7 +100,7 @@ impl Vectorizer<'_, '_> {
     }
 
     pub fn register(&mut self, access: &Access) -> Option<(Slot, u32)> {
-        let array = &self.coder.job.program.arrays[access.array];
+        let array = &self.coder.program.arrays[access.array];
         let Storage::Register { lanes } = array.storage else { return None };
         Some((self.coder.register(access.array).0, lanes))
     }
@@ -121,7 +121,7 @@ impl Vectorizer<'_, '_> {
     }
 
     fn tagged(&self, instruction: Value, access: &Access) -> Value {
-        self.coder.scopes.tag(instruction, access.array);
+        self.coder.scopes.tag(instruction, access.array.index());
         instruction
     }
 

@@ -27,7 +27,8 @@ use crate::ir::{Block, Builder, Function, Host, Ty, Value};
 use crate::lift::{Check, LARGEST_VALUE, Lifted, Step, polynomial};
 use code::{Coder, Env};
 use hedra::lower::{Bound, Code, Finish, Program};
-use hedra::optimize::{Target, Threshold};
+use hedra::optimize::{Target, Version};
+use hedra::plan::Threshold;
 use hedra::scop::{Affine, Kind};
 use invariants::Invariants;
 use stats::{Outcome, Stats};
@@ -47,9 +48,8 @@ pub struct Job<'a> {
     pub host: Host,
     pub parent: Function,
     pub lifted: &'a Lifted,
-    pub program: &'a Program,
-    pub thresholds: &'a [Threshold],
-    pub thread_threshold: Option<&'a Threshold>,
+    /// They share one guard, which tests the thresholds of the last. Of the others, the first that is worth it runs.
+    pub versions: &'a [Version],
     pub target: Target,
     pub name: String,
     pub line: u32,
@@ -77,6 +77,28 @@ impl Drop for Draft {
     }
 }
 
+/// The blocks in which the new function leaves the work to the original, by the reason.
+struct Exits {
+    function: Function,
+    line: u32,
+    stats: Option<Stats>,
+    blocks: HashMap<String, Block>,
+}
+
+impl Exits {
+    fn to(&mut self, outcome: Outcome, reason: String) -> Block {
+        *self.blocks.entry(if self.stats.is_some() { reason.clone() } else { String::new() }).or_insert_with(|| {
+            let leave = Builder::at(self.function, self.function.add_block("refuse"), self.line);
+            if let Some(stats) = self.stats {
+                stats.count(&leave, outcome);
+                matches!(outcome, Outcome::Failed).then(|| stats.blame(&leave, &reason));
+            }
+            leave.finish(Some(leave.truth(false)));
+            leave.here()
+        })
+    }
+}
+
 fn weight(bound: &Bound) -> i64 {
     match bound {
         Bound::Affine(expression) => expression.weight(),
@@ -92,6 +114,15 @@ fn is_scalar(ty: Ty) -> bool {
 }
 
 impl Job<'_> {
+    pub fn programs(&self) -> impl Iterator<Item = &Program> {
+        self.versions.iter().map(|version| &version.program)
+    }
+
+    /// What must hold for any version to be worth running.
+    fn thresholds(&self) -> &[Threshold] {
+        self.versions.last().map_or(&[], |version| &version.plan.thresholds)
+    }
+
     fn new_function(&self, name: &str, signature: Ty) -> Function {
         let function = self.parent.module().define(name, signature);
         attributes::inherit(function, self.parent);
@@ -99,13 +130,10 @@ impl Job<'_> {
         ["noinline", "nounwind"].into_iter().for_each(|flag| function.add_flag(flag));
         function.set(DONE, "");
         function.set(REPLACED, "");
-        let mut finishes = Vec::new();
-        self.program
-            .code
-            .visit(&mut |code| finishes.extend(if let Code::For(own) = code { Some(own.finish) } else { None }));
+        let has = |finish: Finish| self.programs().any(|program| program.has_loop(&[finish]));
         let has_fold = || self.lifted.scop.statements.iter().any(|own| own.body.reduction().is_some());
         // This keeps LLVM's vectorizers away, which would turn interleaved rows into slow gathers.
-        if finishes.contains(&Finish::Steady) && !(finishes.contains(&Finish::Open) && has_fold()) {
+        if has(Finish::Steady) && !(has(Finish::Open) && has_fold()) {
             function.add_flag("noimplicitfloat");
         }
         function.set("min-legal-vector-width", &(8 * self.target.vector_bytes).to_string());
@@ -127,14 +155,14 @@ impl Job<'_> {
     /// Whether the code calls the allocator.
     pub fn needs_heap(&self) -> bool {
         self.verify.is_some()
-            || scratch::needs_heap(&self.program.arrays)
+            || self.programs().any(scratch::needs_heap)
             || self.lifted.guard.iter().any(|step| matches!(step, Step::Apart(_)))
     }
 
     /// Whether no bound or test of the code can overflow, given what the guard checks of the parameters.
     pub fn fits_in_words(&self) -> bool {
         let mut most = 0;
-        self.program.code.visit(&mut |code| {
+        let mut weigh = |code: &Code| {
             most = most.max(match code {
                 Code::For(own) => weight(&own.first).max(weight(&own.last)),
                 Code::Let(_, value) => weight(value),
@@ -142,7 +170,8 @@ impl Job<'_> {
                 Code::Run(run) => run.mask.iter().map(Affine::weight).max().unwrap_or(0),
                 Code::Sequence(_) | Code::Forget(_) | Code::Transpose(_) => 0,
             });
-        });
+        };
+        self.programs().for_each(|program| program.code.visit(&mut weigh));
         most <= code::MOST_WEIGHT
     }
 
@@ -219,95 +248,115 @@ impl Job<'_> {
         Some(draft)
     }
 
-    fn build(&self, function: Function, draft: &Draft) {
-        let (lifted, builder) = (self.lifted, Builder::at(function, function.add_block("entry"), self.line));
-        let mut exits: HashMap<String, Block> = HashMap::new();
-        let mut exit = |outcome: Outcome, reason: String| {
-            *exits.entry(if self.stats { reason.clone() } else { String::new() }).or_insert_with(|| {
-                let leave = Builder::at(function, function.add_block("refuse"), self.line);
-                if let Some(stats) = draft.stats {
-                    stats.count(&leave, outcome);
-                    matches!(outcome, Outcome::Failed).then(|| stats.blame(&leave, &reason));
-                }
-                leave.finish(Some(leave.truth(false)));
-                leave.here()
-            })
-        };
-        let arguments = function.arguments();
-        let received = |(input, argument): (&Value, &Value)| {
-            (*input, if is_scalar(input.ty()) { *argument } else { builder.load(input.ty(), *argument, 1) })
-        };
-        let inputs: HashMap<Value, Value> = draft.inputs.iter().zip(&arguments).map(received).collect();
-        let mut invariants = Invariants::new(&builder, &lifted.atoms, &inputs, true);
+    /// Goes on if the guard passes.
+    fn guard(&self, builder: &Builder, invariants: &mut Invariants, exits: &mut Exits) {
+        let Lifted { guard, scop, .. } = self.lifted;
         // Sizes are tested as soon as they are known, and always before the steps that walk tables.
-        let last_load = lifted.guard.iter().rposition(|step| matches!(step, Step::Load(_)));
-        for at in std::iter::once(None).chain((0..lifted.guard.len()).map(Some)) {
+        let last_load = guard.iter().rposition(|step| matches!(step, Step::Load(_)));
+        for at in std::iter::once(None).chain((0..guard.len()).map(Some)) {
             if let Some(at) = at {
-                guard::emit_step(&builder, &mut invariants, &lifted.guard[at], &mut |check| {
-                    exit(Outcome::Failed, check.failure(&lifted.scop))
+                guard::emit_step(builder, invariants, &guard[at], &mut |check| {
+                    exits.to(Outcome::Failed, check.failure(scop))
                 });
             }
             for threshold in
-                self.thresholds.iter().filter(|own| at == if self.is_known_at_entry(own) { None } else { last_load })
+                self.thresholds().iter().filter(|it| at == if self.is_known_at_entry(it) { None } else { last_load })
             {
-                let large = self.meets(&builder, &mut invariants, threshold);
-                builder.require(builder.and(invariants.all_exact(), large), exit(Outcome::TooSmall, String::new()));
+                let large = self.meets(builder, invariants, threshold);
+                builder.require(builder.and(invariants.all_exact(), large), exits.to(Outcome::TooSmall, String::new()));
             }
         }
-        let pointers = lifted
-            .params
-            .iter()
-            .zip(0..)
-            .filter_map(|(param, at)| Some((at, param.as_atom().filter(|atom| atom.is_pointer())?)));
-        let input = |handle: u32| lifted.handles.values[handle as usize];
-        let enough = self
-            .thread_threshold
-            .map_or(builder.truth(true), |threshold| self.meets(&builder, &mut invariants, threshold));
-        let env = Env {
+    }
+
+    /// The values that every version starts with, on one thread.
+    fn env(
+        &self,
+        builder: &Builder,
+        invariants: &mut Invariants,
+        inputs: &HashMap<Value, Value>,
+        results: Value,
+    ) -> Env {
+        let params = self.lifted.params.iter().zip(0..);
+        let pointers = params.filter_map(|(param, at)| Some((at, param.as_atom().filter(|atom| atom.is_pointer())?)));
+        let input = |handle: u32| self.lifted.handles.values[handle as usize];
+        let received = |handle: u32| (handle, inputs.get(&input(handle)).copied().unwrap_or(input(handle)));
+        Env {
             bases: pointers.map(|(at, atom)| (at, invariants.raw(atom))).collect(),
-            params: lifted.params.iter().map(|param| invariants.value(param)).collect(),
-            inputs: self
-                .handles_in_use()
-                .into_iter()
-                .map(|own| (own, inputs.get(&input(own)).copied().unwrap_or(input(own))))
-                .collect(),
+            params: self.lifted.params.iter().map(|param| invariants.value(param)).collect(),
+            inputs: self.handles_in_use().into_iter().map(received).collect(),
             vars: Default::default(),
             buffers: Default::default(),
             private: None,
-            results: arguments[draft.inputs.len()],
-            threads: if self.program.uses_threads() {
-                threads::thread_count(&builder, enough)
-            } else {
-                builder.index(1)
-            },
-        };
-        builder.require(invariants.all_exact(), exit(Outcome::Failed, Check::NoWrap.failure(&lifted.scop)));
+            results,
+            threads: builder.index(1),
+        }
+    }
 
+    /// The threads that a version gets, and whether it is then worth running in place of a later one.
+    fn weigh(&self, builder: &Builder, invariants: &mut Invariants, Version { plan, program }: &Version) -> [Value; 2] {
+        let mut all_met = |thresholds: &mut dyn Iterator<Item = &Threshold>| {
+            thresholds.fold(builder.truth(true), |all, threshold| {
+                builder.and(all, self.meets(builder, invariants, threshold))
+            })
+        };
+        let is_large = all_met(&mut plan.thresholds.iter().filter(|threshold| !self.thresholds().contains(threshold)));
+        if !program.uses_threads() {
+            return [builder.index(1), is_large];
+        }
+        let threads = threads::thread_count(builder, all_met(&mut plan.thread_threshold.iter()));
+        [threads, builder.and(is_large, builder.at_most(builder.index(2), threads))]
+    }
+
+    /// Runs one version, and returns from the function.
+    fn run(&self, builder: &Builder, program: &Program, env: Env, draft: &Draft, no_memory: Block) {
         // The tables of row pointers get the last scope.
-        let scopes = builder.module.scopes(self.program.arrays.len() + 1);
+        let scopes = &builder.module.scopes(program.arrays.len() + 1);
         let mut coder = Coder {
-            builder: &builder,
+            builder,
             job: self,
-            scopes: &scopes,
+            program,
+            scopes,
             made: &draft.functions,
             env,
             registers: HashMap::new(),
             visitor: None,
         };
-        self.program.prelude.iter().for_each(|(var, value)| coder.code(&Code::Let(*var, value.clone())));
-        let no_memory = exit(Outcome::Failed, "no memory for buffers".into());
+        program.prelude.iter().for_each(|definition| coder.code(definition));
         let memory = coder.allocate(no_memory);
         let log = self.verify.as_ref().map(|cells| {
-            let give_up = Builder::at(function, function.add_block("release"), self.line);
+            let give_up = Builder::at(builder.function, builder.function.add_block("release"), self.line);
             memory.iter().for_each(|memory| runtime::release(&give_up, *memory));
             give_up.jump(no_memory);
             coder.open_log(cells, give_up.here())
         });
-        coder.code(&self.program.code);
+        coder.code(&program.code);
         log.into_iter().for_each(|log| coder.undo(log));
-        memory.into_iter().for_each(|memory| runtime::release(&builder, memory));
-        draft.stats.iter().for_each(|stats| stats.count(&builder, Outcome::Optimized));
+        memory.into_iter().for_each(|memory| runtime::release(builder, memory));
+        draft.stats.iter().for_each(|stats| stats.count(builder, Outcome::Optimized));
         builder.finish(Some(builder.truth(log.is_none())));
+    }
+
+    fn build(&self, function: Function, draft: &Draft) {
+        let (builder, arguments) =
+            (&Builder::at(function, function.add_block("entry"), self.line), function.arguments());
+        let received = |(input, argument): (&Value, &Value)| {
+            (*input, if is_scalar(input.ty()) { *argument } else { builder.load(input.ty(), *argument, 1) })
+        };
+        let inputs: HashMap<Value, Value> = draft.inputs.iter().zip(&arguments).map(received).collect();
+        let invariants = &mut Invariants::new(builder, &self.lifted.atoms, &inputs, true);
+        let exits = &mut Exits { function, line: self.line, stats: draft.stats, blocks: HashMap::new() };
+        self.guard(builder, invariants, exits);
+        let env = self.env(builder, invariants, &inputs, arguments[draft.inputs.len()]);
+        let weighed: Vec<[Value; 2]> =
+            self.versions.iter().map(|version| self.weigh(builder, invariants, version)).collect();
+        builder.require(invariants.all_exact(), exits.to(Outcome::Failed, Check::NoWrap.failure(&self.lifted.scop)));
+        let no_memory = exits.to(Outcome::Failed, "no memory for buffers".into());
+        for (at, (program, [threads, is_worth])) in self.programs().zip(weighed).enumerate() {
+            let later = (at + 1 < self.versions.len()).then(|| function.add_block("version"));
+            later.iter().for_each(|later| builder.require(is_worth, *later));
+            self.run(builder, program, Env { threads, ..env.clone() }, draft, no_memory);
+            later.iter().for_each(|later| builder.go_to(*later));
+        }
     }
 
     /// Puts `if (large enough && NAME.hedra.N(...)) skip the region` before the region.
@@ -335,7 +384,7 @@ impl Job<'_> {
             self.check(&end, results, functions[functions.len() - 1]);
             end.jump(joined);
         }
-        if let Some(threshold) = self.thresholds.first().filter(|own| self.is_known_at_entry(own)) {
+        if let Some(threshold) = self.thresholds().first().filter(|own| self.is_known_at_entry(own)) {
             let inputs = draft.inputs.iter().map(|input| (*input, *input)).collect();
             let large = self.meets(&builder, &mut Invariants::new(&builder, &lifted.atoms, &inputs, false), threshold);
             let small = Builder::at(self.parent, self.parent.add_block("hedra.small"), self.line);
@@ -362,7 +411,7 @@ impl Job<'_> {
         draft.stats.iter().for_each(|stats| stats.printer(self).run_at_exit());
         self.parent.set(DONE, "");
         let finds_errno = lifted.guard.iter().any(|step| step.check() == Some(Check::Errno));
-        if self.needs_heap() || self.program.uses_threads() || self.stats || finds_errno {
+        if self.needs_heap() || self.programs().any(Program::uses_threads) || self.stats || finds_errno {
             self.parent.forget_inferences();
         }
         self.host.forget(self.parent);

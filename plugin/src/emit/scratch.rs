@@ -3,7 +3,8 @@
 use super::code::{Coder, Home};
 use super::runtime;
 use crate::ir::{Block, Opcode, Value};
-use hedra::scop::{Affine, Array, Storage};
+use hedra::lower::Program;
+use hedra::scop::{Affine, Array, ArrayId, Storage};
 
 /// Larger buffers come from the heap, since threads may have small stacks.
 const STACK_BYTES: i64 = 512;
@@ -19,8 +20,8 @@ fn stack_bytes(array: &Array) -> Option<i64> {
     (bytes <= STACK_BYTES).then_some(bytes)
 }
 
-pub fn needs_heap(arrays: &[Array]) -> bool {
-    arrays.iter().any(|array| matches!(array.storage, Storage::Scratch { .. }) && stack_bytes(array).is_none())
+pub fn needs_heap(program: &Program) -> bool {
+    program.arrays.iter().any(|array| matches!(array.storage, Storage::Scratch { .. }) && stack_bytes(array).is_none())
 }
 
 impl Coder<'_> {
@@ -32,7 +33,7 @@ impl Coder<'_> {
             |bytes: Value| builder.and(builder.add(bytes, builder.index(ALIGNMENT - 1)), builder.index(-ALIGNMENT));
         let mut ends = [builder.index(0); 2];
         let mut fits = builder.truth(true);
-        for (id, array) in self.job.program.arrays.iter().enumerate() {
+        for (id, array) in self.program.arrays.iter_enumerated() {
             let Storage::Scratch { elements, per_thread } = &array.storage else { continue };
             let (mut bytes, mut strides) = (builder.index(array.element.bytes()), Vec::new());
             for count in elements.iter().rev() {
@@ -49,7 +50,7 @@ impl Coder<'_> {
                 *end = builder.add(*end, round(bytes));
             }
         }
-        let memory = needs_heap(&self.job.program.arrays).then(|| {
+        let memory = needs_heap(self.program).then(|| {
             let total =
                 builder.add(builder.add(ends[0], builder.mul(ends[1], self.env.threads)), builder.index(ALIGNMENT));
             builder.require(builder.and(fits, builder.at_most(total, most)), refuse);
@@ -71,7 +72,7 @@ impl Coder<'_> {
     /// Gives an address to the buffers that are shared, or to those of this thread.
     pub fn place_buffers(&mut self, private: bool, block: Option<Value>) {
         for (id, home) in &mut self.env.buffers {
-            let array = &self.job.program.arrays[*id];
+            let array = &self.program.arrays[*id];
             if matches!(array.storage, Storage::Scratch { per_thread, .. } if per_thread == private) {
                 let on_stack = stack_bytes(array).map(|bytes| self.builder.buffer(bytes as u64));
                 home.start = on_stack.or_else(|| block.map(|block| self.builder.offset(block, home.offset)));
@@ -80,10 +81,10 @@ impl Coder<'_> {
     }
 
     /// The stride in bytes of each of an array's subscripts.
-    pub fn strides(&self, array: usize) -> Vec<Value> {
+    pub fn strides(&self, array: ArrayId) -> Vec<Value> {
         match self.env.buffers.get(&array) {
             Some(home) => home.strides.clone(),
-            None => self.job.program.arrays[array].strides.iter().map(|stride: &Affine| self.affine(stride)).collect(),
+            None => self.program.arrays[array].strides.iter().map(|stride: &Affine| self.affine(stride)).collect(),
         }
     }
 }

@@ -4,7 +4,7 @@ use super::code::Coder;
 use super::lanes::{Lanes, Vectorizer};
 use crate::ir::{Builder, Value};
 use hedra::lower::{Run, Transpose};
-use hedra::scop::{Access, Body, Var};
+use hedra::scop::{Access, ArrayId, Body, Var};
 
 /// Transposes each square of as many elements as there are vectors, which is a power of two.
 fn butterfly(builder: &Builder, vectors: &mut [Value], width: i64) {
@@ -44,7 +44,7 @@ impl Coder<'_> {
 
     pub fn transpose(&mut self, block: &Transpose) {
         let (builder, rows, width) = (self.builder, block.registers.len(), block.width as usize);
-        let slot = |this: &mut Self, array: usize| {
+        let slot = |this: &mut Self, array: ArrayId| {
             let cell = Access { array, subscripts: Vec::new() };
             this.along_rows(block, 0, |own, _| own.register(&cell)).expect("it is a register").0
         };

@@ -4,9 +4,10 @@
 use super::code::Coder;
 use super::{Job, RESULT_BYTES, runtime};
 use crate::ir::{Block, Builder, Function, Opcode, Predicate, Value};
-use hedra::lower::{Code, Limits, lower};
-use hedra::plan::Plan;
-use hedra::scop::{Affine, Body, Kind, Node, Scop, Solver, Statement, Storage, Type, Var};
+use hedra::check::check;
+use hedra::lower::{Code, lower};
+use hedra::plan::{self, Plan, Rewrite, Rewritten};
+use hedra::scop::{Affine, Body, Kind, Node, Scop, Solver, Statement, Type, Var};
 
 /// A log is a list of entries, the last with a size of 0. These are the offsets of an entry's fields.
 const ADDRESS: i64 = 0;
@@ -18,7 +19,7 @@ const ENTRY_BYTES: i64 = 48;
 
 /// Code with one statement instance for each cell that a SCoP writes; `None` if data decides which those are.
 pub fn written_cells(scop: &Scop, solver: &mut Solver) -> Option<Code> {
-    let mut cells = Scop { statements: Vec::new(), ..scop.clone() };
+    let mut cells = Scop { statements: Default::default(), ..scop.clone() };
     for Statement { body, domain, position, line } in &scop.statements {
         let (target, ty) = (body.target.clone(), body.nodes[body.value].ty);
         if scop.is_temporary(target.array) {
@@ -36,9 +37,9 @@ pub fn written_cells(scop: &Scop, solver: &mut Solver) -> Option<Code> {
             cells.statements.push(Statement { position, domain: [piece, fixed.clone()].concat(), body, line: *line });
         }
     }
-    debug_assert!(cells.statements.iter().all(|own| cells.arrays[own.body.target.array].storage != Storage::Temporary));
-    let limits = Limits { growing_dims: 0, pack_bytes: 0 };
-    Some(lower(&cells, &Plan::original(&cells), &[], limits, solver).ok()?.code)
+    let plan = Plan { rewrite: Rewrite::nothing(&cells), order: plan::original(&cells), ..Plan::default() };
+    let subject = Rewritten::new(&cells, plan.rewrite.clone(), solver).ok()?;
+    Some(lower(&check(&subject, &plan, solver).ok()?, solver).ok()?.code)
 }
 
 #[derive(Clone, Copy)]

@@ -20,6 +20,7 @@ pub enum Mode {
     Standalone,
     PrintScops,
     PrintDeps,
+    PrintPlans,
     PrintAst,
 }
 

@@ -6,7 +6,7 @@ use super::shape::Shape;
 use super::{Lifter, Lifting, Reason};
 use crate::evolution::{Atom, Claim, Condition, Poly, Site};
 use crate::ir::{BlockId, Opcode::*, Value};
-use hedra::scop::{Access, Affine, Array, Storage, Type};
+use hedra::scop::{Access, Affine, Array, ArrayId, Storage, Type};
 
 /// The element that is meant in each of some disjoint cases.
 pub type Cases = Vec<(Piece, Access)>;
@@ -301,7 +301,7 @@ impl Lifter<'_> {
             layout.as_ref().is_some_and(placed) && array.element.bytes() == bytes
         };
         let array = match self.layouts.iter().zip(&self.arrays).position(same) {
-            Some(array) => array,
+            Some(array) => ArrayId::new(array),
             None => self.new_array(
                 Layout { origin: address.origin.clone(), shape, offset, start, instructions: Vec::new() },
                 address,
@@ -312,7 +312,7 @@ impl Lifter<'_> {
         Ok(Access { array, subscripts })
     }
 
-    fn new_array(&mut self, layout: Layout, address: &Address) -> Lifting<usize> {
+    fn new_array(&mut self, layout: Layout, address: &Address) -> Lifting<ArrayId> {
         let tables = &layout.origin.tables;
         let strides = tables.iter().map(|table| Poly::from(table.0)).chain(layout.shape.strides.iter().cloned());
         let offsets = tables.iter().map(|table| table.1.clone()).chain([layout.offset.clone()]);
@@ -343,9 +343,8 @@ impl Lifter<'_> {
         }
     }
 
-    pub fn add_array(&mut self, array: Array, layout: Option<Layout>) -> usize {
-        self.arrays.push(array);
+    pub fn add_array(&mut self, array: Array, layout: Option<Layout>) -> ArrayId {
         self.layouts.push(layout);
-        self.arrays.len() - 1
+        self.arrays.push(array)
     }
 }

@@ -29,7 +29,7 @@ impl Lifter<'_> {
     fn used_arrays(&self) -> Vec<ArrayId> {
         let used =
             |array: &ArrayId| self.statements.iter().flat_map(|own| own.body.accesses()).any(|own| own.array == *array);
-        (0..self.arrays.len()).filter(|array| self.layouts[*array].is_some()).filter(used).collect()
+        self.arrays.indices().filter(|array| self.layouts[*array].is_some()).filter(used).collect()
     }
 
     /// The span of each subscript over all accesses; `None` if one depends on data without a bound.

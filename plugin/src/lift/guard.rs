@@ -9,7 +9,7 @@ use super::tables::Entries;
 use super::{Lifter, Lifting, Reason};
 use crate::evolution::{Atom, Claim, Condition, Obligation, Poly, Site};
 use crate::ir::BlockId;
-use hedra::scop::{Affine, Scop, Var, all};
+use hedra::scop::{Affine, ArrayId, Scop, Var, all};
 
 /// What a step is there for.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,10 +18,10 @@ pub enum Check {
     TripCounts,
     Paths,
     Loads,
-    InRows(usize),
-    Apart(usize, usize),
+    InRows(ArrayId),
+    Apart(ArrayId, ArrayId),
     /// The nest does not overwrite its sizes and pointers through this array.
-    Invariants(usize),
+    Invariants(ArrayId),
     /// No array and no size is `errno`, which calls in the nest store to.
     Errno,
     RowsApart,
@@ -102,7 +102,7 @@ impl Step {
 impl Check {
     /// What has happened when the check fails.
     pub fn failure(&self, scop: &Scop) -> String {
-        let name = |array: &usize| &scop.arrays[*array].name;
+        let name = |array: &ArrayId| &scop.arrays[*array].name;
         match self {
             Check::NoWrap => "an index wraps".into(),
             Check::TripCounts => "a loop is empty or has another trip count".into(),

@@ -93,7 +93,7 @@ impl Lifter<'_> {
             }
             let is_inside =
                 |array: &ArrayId| self.layouts[*array].as_ref().is_some_and(|layout| layout.origin.root == root);
-            let arrays: Vec<ArrayId> = (0..self.arrays.len()).filter(is_inside).collect();
+            let arrays: Vec<ArrayId> = self.arrays.indices().filter(is_inside).collect();
             for array in &arrays {
                 if self.arrays[*array].tables() == 0 && self.is_used_flat(*array)? {
                     return Err(Reason::RetryFlat.at(local));
@@ -120,7 +120,7 @@ impl Lifter<'_> {
     /// before the region.
     fn is_seen_through(&self, access: Value, arrays: &[ArrayId]) -> bool {
         let has_it = |array: ArrayId| self.instructions_of(array).contains(&access);
-        arrays.iter().copied().any(has_it) || !(0..self.arrays.len()).any(has_it)
+        arrays.iter().copied().any(has_it) || !self.arrays.indices().any(has_it)
     }
 
     /// This comes after the guard, which must check that their subscripts tell cells apart.

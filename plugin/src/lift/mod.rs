@@ -35,7 +35,7 @@ pub use tables::Entries;
 
 use crate::evolution::{Atom, Evolution, Poly, Region};
 use crate::ir::{Block, BlockId, Cfg, Host, LoopId, Module, Ty, Value};
-use hedra::scop::{Access, Affine, Array, NodeId, Scop, Solver, Statement, Type};
+use hedra::scop::{Access, Affine, Array, ArrayId, IndexVec, NodeId, Scop, Solver, Statement, Type};
 use screen::Role;
 use std::collections::{HashMap, HashSet};
 
@@ -127,9 +127,9 @@ struct Lifter<'a> {
     control: control::Control,
     spans: HashMap<(Vec<Affine>, Affine), bounds::Span>,
 
-    arrays: Vec<Array>,
+    arrays: IndexVec<ArrayId, Array>,
     /// For each array in the program's memory.
-    layouts: Vec<Option<arrays::Layout>>,
+    layouts: IndexVec<ArrayId, Option<arrays::Layout>>,
     /// For each table of pointers: its root, its level, and its stride.
     tables: Vec<(Atom, usize, i128)>,
     located: HashMap<Value, Lifting<arrays::Cases>>,
@@ -185,8 +185,8 @@ impl<'a> Lifter<'a> {
             origins: HashMap::new(),
             control: control::Control::default(),
             spans: HashMap::new(),
-            arrays: Vec::new(),
-            layouts: Vec::new(),
+            arrays: IndexVec::new(),
+            layouts: IndexVec::new(),
             tables: Vec::new(),
             located: HashMap::new(),
             locals: locals::Locals::default(),
@@ -222,7 +222,7 @@ impl<'a> Lifter<'a> {
             region.blocks.iter().filter_map(|block| Some(self.cfg.closing_branch(self.cfg.loop_at(*block)?))).collect();
         let params = self.param_names();
         self.make_array_names_unique();
-        let mut scop = Scop { params, context: self.context, arrays: self.arrays, statements: self.statements };
+        let mut scop = Scop { params, context: self.context, arrays: self.arrays, statements: self.statements.into() };
         scop.renumber();
         let (atoms, results) = (self.evolution.into_values(), self.results);
         Ok(Lifted {

@@ -37,7 +37,7 @@ impl Pass<'_> {
         let chosen =
             self.options.export_optimized.then(|| optimize(&lifted.scop, &self.settings_for(lifted), false, solver));
         let json = match chosen {
-            Some(Ok(chosen)) => export(&chosen.scop, Some(&chosen.plan), origin),
+            Some(Ok(chosen)) => export(&chosen.scop, Some(&chosen.versions[0].plan), origin),
             _ => export(&lifted.scop, None, origin),
         };
         crate::jscop::export(self.cfg.function.module(), folder, origin, json);
@@ -72,11 +72,11 @@ impl Pass<'_> {
         let solver = &mut Solver::new(Budget::new(self.budget.saturating_mul(IMPORT_FACTOR)));
         let trust = if self.options.trust_jscop { Trust::Accesses } else { Trust::Nothing };
         let imported = import(&lifted.scop, bytes, trust, &self.settings, solver).map_err(|fault| fault.to_string())?;
-        for assumption in &imported.assumptions {
+        for assumption in &imported.version.plan.rewrite.assumptions {
             let holds = Condition::NonNegative(polynomial(assumption, &lifted.params));
             lifted.guard.push(Step::Require(holds, Check::Context));
         }
-        let job: Job = self.job(&lifted, &imported.program, nest.0);
+        let job: Job = self.job(&lifted, std::slice::from_ref(&imported.version), nest.0);
         if let Some((_, why)) = self.obstacle_to(&job) {
             return Err(format!("statements: cannot be applied, since {why}"));
         }

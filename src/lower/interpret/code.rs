@@ -3,6 +3,7 @@
 use super::machine::{Cell, Lane, Machine, Ownership};
 use super::{Fault, Result};
 use crate::lower::{Bound, Code, Finish, For, Run, Transpose};
+use crate::scop::{ArrayId, IndexVec};
 
 impl Machine<'_> {
     pub fn bound(&self, bound: &Bound) -> i64 {
@@ -52,7 +53,7 @@ impl Machine<'_> {
 
     /// Any thread may take a trip, so none can count on what another trip left in private storage.
     fn start_trip(&mut self, trip: i64) {
-        let private: Vec<bool> = (0..self.arrays.len()).map(|array| self.is_per_thread(array)).collect();
+        let private: IndexVec<ArrayId, bool> = self.arrays.indices().map(|array| self.is_per_thread(array)).collect();
         self.written.retain(|cell, _| !private[cell.0]);
         self.ownership.iter_mut().for_each(|ownership| ownership.trip = trip);
     }

@@ -1,7 +1,7 @@
 //! Memory, and what one instance of a statement computes from it.
 
 use super::{Fault, Result};
-use crate::scop::{Access, Affine, Array, ArrayId, Body, Kind, Node, NodeId, Op, Storage, Type, Var};
+use crate::scop::{Access, Affine, Array, ArrayId, Body, IndexVec, Kind, Node, NodeId, Op, Storage, Type, Var};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use std::hash::{BuildHasher, Hash};
@@ -31,7 +31,7 @@ pub struct Ownership {
 }
 
 pub struct Machine<'a> {
-    pub arrays: &'a [Array],
+    pub arrays: &'a IndexVec<ArrayId, Array>,
     params: &'a [i64],
     /// The coordinates of an instance of the source.
     pub dims: Vec<i64>,
@@ -84,7 +84,7 @@ fn apply(op: &Op, operands: &[Word]) -> Word {
 }
 
 impl<'a> Machine<'a> {
-    pub fn new(arrays: &'a [Array], params: &'a [i64]) -> Self {
+    pub fn new(arrays: &'a IndexVec<ArrayId, Array>, params: &'a [i64]) -> Self {
         let (vars, written, read) = Default::default();
         Machine { arrays, params, dims: Vec::new(), vars, written, read, ownership: None }
     }

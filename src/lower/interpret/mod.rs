@@ -81,7 +81,7 @@ fn run_source<'a>(scop: &'a Scop, params: &'a [i64]) -> Result<Machine<'a>> {
 /// Checks that a program leaves memory as the SCoP does for some values of the parameters, and touches no more of it.
 pub fn compare(scop: &Scop, program: &Program, params: &[i64]) -> Result<()> {
     let (source, mut new) = (run_source(scop, params)?, Machine::new(&program.arrays, params));
-    program.prelude.iter().for_each(|(var, value)| new.define(*var, new.bound(value)));
+    program.prelude.iter().try_for_each(|definition| new.code(definition))?;
     new.code(&program.code)?;
     let is_visible = |cell: &&Cell| new.is_program_memory(cell.0);
     let content = |machine: &Machine, cell: &Cell| -> Option<Word> { machine.written.get(cell).copied() };

@@ -1,0 +1,153 @@
+//! Proves that a kernel needs no mask where it has none, and that nothing else touches the cells in its registers.
+
+use crate::plan::{Home, Member, Offset, Placed, Result, Rewritten, Site, Steady, require};
+use crate::scop::{Access, Affine, ArrayId, Kind, Solver, Storage, Type, Var, all};
+use itertools::{Itertools, iproduct};
+use std::collections::BTreeMap;
+
+/// For how long a cell stays in a register.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Hold {
+    /// For a sweep of the whole block.
+    Block,
+    /// For a sweep of one row.
+    Row,
+    /// For one trip of the whole block, between two transpositions.
+    Trip,
+}
+
+/// What can be asked about one kernel. Proposers ask too, to find out what they may propose.
+pub struct Proof<'a> {
+    pub subject: &'a Rewritten<'a>,
+    pub homes: &'a BTreeMap<ArrayId, Home>,
+    pub site: &'a Site,
+}
+
+impl Proof<'_> {
+    pub fn is_register(&self, array: ArrayId) -> bool {
+        self.homes.get(&array) == Some(&Home::Register)
+    }
+
+    /// Some constraints, within a block and the context.
+    pub fn within(&self, constraints: &[Affine]) -> Vec<Affine> {
+        all(&[constraints, &self.site.layout.block(), &self.subject.scop.context])
+    }
+
+    pub fn instances(&self, part: &Placed) -> Vec<Affine> {
+        self.within(&part.constraints)
+    }
+
+    /// The parts of a steady version or of the border, without what they load from packs.
+    pub fn members(&self, steady: Option<&Steady>) -> Vec<Member> {
+        self.site.members(steady, &|_| Kind::Index(0.into()))
+    }
+
+    /// Whether neighbouring rows have neighbouring cells, of a number that shuffles can turn into lanes.
+    fn can_transpose(&self, access: &Access) -> bool {
+        let layout = &self.site.layout;
+        let (Some(row), Some(lane), Some((last, outer))) = (layout.row, layout.lane, access.subscripts.split_last())
+        else {
+            return false;
+        };
+        let moves_far = |offset: Offset| outer.iter().any(|subscript| subscript.uses(&offset.var()));
+        let fits = row.size.count_ones() == 1 && (2..=layout.width.into()).contains(&row.size);
+        fits && matches!(last.slope(&row.var()), Some(1 | 2))
+            && moves_far(lane)
+            && !moves_far(row)
+            && !self.subject.scop.is_temporary(access.array)
+    }
+
+    /// Whether an access names the same cell for that long, and is the only one to name it.
+    pub fn can_hold(&self, members: &[Member], access: &Access, hold: Hold, solver: &mut Solver) -> Result<bool> {
+        let layout = &self.site.layout;
+        let touches = || members.iter().flat_map(|member| member.body.touches().map(move |touch| (member, touch)));
+        let uses = touches().filter(|(_, touch)| touch.access == access).collect_vec();
+        let Ok(ty) = uses.iter().map(|(_, touch)| touch.ty).all_equal_value() else { return Ok(false) };
+        let is_written = uses.iter().any(|(_, touch)| touch.writes);
+        let is_swept = access.subscripts.iter().any(|subscript| subscript.any(&|var| layout.is_sweeping(var)));
+        let has_shape = match hold {
+            Hold::Trip => is_swept && self.can_transpose(access) && ty != Type::BOOL,
+            _ => !is_swept && (!is_written || layout.lane.is_none_or(|lane| access.uses(&lane.var()))),
+        };
+        // The program's own cells may be touched only where the original is sure to touch them.
+        let is_unsure = uses.iter().any(|(_, touch)| touch.is_conditional)
+            && matches!(self.subject.scop.arrays[access.array].storage, Storage::Memory { .. });
+        if !has_shape
+            || is_unsure
+            || access.is_indirect()
+            || self.is_register(access.array)
+            || matches!(ty, Type::Other { .. })
+        {
+            return Ok(false);
+        }
+        let together = layout
+            .offsets()
+            .filter(|offset| hold != Hold::Row || Some(*offset) == layout.lane)
+            .map(Offset::var)
+            .collect_vec();
+        let moves = |var: &Var| together.contains(var) || hold != Hold::Trip && layout.is_sweeping(var);
+        let again = |expression: &Affine| {
+            expression.substitute(&|var| {
+                if let Var::Loop(id) = var { moves(var).then(|| Var::Twin(*id).into()) } else { None }
+            })
+        };
+        // The same access is a rival where it has another register.
+        let elsewhere = together
+            .iter()
+            .filter(|var| access.uses(var))
+            .map(|var| vec![again(&var.into()) - Affine::from(var) - 1])
+            .collect_vec();
+        let anywhere = vec![Vec::new()];
+        let rivals = touches()
+            .filter(|(_, touch)| touch.access.array == access.array && (is_written || touch.writes))
+            .collect_vec();
+        for ((owner, _), (rival, touch)) in iproduct!(&uses, &rivals) {
+            let there = self.within(&rival.constraints).iter().map(again).collect_vec();
+            let meeting = all(&[&self.within(&owner.constraints), &there, &access.meets(&touch.access.map(&again))]);
+            for case in if touch.access == access { &elsewhere } else { &anywhere } {
+                if solver.admits(&meeting, case)? {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    fn check_holds(&self, steady: Option<&Steady>, cells: &[Access], hold: Hold, solver: &mut Solver) -> Result<()> {
+        let members = if cells.is_empty() { Vec::new() } else { self.members(steady) };
+        for cell in cells {
+            require!(self.can_hold(&members, cell, hold, solver)?, "{cell} cannot be kept in a register");
+        }
+        Ok(())
+    }
+
+    fn check_steady(&self, steady: &Steady, solver: &mut Solver) -> Result<()> {
+        let (layout, region) = (&self.site.layout, self.within(&steady.region));
+        let is_interval = |bound: &Affine| bound.slope(&Var::Loop(layout.swept)).is_some() && !layout.is_inner(bound);
+        let is_uniform = !steady.region.iter().chain(&steady.inner).any(|bound| layout.is_in_block(bound));
+        require!(
+            is_uniform && steady.region.iter().all(is_interval),
+            "a steady region is not one interval of the sweep"
+        );
+        for part in &self.site.parts {
+            let is_right = match steady.parts.contains(&part.id) {
+                true => {
+                    let unmasked = all(&[&part.constraints, &self.site.usually(part.placed_body()).1]);
+                    solver.implies_all(&all(&[&region, &steady.inner]), &unmasked)?
+                        && solver.implies_all(&all(&[&region, &part.constraints]), &steady.inner)?
+                }
+                false => !solver.admits(&region, &part.constraints)?,
+            };
+            require!(is_right, "{} needs a mask in a steady region", part.id);
+        }
+        self.check_holds(Some(steady), &steady.held, Hold::Block, solver)?;
+        self.check_holds(Some(steady), &steady.transposed, Hold::Trip, solver)
+    }
+
+    pub fn check(&self, solver: &mut Solver) -> Result<()> {
+        let border = &self.site.kernel.border;
+        self.site.kernel.steady.iter().try_for_each(|steady| self.check_steady(steady, solver))?;
+        require!(self.site.layout.has_chain || *border == Default::default(), "a border without a chain has no sweep");
+        self.check_holds(None, &border.held, if border.is_jammed { Hold::Block } else { Hold::Row }, solver)
+    }
+}

@@ -1,0 +1,87 @@
+//! The part of the cost model that prices operations, and waiting for their results.
+
+use super::nest::{Nest, RARE, Weighted, axis};
+use crate::scop::{Access, Class, Node, Type};
+use itertools::iproduct;
+
+/// Rows further apart than this hardly wait for each other.
+const MOST_ROWS_APART: i64 = 4;
+
+impl Nest<'_> {
+    /// Cycles between two operations on so many lanes, and cycles until the result.
+    pub(super) fn operation(&self, node: &Node, lanes: i64) -> [f64; 2] {
+        let (times, each_lane) = (&self.target.operations, |[issue, result]: [f64; 2]| [issue * lanes as f64, result]);
+        match node.class() {
+            None => [0.0; 2],
+            Some(Class::Simple) => times.simple,
+            Some(Class::Convert) if lanes > 1 => times.vector_convert,
+            Some(Class::Convert) => times.convert,
+            Some(Class::Multiply) if lanes > 1 && node.ty.bytes() == 8 => times.wide_vector_multiply,
+            Some(Class::Multiply) => times.multiply,
+            Some(Class::Arithmetic) => times.arithmetic,
+            Some(Class::Divide) => times.divide,
+            Some(Class::Trapping) => each_lane(times.integer_divide),
+            Some(Class::Call) if node.errno() != 0 || matches!(node.ty, Type::Float(_)) => each_lane(times.math_call),
+            Some(Class::Call) => each_lane(times.integer_call),
+            Some(Class::VectorCall) => times.vector_call,
+            Some(Class::Rescue) => times.rescue,
+        }
+    }
+
+    /// Whether a read gets what the trip before has written.
+    fn follows(&self, read: &Access, write: &Access) -> bool {
+        let (inner, pairs) = (axis(self.shape.innermost()), write.subscripts.iter().zip(&read.subscripts));
+        let gaps = pairs.map(|(there, here)| Some((there.coefficient(&inner), (there - here).as_constant()?)));
+        let Some(gaps) = gaps.collect::<Option<Vec<_>>>().filter(|_| read.array == write.array) else { return false };
+        gaps.iter().all(|(slope, gap)| *slope != 0 || *gap == 0)
+            && gaps.iter().find(|(slope, _)| *slope != 0).is_none_or(|(slope, gap)| gap * slope.signum() == 1)
+    }
+
+    /// The longest path from a value that one trip of the innermost loop leaves to the one that the next leaves.
+    fn latency(&self) -> f64 {
+        let (mut longest, mut stored): (f64, Vec<(&Access, f64)>) = (0.0, Vec::new());
+        for Weighted { body, .. } in self.bodies.iter().filter(|each| each.share > RARE) {
+            let loaded = |read: &Access| {
+                let is_reloaded = read.uses(&axis(self.shape.innermost())) && self.shape.sides().next().is_some();
+                let carried = self.targets().any(|target| self.follows(read, target));
+                let earlier = stored.iter().rfind(|(cell, _)| *cell == read).map(|(_, ready)| *ready);
+                earlier.or(carried.then_some(if is_reloaded { self.target.timings.store_to_load } else { 0.0 }))
+            };
+            let mut arrivals: Vec<Option<f64>> = Vec::new();
+            for node in &body.nodes {
+                let operands = node.needs().iter().filter_map(|need| arrivals[*need]).reduce(f64::max);
+                arrivals.push(node.read().map_or(operands.map(|ready| ready + self.operation(node, 1)[1]), loaded));
+            }
+            let Some(done) = body.roots().iter().filter_map(|root| arrivals[*root]).reduce(f64::max) else { continue };
+            stored.push((&body.target, done));
+            let feeds_back =
+                self.bodies.iter().flat_map(|each| each.body.reads()).any(|(_, read)| self.follows(read, &body.target));
+            if feeds_back && !(self.splits_sums && body.reduction().is_some()) {
+                longest = longest.max(done);
+            }
+        }
+        longest
+    }
+
+    /// Whether a value passes from one row to another in the same trip, other than in a sum.
+    fn rows_wait(&self) -> bool {
+        let passes = |writer: &Access, reader: &Weighted| {
+            let mut reads = reader
+                .body
+                .reads()
+                .map(|(_, read)| read)
+                .filter(|read| read.array == writer.array && **read != reader.body.target);
+            reads.any(|read| (1..=MOST_ROWS_APART).any(|rows| self.shifted(read, rows) == *writer))
+        };
+        self.shape.rows.is_some()
+            && iproduct!(self.bodies, self.bodies)
+                .any(|(writer, reader)| writer.share == reader.share && passes(&writer.body.target, reader))
+    }
+
+    /// The cycles that one trip waits for the one before.
+    pub(super) fn waiting(&self) -> f64 {
+        let latency = self.latency();
+        let waiting_rows = if latency > 0.0 && self.rows_wait() { self.shape.row_count() - 1 } else { 0 };
+        latency * (1.0 + self.target.timings.waiting_row_share * waiting_rows as f64)
+    }
+}

@@ -1,0 +1,26 @@
+//! The cost model: the cycles that a plan takes on one core. It decides nothing, and its constants are the target's.
+
+mod latency;
+mod nest;
+mod plan;
+mod sizes;
+mod traffic;
+mod trip;
+
+pub use nest::{Nest, RARE, Shape, Side, Stride, Weighted, along, axis, lane_bytes, stride};
+pub use plan::{Model, cost};
+pub use sizes::Sizes;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, derive_more::Add, derive_more::Mul, derive_more::Sum)]
+pub struct Cost {
+    /// With all data in the cache.
+    pub compute: f64,
+    /// What data beyond the cache adds.
+    pub memory: f64,
+}
+
+impl Cost {
+    pub fn total(self) -> f64 {
+        self.compute + self.memory
+    }
+}

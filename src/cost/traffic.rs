@@ -1,0 +1,87 @@
+//! The part of the cost model that prices bringing data into the cache.
+
+use super::nest::{Nest, Stride, axis, stride};
+use crate::cache::reuse::{self, Room, Sweep};
+use crate::scop::{Access, Affine, Var};
+use itertools::{Itertools, chain};
+
+impl Nest<'_> {
+    /// For each group of accesses that differ by constants, the lines that it brings in for one instance.
+    pub(super) fn misses(&self) -> Vec<(Access, f64)> {
+        // Each loop has its axis, its step and its trips.
+        let (shape, whole) = (self.shape, |index: usize| (index, 1, self.extents[index]));
+        let over =
+            shape.sides().map(|side| (side.axis, side.size, (self.extents[side.axis] / side.size as f64).max(1.0)));
+        let within = shape.sides().map(|side| (side.axis, 1, self.extents[side.axis].min(side.size as f64)));
+        let outer = (0..self.extents.len()).filter(|index| !shape.has(*index)).map(whole);
+        let loops = chain!(outer, over, shape.chain.iter().copied().map(whole), within).collect_vec();
+        let accesses = self.accesses().filter(|access| !self.scop.is_temporary(access.array));
+        let groups = accesses.map(|access| access.map(&Affine::linear)).unique().collect_vec();
+        let slopes = |subscript: &Affine| {
+            loops.iter().map(|(index, step, _)| subscript.slope(&axis(*index)).unwrap_or(1) * step).collect()
+        };
+        let sweeps = groups.iter().map(|group| Sweep {
+            element_bytes: self.scop.arrays[group.array].element.bytes() as u64,
+            slopes: group.subscripts.iter().map(slopes).collect(),
+        });
+        let line_bytes = self.target.capacities.line_bytes as u64;
+        let room = Room { lines: self.target.timings.resident_bytes / line_bytes as f64, line_bytes };
+        let misses = reuse::misses(&sweeps.collect_vec(), &loops.iter().map(|(.., trips)| *trips).collect_vec(), room);
+        groups.into_iter().zip(misses).collect()
+    }
+
+    /// The bytes that an access uses before it jumps, and whether it is a window that slides within a few lines.
+    fn run(&self, access: &Access, bytes: f64) -> (f64, bool) {
+        let (shape, inner) = (self.shape, self.shape.innermost());
+        let around_chain =
+            shape.lanes.map(|lanes| lanes.axis).or((0..self.extents.len()).rfind(|index| !shape.chain.contains(index)));
+        let near = (0..self.extents.len())
+            .filter(|index| matches!(stride(self.scop, access, &axis(*index)), Stride::Contiguous | Stride::Near(_)));
+        let slides = access.subscripts.iter().any(|subscript| {
+            subscript.uses(&axis(inner))
+                && subscript.terms().iter().filter(|(var, _)| matches!(var, Var::Loop(_))).count() > 1
+        });
+        match near.max_by_key(|index| (*index == inner, Some(*index) == around_chain)) {
+            Some(index) if index == inner || !self.is_swept(access) || slides && Some(index) == around_chain => {
+                (f64::INFINITY, slides)
+            }
+            Some(index) => (shape.block(index) as f64 * bytes, false),
+            None => (bytes, false),
+        }
+    }
+
+    /// What one instance pays for bringing an access's data in, given the lines that it would miss without tiles.
+    pub(super) fn traffic(&self, access: &Access, lines: f64) -> f64 {
+        let (times, line, shape) = (&self.target.timings, self.target.capacities.line_bytes as f64, self.shape);
+        let (moving, still): (Vec<usize>, Vec<usize>) =
+            (0..self.extents.len()).partition(|index| access.uses(&axis(*index)));
+        let [cells, reuse] =
+            [&moving, &still].map(|axes| axes.iter().map(|index| self.extents[*index]).product::<f64>());
+        let bytes = self.scop.arrays[access.array].element.bytes() as f64;
+        // Of the loops above these, neither the reuse nor the footprint is known.
+        let is_new = access.subscripts.iter().any(|subscript| !subscript.dims().is_empty());
+        if self.scop.is_temporary(access.array) || cells * bytes < times.resident_bytes && !self.is_cached && !is_new {
+            return 0.0;
+        }
+        let (run, slides) = self.run(access, bytes);
+        let sharing = |index: &usize| match shape.chain.contains(index) || *index == shape.innermost() {
+            true => self.extents[*index],
+            false => shape.block(*index) as f64,
+        };
+        let shared = still.iter().map(sharing).product::<f64>() * if slides { times.sliding_window_reuse } else { 1.0 };
+        let scattered = if run.is_finite() { times.miss * (run / line).ceil() * bytes / run } else { 0.0 };
+        let volume = bytes * if self.writes(access.array) { times.written_bytes_factor } else { 1.0 };
+        let most = (volume / times.bytes_per_cycle).max(scattered) / shared;
+        match () {
+            () if self.is_cached => {
+                (volume / times.cached_bytes_per_cycle).max(scattered / times.misses_overlapped_in_cache) / shared
+            }
+            () if shape.is_tiled => {
+                (volume / times.bytes_per_cycle + scattered / times.misses_overlapped_in_tiles) / reuse
+            }
+            () if is_new => most,
+            () if run.is_finite() => most.min(lines * times.miss),
+            () => most.min(lines * (line * volume / bytes / times.bytes_per_cycle)),
+        }
+    }
+}

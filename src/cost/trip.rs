@@ -1,0 +1,202 @@
+//! The cycles for one trip of an innermost loop, from its operations, its loads and stores, and its registers.
+
+use super::Cost;
+use super::nest::{Nest, RARE, Stride, Weighted, axis, stride};
+use crate::scop::{Access, Affine, Body, Touch};
+use itertools::Itertools;
+
+/// What the bodies of a nest add up to in one trip.
+#[derive(Default)]
+struct Tally {
+    arithmetic: f64,
+    moves: f64,
+    /// For one instance.
+    memory: f64,
+    registers: i64,
+    streams: i64,
+    /// The cells that are loaded or stored already, and the groups of accesses whose traffic is counted.
+    moved: Vec<(Access, bool)>,
+    groups: Vec<Access>,
+}
+
+/// One access of one body, in a shape.
+struct Move<'a> {
+    touch: Touch<'a>,
+    body: &'a Body,
+    share: f64,
+    is_packed: bool,
+    in_rows: bool,
+    in_lanes: bool,
+}
+
+impl Nest<'_> {
+    /// Whether an array is written, and another access reaches the cells of this one a few trips apart.
+    fn has_neighbour(&self, access: &Access) -> bool {
+        let reaches = |(a, b): (&Affine, &Affine)| {
+            let (step, gap) =
+                (a.terms().iter().fold(0, |step, term| num_integer::gcd(step, term.1)), a.constant() - b.constant());
+            a.terms() == b.terms() && gap.checked_rem(step).unwrap_or(gap) == 0
+        };
+        let mut others = self.accesses().filter(|other| other.array == access.array && *other != access);
+        self.writes(access.array) && others.any(|other| other.subscripts.iter().zip(&access.subscripts).all(reaches))
+    }
+
+    fn can_transpose(&self, Move { touch, body, .. }: &Move) -> bool {
+        let (Some(row), rows) = (self.row(), self.shape.row_count()) else { return false };
+        matches!(stride(self.scop, touch.access, &row), Stride::Contiguous | Stride::Near(2))
+            && rows.count_ones() == 1
+            && rows <= self.shape.width
+            && self.is_swept(touch.access)
+            && !touch.is_conditional
+            && !self.has_neighbour(touch.access)
+            && body.target.uses(&row)
+    }
+
+    /// The cycles for loading or storing one vector.
+    fn move_cycles(&self, step: &Move) -> f64 {
+        let (times, Touch { access, writes, is_conditional, .. }) = (&self.target.timings, step.touch);
+        let (width, rows) = (self.shape.width, self.shape.row_count());
+        let either = |load: f64, store: f64| if writes { store } else { load };
+        let across = self.lane().filter(|_| step.in_lanes).map_or(Stride::Fixed, |lane| match access.is_indirect() {
+            true => Stride::Far,
+            false => stride(self.scop, access, &lane).max(Stride::Contiguous),
+        });
+        match across {
+            _ if step.is_packed => times.load,
+            Stride::Fixed => {
+                either(times.load, if is_conditional { times.conditional_element } else { times.scalar_store })
+            }
+            Stride::Contiguous => {
+                either(times.load, if is_conditional { times.masked_store } else { times.vector_store })
+            }
+            Stride::Near(gap) if self.target.has_masks(self.scop.arrays[access.array].element.bytes(), writes) => {
+                gap as f64 * either(times.strided_load, times.strided_store)
+            }
+            Stride::Far if self.can_transpose(step) => {
+                (width / rows) as f64 * either(times.transposed_load, times.transposed_store) + (rows as f64).log2()
+            }
+            _ if is_conditional => width as f64 * times.conditional_element,
+            _ if writes || access.is_indirect() || self.has_neighbour(access) => width as f64 * times.scattered_element,
+            _ => width as f64 * times.gathered_element,
+        }
+    }
+
+    /// The runs of addresses that an access keeps going at once.
+    fn streams(&self, step: &Move) -> i64 {
+        let access = step.touch.access;
+        let apart = self
+            .shape
+            .sides()
+            .find(|side| !step.is_packed && stride(self.scop, access, &axis(side.axis)) == Stride::Far);
+        if step.share < RARE || !self.is_swept(access) { 0 } else { apart.map_or(1, |side| side.size) }
+    }
+
+    /// Whether an access is to a value that one statement makes and another uses in the same trip.
+    fn is_passed_on(&self, access: &Access) -> bool {
+        self.scop.is_temporary(access.array)
+            && (0..self.extents.len()).all(|index| access.uses(&axis(index)))
+            && self.targets().contains(access)
+            && self.bodies.iter().any(|each| each.body.reads().any(|(_, read)| read == access))
+    }
+
+    fn add_move(&self, step: &Move, tally: &mut Tally) {
+        let (Touch { access, writes, is_conditional, .. }, shape) = (step.touch, self.shape);
+        // A masked store hands nothing on to the next load of its cell, which waits for the cache.
+        if writes
+            && is_conditional
+            && step.in_lanes
+            && (shape.rows.is_some() && !step.in_rows || !self.is_swept(access))
+        {
+            tally.moves +=
+                step.share * self.target.timings.masked_store_to_load * (shape.row_count() * shape.vectors()) as f64;
+        }
+        // Neighbouring rows of a stencil load the same cells.
+        let cells =
+            (0..if step.in_rows { shape.row_count() } else { 1 }).map(|row| (self.shifted(access, row), writes));
+        let new = cells.filter(|cell| !tally.moved.contains(cell)).collect_vec();
+        let count = new.len() as i64 * if step.in_lanes { shape.vectors() } else { 1 };
+        tally.moved.extend(new);
+        let is_held = !self.is_swept(access) && !access.is_indirect() && !is_conditional;
+        let is_shared_by_rows = !step.in_rows && step.in_lanes && !writes && shape.row_count() > 1;
+        if step.share > RARE && if is_held { writes || !self.targets().contains(access) } else { is_shared_by_rows } {
+            tally.registers += count;
+        }
+        if !self.is_passed_on(access) {
+            tally.moves +=
+                step.share * count as f64 * self.move_cycles(step) * if is_held { 1.0 / self.sweep() } else { 1.0 };
+        }
+    }
+
+    fn add_body(&self, &Weighted { ref body, share }: &Weighted, misses: &[(Access, f64)], tally: &mut Tally) {
+        let [by_row, by_lane] =
+            [self.row(), self.lane()].map(|var| var.map_or(vec![false; body.nodes.len()], |var| body.varying(&var)));
+        let is_packed = |id: usize| self.shape.is_packed && by_row[id] != by_lane[id] && body.nodes[id].when.is_none();
+        for id in (0..body.nodes.len())
+            .filter(|id| !is_packed(*id) && (by_row[*id] || by_lane[*id] || self.shape.rows.is_none()))
+        {
+            let (vectors, lanes) = if by_lane[id] { (self.shape.vectors(), self.shape.width) } else { (1, 1) };
+            let copies = vectors * if by_row[id] { self.shape.row_count() } else { 1 };
+            tally.arithmetic += share * copies as f64 * self.operation(&body.nodes[id], lanes)[0];
+        }
+        for touch in body.touches() {
+            let [in_rows, uses_lane] =
+                [self.row(), self.lane()].map(|var| var.is_some_and(|var| touch.access.uses(&var)));
+            let in_lanes = if touch.writes { uses_lane } else { by_lane[touch.node] };
+            let step =
+                Move { touch, body, share, is_packed: !touch.writes && is_packed(touch.node), in_rows, in_lanes };
+            let group = touch.access.map(&Affine::linear);
+            if !tally.groups.contains(&group) {
+                let lines = misses.iter().find(|(other, _)| *other == group).map_or(0.0, |(_, lines)| *lines);
+                tally.memory += share * self.traffic(touch.access, lines);
+                tally.streams += self.streams(&step);
+                tally.groups.push(group);
+            }
+            self.add_move(&step, tally);
+        }
+    }
+
+    /// The trips from loading the registers to storing them.
+    fn sweep(&self) -> f64 {
+        match self.shape.innermost() {
+            inner if self.shape.chain.is_empty() => self.extents[inner] / self.shape.block(inner) as f64,
+            _ => self.shape.chain.iter().map(|index| self.extents[*index]).product(),
+        }
+    }
+
+    /// The cost of one instance of the heaviest statement, with the others' share.
+    pub fn cost(&self) -> Cost {
+        let (times, room, shape) = (&self.target.timings, &self.target.capacities, self.shape);
+        let (mut tally, misses) = (Tally { registers: room.spare_vector_registers, ..Tally::default() }, self.misses());
+        self.bodies
+            .iter()
+            .sorted_by(|a, b| b.share.total_cmp(&a.share))
+            .for_each(|each| self.add_body(each, &misses, &mut tally));
+        let beyond = |count: i64, limit: i64| (count - limit).max(0) as f64;
+        let spilled = beyond(tally.registers, self.target.vector_registers)
+            + times.spilled_address * beyond(tally.streams, room.address_registers);
+        let overlapped = |first: f64, second: f64, share: f64| first.max(second) + share * first.min(second);
+        let busy = overlapped(tally.arithmetic, tally.moves + spilled, times.port_conflict_share) + times.trip;
+        let trip = overlapped(busy, self.waiting(), times.stall_share) + times.loop_start / self.sweep().max(1.0);
+
+        let uneven = shape
+            .sides()
+            .map(|side| (side.size as f64, self.extents[side.axis]))
+            .filter(|(size, extent)| extent % size != 0.0);
+        let borders: f64 = uneven.map(|(size, extent)| 1.0 + times.idle_block_share * (size / extent)).product();
+        let nodes = (self.bodies.iter().map(|each| each.body.nodes.len() as i64).sum::<i64>()
+            * shape.row_count()
+            * shape.vectors()) as f64;
+        let bulk = 1.0
+            + nodes / times.nodes_that_double_time
+            + if nodes > times.decoded_nodes { times.undecoded_factor } else { 0.0 };
+        let compute = trip * borders * bulk / (shape.row_count() * shape.width * shape.vectors()) as f64;
+        let crowding = 1.0
+            + times.crowding_share * beyond(shape.row_count(), 1)
+            + times.crowding_share * beyond(tally.streams, room.prefetched_streams);
+        if shape.is_packed {
+            Cost { compute, memory: tally.memory }
+        } else {
+            Cost { compute, memory: tally.memory * bulk } * crowding
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! A kernel's swept loop: a border, the first steady version that applies, and another border.
+
+use super::hull::Hull;
+use super::vectors::{Vector, Version};
+use super::{Bound, Code, Finish, Lowering};
+use crate::plan::{Kernel, Layout, Member, Placed, Refusal, Result, Site, Steady};
+use crate::scop::{Access, Affine, Kind, Var, all};
+use itertools::{Itertools, iproduct};
+
+/// A kernel with the cell that each of its packs is read from.
+struct Sweep {
+    site: Site,
+    packs: Vec<Option<Access>>,
+    hull: Hull,
+}
+
+/// The steady versions, and what they leave to the border.
+struct Choice {
+    code: Code,
+    /// The first trip that they make, and the first after them.
+    start: Bound,
+    resume: Bound,
+    leaves_start: bool,
+    leaves_nothing: bool,
+}
+
+impl Lowering<'_> {
+    /// `parts` are inside the loops over blocks.
+    pub(super) fn sweep(&mut self, kernel: &Kernel, layout: &Layout, parts: Vec<Placed>) -> Result<Code> {
+        let swept = kernel.swept().ok_or(Refusal::Incomplete)?;
+        let hull = self.hull(parts.iter().map(|part| (&part.constraints[..], part.time(swept))))?;
+        let (site, conditions) = (Site::new(kernel, layout.clone(), parts)?, hull.common.conditions.clone());
+        let packs = kernel
+            .packs
+            .iter()
+            .map(|pack| site.part(pack.part).map(|part| self.pack(pack, part)).transpose())
+            .try_collect()?;
+        let (sweep, mut code) = (Sweep { site, packs, hull }, Vec::new());
+        self.assuming(&conditions, |this| {
+            let ends = [&sweep.hull.first, &sweep.hull.last].map(|end| Bound::from(this.name(end.clone(), &mut code)));
+            let choice = this.choice(&sweep, &ends[0], &mut code)?;
+            code.push(if choice.leaves_nothing { choice.code } else { this.with_borders(&sweep, choice, ends)? });
+            Ok(Code::when(conditions.clone(), Code::sequence(code)))
+        })
+    }
+
+    fn members(&self, sweep: &Sweep, steady: Option<&Steady>) -> Vec<Member> {
+        let packed =
+            |index: usize| Kind::Read(sweep.packs[index].clone().expect("the pack of a part that runs is filled"));
+        sweep
+            .site
+            .members(steady, &packed)
+            .into_iter()
+            .map(|member| Member { body: self.stored(&member.body), ..member })
+            .collect()
+    }
+
+    fn choice(&mut self, sweep: &Sweep, first: &Bound, names: &mut Vec<Code>) -> Result<Choice> {
+        let Sweep { site: Site { kernel, layout, .. }, hull, .. } = sweep;
+        let (swept, step) = (Var::Loop(layout.swept), layout.swept_lanes().map_or(1, |lanes| lanes.size));
+        let (start, resume) = (first.clone(), first.clone());
+        let mut choice = Choice { code: Code::NOTHING, start, resume, leaves_start: false, leaves_nothing: false };
+        for steady in kernel.steady.iter().rev() {
+            if !self.solver.admits(&self.scope.context, &all(&[&steady.region, &steady.inner]))? {
+                continue;
+            }
+            let (mut lower, mut upper, mut test) = (Vec::new(), Vec::new(), Vec::new());
+            for constraint in self.solver.gist(&steady.region, &self.scope.context)? {
+                match (constraint.coefficient(&swept), constraint.replace(&swept, &0.into())) {
+                    (0, rest) => test.push(rest),
+                    (slope @ 1.., rest) => lower.push((-rest).ceil_div(slope)),
+                    (slope, rest) => upper.push(rest.floor_div(-slope)),
+                }
+            }
+            if lower.is_empty() || upper.is_empty() {
+                return Err(Refusal::Unbounded);
+            }
+            choice.leaves_start |= !lower.iter().all(|bound| hull.common.lower.contains(bound));
+            let reaches_end = step == 1 && upper.iter().all(|bound| hull.common.upper.contains(bound));
+            choice.leaves_nothing = test.is_empty() && !choice.leaves_start && reaches_end && kernel.steady.len() == 1;
+            let (from, to) = (self.name(Bound::max(lower), names), self.name(Bound::min(upper), names));
+            test.push(&to - &from);
+            let body = self.assuming(&test, |this| this.steady(sweep, steady, [from.clone(), to.clone()], step))?;
+            let after = &from + ((&to - &from).floor_div(step) + 1) * step;
+            choice.start = Bound::Select(test.clone(), Box::new([from.into(), choice.start]));
+            choice.resume = Bound::Select(test.clone(), Box::new([after.into(), choice.resume]));
+            choice.code = Code::If(test, Box::new([body, choice.code]));
+        }
+        Ok(choice)
+    }
+
+    /// With a border on both sides, a loop of two trips runs the same code for each.
+    fn with_borders(&mut self, sweep: &Sweep, choice: Choice, [first, last]: [Bound; 2]) -> Result<Code> {
+        let (phase, mut pause, mut resume) = (self.fresh(), choice.start.map(&|start| start - 1), choice.resume);
+        if sweep.site.layout.sweeping.len() > 1 {
+            // A steady part can reach beyond the hull, into trips whose inner loops are empty. A border must not.
+            (resume, pause) = (Bound::max([resume, first.clone()]), Bound::min([pause, last.clone()]));
+        }
+        let (is_early, mut each) = (vec![-Affine::counter(phase)], Vec::new());
+        let [from, to] = [[first, resume], [pause, last]].map(|[early, late]| {
+            self.name(
+                if choice.leaves_start { Bound::Select(is_early.clone(), Box::new([early, late])) } else { late },
+                &mut each,
+            )
+        });
+        let facts = all(&[&[&to - &from], &sweep.hull.holds(&from, &to)]);
+        each.push(Code::when(
+            vec![&to - &from],
+            self.assuming(&facts, |this| this.border(sweep, [from.clone(), to.clone()]))?,
+        ));
+        Ok(match choice.leaves_start {
+            true => {
+                Code::counted(phase, 2, Code::sequence(each.into_iter().chain([Code::when(is_early, choice.code)])))
+            }
+            false => Code::sequence([choice.code].into_iter().chain(each)),
+        })
+    }
+
+    fn steady(&mut self, sweep: &Sweep, steady: &Steady, range: [Affine; 2], step: i64) -> Result<Code> {
+        let (layout, mut members) = (&sweep.site.layout, self.members(sweep, Some(steady)));
+        let swept = Affine::counter(layout.swept);
+        // The region is the loop's own business.
+        members
+            .iter_mut()
+            .for_each(|member| member.constraints = all(&[&steady.inner, &[&swept - &range[0], &range[1] - &swept]]));
+        let starts = (0..layout.lane.map_or(1, |lane| lane.size)).step_by(layout.width as usize);
+        let vectors = iproduct!(0..layout.row.map_or(1, |row| row.size), starts);
+        let vectors = vectors.map(|(row, start)| Vector { row: row.into(), start: start.into() }).collect();
+        let finish = if layout.offsets().next().is_none() { Finish::Open } else { Finish::Steady };
+        let [held, transposed] =
+            [&steady.held, &steady.transposed].map(|cells| cells.iter().map(|cell| self.cell(cell)).collect());
+        self.version(&Version { layout, members, vectors, held, transposed, range, step, finish })
+    }
+
+    /// What the steady versions leave, one vector wide and masked.
+    fn border(&mut self, sweep: &Sweep, range: [Affine; 2]) -> Result<Code> {
+        let (Site { kernel, layout, .. }, mut members) = (&sweep.site, self.members(sweep, None));
+        members
+            .iter_mut()
+            .for_each(|member| member.constraints.extend([layout.time() - &range[0], &range[1] - layout.time()]));
+        let (mut loops, width) = (Vec::new(), i64::from(layout.width));
+        let mut open = |this: &mut Self, counter: u32, count: i64| {
+            this.scope.known.push(counter);
+            this.scope.context.extend(Affine::counter(counter).among(&0.into(), count));
+            loops.push((counter, count));
+            Affine::counter(counter)
+        };
+        let rows = match layout.row {
+            Some(row) if !kernel.border.is_jammed => vec![open(self, row.counter, row.size)],
+            row => (0..row.map_or(1, |row| row.size)).map(Affine::from).collect(),
+        };
+        let several = layout
+            .lane
+            .filter(|lane| lane.size > width && layout.has_chain)
+            .map(|lane| (self.fresh(), lane.size / width));
+        let start = several.map_or(0.into(), |(counter, count)| open(self, counter, count) * width);
+        let vectors = rows.into_iter().map(|row| Vector { row, start: start.clone() }).collect();
+        let (step, finish) = if layout.has_chain { (1, Finish::Border) } else { (width, Finish::Done) };
+        let held = kernel.border.held.iter().map(|cell| self.cell(cell)).collect();
+        let code =
+            self.version(&Version { layout, members, vectors, held, transposed: Vec::new(), range, step, finish })?;
+        Ok(loops.into_iter().rfold(code, |body, (counter, count)| Code::counted(counter, count, body)))
+    }
+}

@@ -1,0 +1,118 @@
+//! Contracts each temporary to the cells that are in use at one time.
+//!
+//! A temporary sinks into each loop whose trips share none of its cells. Where it stops, it needs only the window
+//! of cells that one trip touches.
+
+use crate::check::storage::{fits_register, stays_within, surroundings};
+use crate::plan::{self, Home, Loop, Node, Placed, Refusal, Result, Rewritten, Span, Window};
+use crate::scop::{Affine, ArrayId, Scop, Solver, all};
+use crate::target::Target;
+use itertools::{Itertools, iproduct};
+use std::collections::BTreeMap;
+
+/// A window of more cells counts as growing with the problem.
+const MOST_FIXED_CELLS: i64 = 4096;
+
+/// Some constraints, and a value wherever they hold.
+pub type Use = (Vec<Affine>, Affine);
+
+/// The values of some uses within one trip of the first `depth` loops, if their number is a constant.
+pub fn fixed_span(uses: &[Use], depth: usize, solver: &mut Solver) -> Result<Option<Span>> {
+    let mut bases = Vec::new();
+    for (constraints, value) in uses.iter().take(2) {
+        let range = solver.range(constraints, value, &|var| var.is_known_at(depth))?;
+        bases.extend(
+            iproduct!(&range.lower, &range.upper)
+                .filter_map(|(low, high)| Some(((high - low).as_constant()?, low.clone()))),
+        );
+        // Bounds that others make redundant are lost in a range, yet a tile's own are the ones to have.
+        bases.extend(
+            constraints.iter().map(|bound| (i64::MAX, value - bound)).filter(|(_, base)| base.is_known_at(depth)),
+        );
+    }
+    'bases: for (_, base) in bases.into_iter().sorted().dedup() {
+        let (mut below, mut above) = (i64::MAX, i64::MIN);
+        for (constraints, value) in uses {
+            let Some(least) = solver.minimum(constraints, &(value - &base))? else { continue 'bases };
+            let Some(most) = solver.minimum(constraints, &(&base - value))? else { continue 'bases };
+            (below, above) = (below.min(least), above.max(-most));
+        }
+        return Ok(Some(Span { least: base + below, count: above - below + 1 }));
+    }
+    Ok(uses.is_empty().then(|| Span { least: 0.into(), count: 1 }))
+}
+
+/// The subscript that should be contiguous: the one along the lanes of the deepest part that has lanes.
+fn lane_subscript(scop: &Scop, array: ArrayId, order: &[Node]) -> Option<usize> {
+    let found = plan::kernels(order).flat_map(|kernel| &kernel.lanes).flat_map(|lanes| &lanes.row).filter_map(
+        |(part, time)| {
+            let (dim, access) = (time.dims().pop()?, scop.body(*part).accesses_of(array).next()?);
+            Some((scop.statements[*part].depth(), access.subscripts.iter().rposition(|it| it.dims().contains(&dim))?))
+        },
+    );
+    found.max().map(|(_, subscript)| subscript)
+}
+
+/// The windows of a temporary within one trip of some loops.
+fn windows(scop: &Scop, array: ArrayId, order: &[Node], around: &[&Loop], solver: &mut Solver) -> Result<Vec<Window>> {
+    let mut accesses = Vec::new();
+    for user in scop.users(array).into_iter().map(|user| Placed::new(scop, user).within(around, 0)) {
+        let (constraints, runs) =
+            (all(&[&user.constraints, &scop.context]), solver.admits(&scop.context, &user.constraints)?);
+        accesses.extend(
+            user.placed_body()
+                .accesses_of(array)
+                .dedup()
+                .filter(|_| runs)
+                .map(|access| (constraints.clone(), access.clone())),
+        );
+    }
+    let (rank, along_lanes) = (
+        scop.accesses_of(array).next().map_or(0, |access| access.subscripts.len()),
+        lane_subscript(scop, array, order),
+    );
+    let window = |axis: usize| {
+        let uses = accesses.iter().map(|(constraints, access)| (constraints.clone(), access.subscripts[axis].clone()));
+        Ok(Window { axis, span: fixed_span(&uses.collect_vec(), around.len(), solver)? })
+    };
+    (0..rank).sorted_by_key(|axis| Some(*axis) == along_lanes).map(window).collect()
+}
+
+pub fn homes(
+    subject: &Rewritten,
+    order: &[Node],
+    target: &Target,
+    growing_dims: usize,
+    solver: &mut Solver,
+) -> Result<BTreeMap<ArrayId, Home>> {
+    let (scop, mut homes) = (&subject.scop, BTreeMap::new());
+    for array in scop.arrays.indices().filter(|array| scop.is_temporary(*array) && !scop.users(*array).is_empty()) {
+        if fits_register(subject, array, order, solver)? {
+            homes.insert(array, Home::Register);
+            continue;
+        }
+        let (around, mut depth) = (surroundings(order, &scop.users(array)).0, 0);
+        while depth < around.len() && stays_within(subject, array, &[&around[depth].row], solver)? {
+            depth += 1;
+        }
+        let mut windows = windows(scop, array, order, &around[..depth], solver)?;
+        if windows.iter().filter(|window| window.span.as_ref().is_none_or(|span| span.count > MOST_FIXED_CELLS)).count()
+            > growing_dims
+        {
+            return Err(Refusal::TooMuchScratch);
+        }
+        // Rows whose length is a large power of two would all fall into the same sets of the cache.
+        let (bytes, room) = (scop.arrays[array].element.bytes(), &target.capacities);
+        if let Some(Window { span: Some(span), .. }) =
+            windows.iter_mut().filter(|window| window.is_wide()).skip(1).last()
+        {
+            span.count += if span.count * bytes % (room.cache_way_lines * room.line_bytes) == 0 {
+                room.line_bytes / bytes
+            } else {
+                0
+            };
+        }
+        homes.insert(array, Home::Buffer { depth, windows });
+    }
+    Ok(homes)
+}

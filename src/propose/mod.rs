@@ -1,0 +1,65 @@
+//! Makes plans, with one file for each kind of choice. Nothing here is trusted: `check` proves what comes of it.
+
+mod bands;
+mod copies;
+mod dead;
+mod fusion;
+mod given;
+mod homes;
+mod packs;
+mod pluto;
+mod privatize;
+mod profit;
+mod registers;
+mod rows;
+mod search;
+mod shapes;
+mod situation;
+mod split;
+mod steady;
+mod threads;
+mod tiles;
+mod totals;
+
+pub use copies::without_copies;
+pub use given::Given;
+pub use profit::{GAIN, thresholds};
+pub use search::Search;
+pub use situation::Situation;
+pub use split::{loops_apart, split_at_pivots};
+
+use crate::check::kernel::Proof;
+use crate::plan::{self, Placed, Plan, Result, Rewrite, Rewritten};
+use crate::scop::Solver;
+use crate::target::Target;
+
+/// Proposes other parts in place of a subject's.
+type Rewriting = fn(&Rewritten, &mut Solver) -> Result<Option<Rewrite>>;
+
+/// What is tried before the search, in order, and what a remark says of it.
+pub const REWRITINGS: [(Rewriting, Option<&str>); 3] = [
+    (dead::without_dead, Some("removed stores that are overwritten")),
+    (privatize::privatize, Some("privatized a work array")),
+    (totals::split_off_totals, None),
+];
+
+/// Makes the decisions that follow from a plan's order: homes, steady regions, packs and registers.
+/// A temporary may grow with the parameters in `growing_dims` dimensions.
+pub fn complete(
+    plan: &mut Plan,
+    subject: &Rewritten,
+    target: &Target,
+    growing_dims: usize,
+    solver: &mut Solver,
+) -> Result<()> {
+    solver.hastily(|solver| {
+        plan.homes = homes::homes(subject, &plan.order, target, growing_dims, solver)?;
+        let (sites, homes) = (plan::sites(&plan.order, &Placed::all(&subject.scop), 0)?, &plan.homes);
+        for (mut site, kernel) in sites.into_iter().zip(plan::kernels_mut(&mut plan.order)) {
+            site.kernel.steady = steady::versions(&Proof { subject, homes, site: &site }, solver)?;
+            site.kernel.packs = packs::packs(&Proof { subject, homes, site: &site }, target, solver)?;
+            *kernel = registers::with_registers(&Proof { subject, homes, site: &site }, solver)?;
+        }
+        Ok(())
+    })
+}

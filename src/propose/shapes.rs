@@ -1,0 +1,224 @@
+//! Chooses the innermost loops of a band: which axis goes in the lanes, which is jammed, and how large the block is.
+
+use super::bands::Band;
+use super::search::{Choice, Search};
+use super::situation::Situation;
+use crate::cost::{Cost, Nest, RARE, Shape, Side, Stride, Weighted, axis, lane_bytes, stride};
+use crate::plan::{Block, Kernel, Node, PartId, Row};
+use crate::presburger::Result;
+use crate::scop::{Access, Body, Scop, Var};
+use itertools::{Itertools, chain, iproduct};
+
+/// Numbers of rows and vectors. The first two are enough to tell which few shapes are worth trying with all.
+const TRIAL_SIZES: [(i64, i64); 2] = [(4, 1), (6, 2)];
+const ROW_COUNTS: [i64; 6] = [2, 4, 6, 8, 12, 16];
+const VECTOR_COUNTS: [i64; 4] = [1, 2, 3, 4];
+const FINALISTS: usize = 4;
+/// A smaller block may take this share longer, since it compiles sooner and leaves less to the borders.
+const SLACK: f64 = 0.05;
+/// Prefetchers follow runs of more trips than this.
+const LONG_RUN: f64 = 32.0;
+const UNITS_FOR_PRICING_A_NODE: u64 = 20;
+
+/// A band with each part in terms of its axes.
+pub struct View<'v> {
+    pub scop: &'v Scop,
+    pub situation: &'v Situation,
+    pub band: Band,
+    pub bodies: Vec<Weighted>,
+    pub extents: Vec<f64>,
+    /// The heaviest part, and its body.
+    pub seed: PartId,
+    pub main: Body,
+}
+
+/// A shape, with the order of the parts in it and the cost of an instance.
+struct Priced {
+    shape: Shape,
+    parts: Vec<PartId>,
+    cost: Cost,
+}
+
+/// The kernel that runs some parts in a shape, whose axes are the rows.
+pub fn kernel_of(shape: &Shape, rows: &[Row], parts: Vec<PartId>, lanes_first: bool) -> Node {
+    let block = |side: Side| Block { row: rows[side.axis].clone(), size: side.size };
+    Node::Kernel(Box::new(Kernel {
+        parts,
+        rows: shape.rows.map(block),
+        lanes: shape.lanes.map(block),
+        width: shape.width as u32,
+        chain: shape.chain.iter().map(|axis| rows[*axis].clone()).collect(),
+        lanes_first,
+        is_aligned: shape.is_packed,
+        ..Kernel::default()
+    }))
+}
+
+impl View<'_> {
+    pub fn axes(&self) -> std::ops::Range<usize> {
+        0..self.extents.len()
+    }
+
+    pub fn stride(&self, access: &Access, index: usize) -> Stride {
+        stride(self.scop, access, &axis(index))
+    }
+
+    /// Whether an access moves with every axis.
+    pub fn is_large(&self, access: &Access) -> bool {
+        self.axes().all(|index| access.uses(&axis(index)))
+    }
+
+    /// Whether the main part stores to one cell all along an axis.
+    pub fn folds(&self, index: usize) -> bool {
+        !self.main.target.uses(&axis(index))
+    }
+
+    /// Whether an axis can be a side of a block. One across the cases of a division would be all masks.
+    fn can_block(&self, index: usize) -> bool {
+        let dim = self.situation.leading(self.seed, &self.band.rows[index]).map(|dim| Var::Dim(dim as u32));
+        let is_even = dim
+            .is_none_or(|dim| self.scop.statements[self.seed].domain.iter().all(|bound| bound.slope(&dim).is_some()));
+        self.band.is_free[index] && self.extents[index] > 1.0 && is_even
+    }
+
+    /// The chains worth trying inside a block: all sums, or in a permutable band any one axis or none.
+    fn chains(&self, rows: Option<usize>, lanes: Option<usize>) -> Vec<Vec<usize>> {
+        let is_once = |index: usize| self.band.is_free[index] && self.extents[index] <= 1.0;
+        let rest = self.axes().filter(|index| ![rows, lanes].contains(&Some(*index)) && !is_once(*index));
+        let sums = rest.clone().filter(|index| !self.band.is_free[*index] || self.folds(*index)).collect();
+        let others = rest.map(|index| vec![index]).chain([Vec::new()]).filter(|_| self.band.is_permutable());
+        // Where nothing is reused along the chain, it would only cut short the runs that prefetchers follow.
+        let streams = lanes.is_some_and(|lanes| {
+            let runs = |access: &Access| matches!(self.stride(access, lanes), Stride::Contiguous | Stride::Near(_));
+            self.band.is_permutable() && self.extents[lanes] > LONG_RUN && self.main.accesses().all(runs)
+        });
+        let is_useful = |chain: &Vec<usize>| {
+            (lanes.is_some() || !chain.is_empty()) && (!streams || chain.iter().all(|index| self.folds(*index)))
+        };
+        chain([sums], others).filter(is_useful).sorted().dedup().collect()
+    }
+
+    /// Whether each side of a block has an operand that the other side shares, all along a chain of sums.
+    fn shares_operands(&self, shape: &Shape) -> bool {
+        let has_operand = |along: Side, across: Side| {
+            let mut swept =
+                self.main.reads().filter(|(_, read)| shape.chain.iter().any(|index| read.uses(&axis(*index))));
+            swept.any(|(_, read)| read.uses(&axis(along.axis)) && !read.uses(&axis(across.axis)))
+        };
+        shape.rows.zip(shape.lanes).is_some_and(|(rows, lanes)| has_operand(rows, lanes) && has_operand(lanes, rows))
+            && shape.chain.iter().all(|index| self.folds(*index))
+    }
+}
+
+impl Search<'_> {
+    fn view<'v>(&self, situation: &'v Situation, band: Band, scop: &'v Scop) -> Option<View<'v>> {
+        let seed = self.heaviest(situation);
+        let bodies = self.model.bodies(&situation.open.clone().into_iter().collect_vec(), seed, &band.rows)?;
+        let extents = band
+            .rows
+            .iter()
+            .map(|row| Some(self.extent(situation, seed, situation.leading(seed, row)?)))
+            .collect::<Option<_>>()?;
+        let main = bodies[situation.open.keys().position(|part| *part == seed)?].body.clone();
+        Some(View { scop, situation, band, bodies, extents, seed, main })
+    }
+
+    fn shape(&self, view: &View, rows: Option<usize>, lanes: Option<usize>, chain: Vec<usize>) -> Shape {
+        let bytes = |lanes: usize| {
+            view.bodies
+                .iter()
+                .filter(|it| it.share > RARE)
+                .map(|it| lane_bytes(&it.body, &axis(lanes)))
+                .fold(1, i64::max)
+        };
+        let (width, side) =
+            (lanes.map_or(1, |lanes| self.model.target.lanes(bytes(lanes))), |axis| Side { axis, size: 1 });
+        let shape = Shape { rows: rows.map(side), lanes: lanes.map(side), width, chain, ..Shape::default() };
+        let crosses = view
+            .main
+            .accesses()
+            .any(|access| view.stride(access, shape.innermost()) == Stride::Far && view.is_large(access));
+        let is_tiled = view.shares_operands(&shape) || crosses && view.band.is_permutable() && view.extents.len() > 1;
+        Shape { is_packed: view.shares_operands(&shape) && self.settings.heap, is_tiled, ..shape }
+    }
+
+    /// The cheapest shape of a band.
+    fn best_shape(&mut self, view: &View) -> Result<Option<Priced>> {
+        let (sides, mut tried) =
+            (view.axes().filter(|index| view.can_block(*index)).map(Some).collect_vec(), Vec::new());
+        let has_vectors = view.bodies.iter().all(|each| each.body.has_vectors());
+        for lanes in chain([None], sides.iter().copied().filter(|_| has_vectors)) {
+            let Some(parts) = self.order_of_parts(view.situation, &view.band, lanes)? else { continue };
+            for rows in chain(sides.iter().copied().filter(|rows| *rows != lanes), [None]) {
+                for chain in view.chains(rows, lanes) {
+                    if self.keeps_order(view.situation, &view.band, &chain)? {
+                        tried.push(self.best_size(
+                            view,
+                            &self.shape(view, rows, lanes, chain),
+                            &parts,
+                            &TRIAL_SIZES,
+                        )?);
+                    }
+                }
+            }
+        }
+        let (sizes, cheaper) = (iproduct!(ROW_COUNTS, VECTOR_COUNTS).collect_vec(), |a: &Priced, b: &Priced| {
+            a.cost.total().total_cmp(&b.cost.total())
+        });
+        let finalists = tried
+            .into_iter()
+            .sorted_by(cheaper)
+            .take(FINALISTS)
+            .map(|it| self.best_size(view, &it.shape, &it.parts, &sizes));
+        finalists.process_results(|each| each.min_by(cheaper))
+    }
+
+    /// A shape with the cheapest of some numbers of rows and vectors.
+    fn best_size(&mut self, view: &View, shape: &Shape, parts: &[PartId], sizes: &[(i64, i64)]) -> Result<Priced> {
+        let sized = sizes.iter().map(|&(rows, vectors)| Shape {
+            rows: shape.rows.map(|side| Side { size: rows, ..side }),
+            lanes: shape.lanes.map(|side| Side { size: vectors * shape.width, ..side }),
+            ..shape.clone()
+        });
+        let priced = sized.unique_by(|shape| (shape.row_count(), shape.vectors())).map(|shape| {
+            let (View { scop, bodies, extents, situation, .. }, target) = (view, self.model.target);
+            let cost = Nest {
+                scop,
+                target,
+                bodies,
+                extents,
+                shape: &shape,
+                is_cached: situation.is_cached,
+                splits_sums: false,
+            }
+            .cost();
+            Priced { shape, parts: parts.to_vec(), cost }
+        });
+        let tried = priced.sorted_by(|a, b| a.cost.total().total_cmp(&b.cost.total())).collect_vec();
+        let nodes: usize = view.bodies.iter().map(|each| each.body.nodes.len()).sum();
+        self.solver.budget.charge(UNITS_FOR_PRICING_A_NODE * (nodes * tried.len()) as u64)?;
+        let most = tried[0].cost.total() + if shape.is_packed { 0.0 } else { SLACK * tried[0].cost.compute };
+        let near = tried.into_iter().filter(|it| it.cost.total() <= most);
+        Ok(near.min_by_key(|it| it.shape.row_count() * it.shape.vectors()).expect("there is a size"))
+    }
+
+    /// The best kernel of a group, with the loops around it.
+    pub(super) fn kernel(&mut self, situation: &Situation) -> Result<Option<(Choice, Band, Shape)>> {
+        let mut found = Vec::new();
+        for band in self.bands(situation)? {
+            let Some(view) = self.view(situation, band, self.model.scop) else { continue };
+            let Some(Priced { shape, parts, cost }) = self.best_shape(&view)? else { continue };
+            // An operand that the group itself produces is final only a block of lanes at a time.
+            let in_place = shape.is_packed
+                && situation.dependences.iter().any(|it| it.flow && !it.output && it.target == view.seed);
+            let (tiles, rows) = (self.tiles(&view, &shape, in_place), &view.band.rows);
+            let points = view.axes().filter(|axis| !shape.has(*axis)).map(|axis| Side { axis, size: 1 });
+            let (within, around): (Vec<Side>, Vec<Side>) =
+                points.partition(|point| tiles.iter().any(|tile| tile.axis == point.axis));
+            let loops = chain!(around, tiles, within).map(|side| (rows[side.axis].clone(), side.size));
+            let order = Node::nest(loops, vec![kernel_of(&shape, rows, parts, in_place)]);
+            found.push((Choice { order, cost: cost * self.model.sizes.weight(view.seed) }, view.band, shape));
+        }
+        Ok(found.into_iter().min_by(|(a, ..), (b, ..)| a.cost.total().total_cmp(&b.cost.total())))
+    }
+}
