@@ -1,10 +1,25 @@
-//! Compiles the C++ shim against the headers of the chosen LLVM. No LLVM library is linked: the host has one.
+//! Compiles the C++ shim against the headers of the chosen LLVM, and the runtime with its clang. No LLVM library is
+//! linked: the host has one.
 
 use std::process::Command;
 
 fn ask(tool: &str, question: &str) -> Option<String> {
     let answer = Command::new(tool).arg(question).output().ok().filter(|answer| answer.status.success())?;
     Some(String::from_utf8_lossy(&answer.stdout).trim().to_owned())
+}
+
+/// The runtime as bitcode, once for each size of pointers. Nothing else about these targets shows in it.
+fn compile_runtime(clang: &str, folder: &str) {
+    println!("cargo:rerun-if-changed=../runtime");
+    for (bits, target) in [(32, "--target=i686-unknown-linux"), (64, "--target=x86_64-unknown-linux")] {
+        let flags = ["-O2", "-ffreestanding", "-fPIC", "-fwrapv", "-fno-strict-aliasing", "-fno-slp-vectorize"];
+        let output = ["-c", "-emit-llvm", "../runtime/runtime.c", "-o", &format!("{folder}/runtime{bits}.bc")];
+        let compiled = Command::new(clang).arg(target).args(flags).args(output).status();
+        assert!(
+            compiled.is_ok_and(|status| status.success()),
+            "cannot compile the runtime with {clang}: install it (scripts/setup does)"
+        );
+    }
 }
 
 fn main() {
@@ -19,17 +34,18 @@ fn main() {
     let major: u32 = ask(&tool, "--version").and_then(|text| text.split('.').next()?.parse().ok()).unwrap_or(0);
     println!("cargo:rustc-env=HEDRA_LLVM_MAJOR={major}");
     println!("cargo:rustc-env=HEDRA_PLUGIN_INFO_WORDS={}", if major >= 22 { 5 } else { 4 });
+    let (tools, folder) = (ask(&tool, "--bindir").unwrap_or_default(), std::env::var("OUT_DIR").unwrap_or_default());
+    compile_runtime(&format!("{tools}/clang"), &folder);
     let mut build = cc::Build::new();
     build.cpp(true).opt_level(1).debug(false).flag("-fno-rtti").flag("-isystem").flag(&headers);
     for flag in flags.split_whitespace().filter(|flag| !flag.starts_with("-I")) {
         build.flag(flag);
     }
-    build.files(["register", "tags", "queries", "edits", "symbols"].map(|name| format!("shim/{name}.cpp")));
+    build.files(["register", "tags", "queries", "edits", "symbols", "runtime"].map(|name| format!("shim/{name}.cpp")));
     // A weak reference would not pull a file out of the archive.
     build.link_lib_modifier("+whole-archive").compile("hedra_shim");
     // With weak references, the plugin loads far enough into another version of LLVM to say that it is the wrong one.
-    let objcopy = ask(&tool, "--bindir").unwrap_or_default() + "/llvm-objcopy";
-    let archive = std::env::var("OUT_DIR").unwrap_or_default() + "/libhedra_shim.a";
+    let (objcopy, archive) = (format!("{tools}/llvm-objcopy"), format!("{folder}/libhedra_shim.a"));
     let weakened = Command::new(&objcopy)
         .args(["--wildcard", "--weaken-symbol=*llvm*", "--weaken-symbol=LLVM*", &archive])
         .status();

@@ -86,21 +86,10 @@ fn search(
     );
     let mut search = Search::new(model, settings, solver);
     let best = search.best(&situation)?;
-    let estimate = best.as_ref().map(|it| it.cost);
     let order = best.map(|choice| choice.order).or_else(|| settings.always.then(|| plan::original(scop)));
     let order = order.filter(|order| !must_fuse || joins_first_loop(&subject.scop, order)).ok_or(Refusal::NoGain)?;
     let mut serial = Plan { rewrite: subject.rewrite.clone(), order, ..Plan::default() };
     let (main, cost) = (search.heaviest(&situation), cost(&serial, subject, &settings.target, &sizes));
-    if std::env::var_os("HEDRA_DEBUG").is_some() {
-        eprintln!(
-            "COST before {:.3e} search {:.3} plan {:.3} compute {:.3} {:.3}",
-            before.total(),
-            estimate.unwrap_or_default().total() / before.total(),
-            cost.total() / before.total(),
-            estimate.unwrap_or_default().compute / before.compute,
-            cost.compute / before.compute
-        );
-    }
     let mut orders = if settings.threads { search.with_threads(&serial.order, &situation)? } else { Vec::new() };
     orders.extend((settings.always || cost.total() <= GAIN * before.total()).then(|| serial.order.clone()));
     if !settings.always && !orders.is_empty() {

@@ -3,7 +3,7 @@
 use super::invariants::Invariants;
 use super::runtime;
 use crate::evolution::Poly;
-use crate::ir::{Block, Builder, Opcode, Predicate, Slot, Value};
+use crate::ir::{Block, Builder, Value};
 use crate::lift::{Check, Entries, Extent, Step};
 
 /// Goes on if the step passes, and otherwise at the block that `refuse` gives for its check.
@@ -85,142 +85,26 @@ impl Walk<'_, '_> {
     }
 }
 
-/// A list of intervals: each is its first address, then twice its length plus 1 if it is written.
-#[derive(Clone, Copy)]
-struct Intervals<'a> {
-    builder: &'a Builder,
-    start: Value,
-}
+/// The room that the runtime takes for each row, and the most rows that are worth it.
+const INTERVAL_BYTES: i64 = 40;
+const MOST_INTERVALS: i64 = 1 << 24;
 
-const INTERVAL_BYTES: i64 = 16;
-
-impl Intervals<'_> {
-    fn fields(&self, index: Value) -> [Value; 2] {
-        let first = self.builder.offset(self.start, self.builder.mul(index, self.builder.index(INTERVAL_BYTES)));
-        [first, self.builder.offset(first, self.builder.index(8))]
-    }
-
-    fn get(&self, index: Value) -> [Value; 2] {
-        self.fields(index).map(|field| self.builder.load(self.builder.module.int(64), field, 8))
-    }
-
-    fn set(&self, index: Value, interval: [Value; 2]) {
-        self.fields(index).into_iter().zip(interval).for_each(|(field, value)| _ = self.builder.store(value, field, 8));
-    }
-}
-
-fn each(builder: &Builder, first: Value, count: Value, body: impl FnOnce(Value)) {
-    builder.mark_loop(builder.count(first, builder.sub(count, builder.index(1)), 1, body), false, false);
-}
-
-fn bump(builder: &Builder, slot: Slot) -> Value {
-    let before = builder.get(slot);
-    builder.set(slot, builder.add(before, builder.index(1)));
-    before
-}
-
-/// Copies intervals into about the order of their addresses, with one pass of a bucket sort. `counts` is scratch.
-fn distribute(from: Intervals, to: Intervals, counts: Value, total: Value) {
-    let builder = from.builder;
-    let (zero, one, wide) = (builder.index(0), builder.index(1), builder.module.int(64));
-    let (least, most) = (builder.variable(builder.index(i64::MAX)), builder.variable(builder.index(i64::MIN)));
-    let cell = |index: Value| builder.offset(counts, builder.mul(index, builder.index(8)));
-    each(builder, zero, total, |index| {
-        builder.store(zero, cell(index), 8);
-        // Small objects on the stack lie far from the rows, and would leave all of those in one bucket.
-        let [start, tag] = from.get(index);
-        builder.when(builder.equal(builder.and(tag, one), one), || {
-            builder.set(least, builder.min(builder.get(least), start));
-            builder.set(most, builder.max(builder.get(most), start));
-        });
-    });
-    let per_bucket = builder.binary(Opcode::LLVMUDiv, builder.sub(builder.get(most), builder.get(least)), total);
-    let leading = builder.intrinsic("llvm.ctlz", &[wide], &[builder.or(per_bucket, one), builder.truth(false)]);
-    let shift = builder.min(builder.sub(builder.index(64), leading), builder.index(63));
-    let take = |start: Value| {
-        let bucket = builder.binary(Opcode::LLVMAShr, builder.sub(start, builder.get(least)), shift);
-        let cell = cell(builder.max(zero, builder.min(bucket, builder.sub(total, one))));
-        let before = builder.load(wide, cell, 8);
-        builder.store(builder.add(before, one), cell, 8);
-        before
-    };
-    each(builder, zero, total, |index| _ = take(from.get(index)[0]));
-    let sum = builder.variable(zero);
-    each(builder, zero, total, |index| {
-        let (count, before) = (builder.load(wide, cell(index), 8), builder.get(sum));
-        builder.store(before, cell(index), 8);
-        builder.set(sum, builder.add(before, count));
-    });
-    each(builder, zero, total, |index| {
-        let interval = from.get(index);
-        to.set(take(interval[0]), interval);
-    });
-}
-
-/// Shell's sort, which is quick on what is nearly in order and never very slow.
-fn sort(list: Intervals, total: Value) {
-    let builder = list.builder;
-    let (gap, one) = (builder.variable(total), builder.index(1));
-    builder.repeat_while(
-        || builder.at_most(builder.index(2), builder.get(gap)),
-        || {
-            let step = builder.max(builder.floor_div(builder.get(gap), builder.index(5)), one);
-            builder.set(gap, step);
-            each(builder, step, total, |index| {
-                let (moving, hole) = (list.get(index), builder.variable(index));
-                let before = || builder.max(builder.sub(builder.get(hole), step), builder.index(0));
-                let is_later = || {
-                    builder.and(
-                        builder.at_most(step, builder.get(hole)),
-                        builder.compare(Predicate::LLVMIntSGT, list.get(before())[0], moving[0]),
-                    )
-                };
-                builder.repeat_while(is_later, || {
-                    list.set(builder.get(hole), list.get(before()));
-                    builder.set(hole, before());
-                });
-                list.set(builder.get(hole), moving);
-            });
-        },
-    );
-}
-
-/// Lists every row, sorts them by address, and looks for one that is written and overlaps another.
+/// Lists every row, and has the runtime look for one that is written and overlaps another.
 fn rows_apart(mut walk: Walk, extents: &[Extent]) {
-    let (builder, refuse) = (walk.builder, walk.refuse);
-    let (zero, one) = (builder.index(0), builder.index(1));
-    let count = builder.variable(zero);
-    walk.all_rows(extents, &|_, _, _| _ = bump(builder, count));
+    let (builder, module, refuse) = (walk.builder, walk.builder.module, walk.refuse);
+    let count = builder.variable(builder.index(0));
+    let bump = || builder.set(count, builder.add(builder.get(count), builder.index(1)));
+    walk.all_rows(extents, &|_, _, _| bump());
     let total = builder.get(count);
-    builder.require(builder.at_most(total, builder.index(1 << 24)), refuse);
-    let memory = runtime::allocate(builder, builder.mul(total, builder.index(2 * INTERVAL_BYTES + 8)), refuse);
-    let part = |index: i64| builder.offset(memory, builder.mul(total, builder.index(index * INTERVAL_BYTES)));
-    let (listed, sorted) = (Intervals { builder, start: part(0) }, Intervals { builder, start: part(1) });
-    builder.set(count, zero);
-    let append = |start: Value, end: Value, written: bool| {
-        let length = builder.max(builder.sub(end, start), zero);
-        listed.set(
-            bump(builder, count),
-            [start, builder.add(builder.add(length, length), builder.index(written.into()))],
-        );
-    };
-    walk.all_rows(extents, &append);
-    distribute(listed, sorted, part(2), total);
-    sort(sorted, total);
-    let [any_end, written_end] = [(); 2].map(|()| builder.variable(builder.index(i64::MIN)));
-    let apart = builder.variable(builder.truth(true));
-    each(builder, zero, total, |index| {
-        let [start, tag] = sorted.get(index);
-        let (written, end) =
-            (builder.equal(builder.and(tag, one), one), builder.add(start, builder.binary(Opcode::LLVMLShr, tag, one)));
-        let free_from = builder.select(written, builder.get(any_end), builder.get(written_end));
-        builder.set(apart, builder.and(builder.get(apart), builder.at_most(free_from, start)));
-        builder.set(any_end, builder.max(builder.get(any_end), end));
-        builder.set(
-            written_end,
-            builder.select(written, builder.max(builder.get(written_end), end), builder.get(written_end)),
-        );
+    builder.require(builder.at_most(total, builder.index(MOST_INTERVALS)), refuse);
+    let list = runtime::allocate(builder, builder.mul(total, builder.index(INTERVAL_BYTES)), refuse);
+    builder.set(count, builder.index(0));
+    walk.all_rows(extents, &|start, end, is_written| {
+        let arguments = [list, builder.get(count), start, end, builder.index(is_written.into())];
+        runtime::call(builder, "list_interval", module.void(), &arguments);
+        bump();
     });
-    runtime::release(builder, memory);
-    builder.require(builder.get(apart), refuse);
+    let are_apart = runtime::call(builder, "are_apart", module.int(32), &[list, total]);
+    runtime::release(builder, list);
+    builder.require(builder.not(builder.equal(are_apart, are_apart.ty().zero())), refuse);
 }

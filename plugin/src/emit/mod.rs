@@ -89,10 +89,9 @@ impl Exits {
     fn to(&mut self, outcome: Outcome, reason: String) -> Block {
         *self.blocks.entry(if self.stats.is_some() { reason.clone() } else { String::new() }).or_insert_with(|| {
             let leave = Builder::at(self.function, self.function.add_block("refuse"), self.line);
-            if let Some(stats) = self.stats {
-                stats.count(&leave, outcome);
-                matches!(outcome, Outcome::Failed).then(|| stats.blame(&leave, &reason));
-            }
+            self.stats
+                .iter()
+                .for_each(|stats| stats.count(&leave, outcome, matches!(outcome, Outcome::Failed).then_some(&reason)));
             leave.finish(Some(leave.truth(false)));
             leave.here()
         })
@@ -242,6 +241,7 @@ impl Job<'_> {
         draft.functions.borrow_mut().push(function);
         self.build(function, &draft);
         draft.functions.borrow_mut().extend(self.verify.as_ref().map(|_| self.checker()));
+        runtime::link(module);
         let functions = draft.functions.borrow().clone();
         functions.iter().all(|function| function.verify()).then_some(())?;
         functions.into_iter().for_each(|function| self.host.run_passes(function, CLEANUP));
@@ -332,7 +332,7 @@ impl Job<'_> {
         coder.code(&program.code);
         log.into_iter().for_each(|log| coder.undo(log));
         memory.into_iter().for_each(|memory| runtime::release(builder, memory));
-        draft.stats.iter().for_each(|stats| stats.count(builder, Outcome::Optimized));
+        draft.stats.iter().for_each(|stats| stats.count(builder, Outcome::Optimized, None));
         builder.finish(Some(builder.truth(log.is_none())));
     }
 
@@ -389,7 +389,7 @@ impl Job<'_> {
             let large = self.meets(&builder, &mut Invariants::new(&builder, &lifted.atoms, &inputs, false), threshold);
             let small = Builder::at(self.parent, self.parent.add_block("hedra.small"), self.line);
             builder.require_rarely(large, small.here());
-            draft.stats.iter().for_each(|stats| stats.count(&small, Outcome::TooSmall));
+            draft.stats.iter().for_each(|stats| stats.count(&small, Outcome::TooSmall, None));
             small.jump(original);
         }
         let arguments: Vec<Value> =
@@ -409,6 +409,7 @@ impl Job<'_> {
         values.into_iter().for_each(|(value, second)| builder.here().redefine(value, second));
 
         draft.stats.iter().for_each(|stats| stats.printer(self).run_at_exit());
+        runtime::link(module);
         self.parent.set(DONE, "");
         let finds_errno = lifted.guard.iter().any(|step| step.check() == Some(Check::Errno));
         if self.needs_heap() || self.programs().any(Program::uses_threads) || self.stats || finds_errno {

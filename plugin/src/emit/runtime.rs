@@ -1,9 +1,25 @@
-//! What the new code needs of libc.
+//! What the new code needs of `runtime/` and of libc.
 //!
 //! A link without libc leaves no trace in the IR. So references to it are weak, and the code tests them.
 
 use crate::ir::{Block, Builder, Module, Ty, Value};
 use crate::platform::Platform;
+
+const PREFIX: &str = "__hedra_";
+
+/// Calls a routine of `runtime/`. Its numbers are 64 bits wide.
+pub fn call(builder: &Builder, name: &str, result: Ty, arguments: &[Value]) -> Value {
+    builder.call_library(&format!("{PREFIX}{name}"), result, arguments)
+}
+
+/// Inlines all such calls. Builders that were in their blocks must not go on.
+pub fn link(module: Module) {
+    let bitcode: &[u8] = match module.pointer_bits() {
+        32 => include_bytes!(concat!(env!("OUT_DIR"), "/runtime32.bc")),
+        _ => include_bytes!(concat!(env!("OUT_DIR"), "/runtime64.bc")),
+    };
+    assert!(module.inline_runtime(PREFIX, bitcode), "the runtime does not link");
+}
 
 /// A function of a library.
 pub struct Routine {
@@ -80,25 +96,30 @@ pub fn keeping_errno<T>(builder: &Builder, work: impl FnOnce() -> T) -> T {
     result
 }
 
+/// `free`, and the function that finds `errno`. Either may be null.
+fn releasers(module: Module) -> [Value; 2] {
+    [
+        free(module).optional(module),
+        errno_routine(module).map_or(module.pointer().zero(), |routine| routine.optional(module)),
+    ]
+}
+
 /// Heap memory, of a size that is not negative. Without it, goes on at `refuse`.
 pub fn allocate(builder: &Builder, bytes: Value, refuse: Block) -> Value {
-    let module = builder.module;
-    let size = builder.resize(bytes, module.int(module.pointer_bits()), false);
-    let is_linked = builder.and(malloc(module).is_linked(builder), free(module).is_linked(builder));
-    builder.require(builder.and(is_linked, builder.equal(builder.widened(size), bytes)), refuse);
-    let memory = keeping_errno(builder, || malloc(module).call_if_known_linked(builder, &[size]));
+    let (module, [free, find_errno]) = (builder.module, releasers(builder.module));
+    let memory =
+        call(builder, "allocate", module.pointer(), &[bytes, malloc(module).optional(module), free, find_errno]);
     builder.require(builder.not(builder.equal(memory, module.pointer().zero())), refuse);
     memory
 }
 
 pub fn release(builder: &Builder, memory: Value) {
-    keeping_errno(builder, || free(builder.module).call_if_known_linked(builder, &[memory]));
+    let [free, find_errno] = releasers(builder.module);
+    call(builder, "release", builder.module.void(), &[memory, free, find_errno]);
 }
 
-/// Prints to standard error, as `printf` would.
-pub fn complain(builder: &Builder, format: &str, values: &[Value]) {
-    let (module, int) = (builder.module, builder.module.int(32));
-    let signature = module.signature(int, &[int, module.pointer()], true);
-    let arguments = [&[int.constant(2), module.text(format)], values].concat();
-    builder.call(signature, module.import("dprintf", signature, false), &arguments);
+/// `dprintf`, and its type.
+pub fn printer(module: Module) -> (Value, Ty) {
+    let signature = module.signature(module.int(32), &[module.int(32), module.pointer()], true);
+    (module.import("dprintf", signature, false), signature)
 }

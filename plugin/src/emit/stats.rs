@@ -11,28 +11,21 @@ pub enum Outcome {
     Failed,
 }
 
+/// The variable that holds one nest's counts.
 #[derive(Clone, Copy)]
-pub struct Stats {
-    counts: Value,
-    /// Why the guard last failed.
-    reason: Value,
-}
+pub struct Stats(Value);
 
 impl Stats {
     pub fn new(job: &Job) -> Stats {
         let module = job.parent.module();
-        Stats {
-            counts: module.variable("hedra.counts", module.int(64).array(3).zero()),
-            reason: module.variable("hedra.reason", module.text("")),
-        }
+        Stats(module.variable("hedra.counts", module.int(64).array(4).zero()))
     }
 
-    pub fn count(&self, builder: &Builder, outcome: Outcome) {
-        builder.fetch_add(builder.offset(self.counts, builder.index(8 * outcome as i64)), builder.index(1));
-    }
-
-    pub fn blame(&self, builder: &Builder, reason: &str) {
-        builder.exchange(self.reason, builder.module.text(&format!(" ({reason})")));
+    /// A failure has a reason, which is kept until the next.
+    pub fn count(&self, builder: &Builder, outcome: Outcome, reason: Option<&str>) {
+        let module = builder.module;
+        let reason = reason.map_or(module.pointer().zero(), |reason| module.text(&format!(" ({reason})")));
+        runtime::call(builder, "count", module.void(), &[self.0, builder.index(outcome as i64), reason]);
     }
 
     /// A function that prints the nest's line.
@@ -40,12 +33,12 @@ impl Stats {
         let module = job.parent.module();
         let function = module.define("hedra.report", module.signature(module.void(), &[], false));
         let builder = Builder::at(function, function.add_block("entry"), 0);
-        let mut values = vec![module.text(&job.place())];
-        values.extend(
-            (0..3).map(|at| builder.load(module.int(64), builder.offset(self.counts, builder.index(8 * at)), 8)),
+        runtime::call(
+            &builder,
+            "report",
+            module.void(),
+            &[self.0, module.text(&job.place()), runtime::printer(module).0],
         );
-        values.push(builder.load(module.pointer(), self.reason, 1));
-        runtime::complain(&builder, "hedra: %s: %lld optimized, %lld too small, %lld failed%s\n", &values);
         builder.finish(None);
         function
     }

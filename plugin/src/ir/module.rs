@@ -147,6 +147,11 @@ impl Module {
         Value(llvm!(shim::hedra_import(self.0, Text::new(name), signature.0, weak)))
     }
 
+    /// Replaces each call of a routine whose name has the prefix by its body in some bitcode. Returns whether it could.
+    pub fn inline_runtime(self, prefix: &str, bitcode: &'static [u8]) -> bool {
+        llvm!(shim::hedra_inline_runtime(self.0, Text::new(prefix), Text::of_bytes(bitcode)))
+    }
+
     pub fn find_variable(self, name: &str) -> Option<Value> {
         let name = c_string(name);
         Value::new(llvm!(LLVMGetNamedGlobal(self.0, name.as_ptr())))

@@ -13,7 +13,11 @@ pub struct Text {
 
 impl Text {
     pub fn new(text: &str) -> Text {
-        Text { bytes: text.as_ptr(), length: text.len() }
+        Text::of_bytes(text.as_bytes())
+    }
+
+    pub fn of_bytes(bytes: &[u8]) -> Text {
+        Text { bytes: bytes.as_ptr(), length: bytes.len() }
     }
 
     /// Copies a string that an LLVM call returns along with its length.
@@ -40,6 +44,7 @@ unsafe extern "C" {
     pub fn hedra_plugin_info(info: *mut c_void);
     pub fn hedra_remark(at: Value, kind: i32, name: Text, message: Text);
     pub fn hedra_error(module: LLVMModuleRef, message: Text);
+    pub fn hedra_inline_runtime(module: LLVMModuleRef, prefix: Text, bitcode: Text) -> bool;
     pub fn hedra_run_passes(host: HostRef, function: Value, pipeline: Text) -> bool;
 
     pub fn hedra_gep_offsets(

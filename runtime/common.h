@@ -1,0 +1,11 @@
+#pragma once
+
+typedef __INT64_TYPE__ i64;
+typedef __UINT64_TYPE__ u64;
+
+#define HELPER static inline __attribute__((always_inline))
+// These loops run once for a whole nest, and are not worth more code.
+#define PLAIN_LOOP _Pragma("clang loop unroll(disable) vectorize(disable) interleave(disable)")
+
+HELPER i64 least(i64 first, i64 second) { return first < second ? first : second; }
+HELPER i64 greatest(i64 first, i64 second) { return first > second ? first : second; }

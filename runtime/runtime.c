@@ -1,0 +1,9 @@
+// What generated code calls. The plugin holds it as bitcode, and inlines each call.
+//
+// That bitcode serves every target with pointers of its size. So it includes no header, and names no function of
+// libc: those come as arguments, and are null in a program that lacks them.
+
+#include "intervals.h"
+#include "log.h"
+#include "memory.h"
+#include "statistics.h"
