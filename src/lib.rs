@@ -19,6 +19,8 @@ pub mod optimize;
 pub mod plan;
 #[doc(hidden)]
 pub mod propose;
+#[doc(hidden)]
+pub mod record;
 #[cfg(feature = "cli")]
 mod report;
 #[doc(hidden)]

@@ -13,21 +13,27 @@ macro_rules! constants {
     };
 }
 
+/// The cycles from one operation to the next, and those until its result.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Timing {
+    pub issue: f64,
+    pub latency: f64,
+}
+
 constants! {
-    /// For each class of operation: the cycles from one to the next, and those until the result.
-    Operations: [f64; 2] {
-        simple = [0.33, 1.0],
-        convert = [0.3, 3.0],
-        vector_convert = [0.5, 3.0],
-        multiply = [0.7, 3.0],
-        wide_vector_multiply = [2.5, 3.0],
-        arithmetic = [0.5, 4.0],
-        divide = [4.5, 14.0],
-        integer_divide = [7.0, 15.0],
-        integer_call = [1.5, 30.0],
-        math_call = [20.0, 30.0],
-        vector_call = [20.0, 40.0],
-        rescue = [1.0, 0.0],
+    Operations: Timing {
+        simple = Timing { issue: 0.33, latency: 1.0 },
+        convert = Timing { issue: 0.3, latency: 3.0 },
+        vector_convert = Timing { issue: 0.5, latency: 3.0 },
+        multiply = Timing { issue: 0.7, latency: 3.0 },
+        wide_vector_multiply = Timing { issue: 2.5, latency: 3.0 },
+        arithmetic = Timing { issue: 0.5, latency: 4.0 },
+        divide = Timing { issue: 4.5, latency: 14.0 },
+        integer_divide = Timing { issue: 7.0, latency: 15.0 },
+        integer_call = Timing { issue: 1.5, latency: 30.0 },
+        math_call = Timing { issue: 20.0, latency: 30.0 },
+        vector_call = Timing { issue: 20.0, latency: 40.0 },
+        rescue = Timing { issue: 1.0, latency: 0.0 },
     }
 }
 

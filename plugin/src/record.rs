@@ -1,4 +1,4 @@
-//! What the pass has seen and done in one module, as a file for `hedra report` and `hedra cache`.
+//! What the pass has seen and done in one module, as a file for `hedra report`.
 
 use crate::ir::{Module, Value, Verdict};
 use crate::lift::{Lifted, Step};
@@ -6,55 +6,45 @@ use crate::remarks::Remark;
 use hedra::jscop::export::{Origin, export};
 use hedra::jscop::files;
 use hedra::optimize::Optimized;
-use serde_json::json;
+use hedra::record;
 use std::path::Path;
 
 #[derive(Default)]
-pub struct Record {
-    nests: Vec<serde_json::Value>,
-    remarks: Vec<serde_json::Value>,
-}
+pub struct Record(record::Record);
 
 impl Record {
     pub fn nest(&mut self, at: Value, origin: &Origin, lifted: &Lifted, optimized: Option<&Optimized>) {
-        let mut failures: Vec<String> = Vec::new();
+        let mut falls_back_if: Vec<String> = Vec::new();
         for failure in lifted.guard.iter().filter_map(Step::check).map(|check| check.failure(&lifted.scop)) {
-            failures.extend((!failures.contains(&failure)).then_some(failure));
+            falls_back_if.extend((!falls_back_if.contains(&failure)).then_some(failure));
         }
-        failures.extend(
-            optimized
-                .filter(|own| !own.versions[0].plan.thresholds.is_empty())
-                .map(|_| "the sizes are too small to gain".into()),
-        );
-        self.nests.push(json!({
-            "file": at.file(),
-            "line": origin.line,
-            "function": cpp_demangle::Symbol::new(&origin.function).ok().and_then(|own| own.demangle().ok()).unwrap_or(origin.function.clone()),
-            "falls_back_if": failures,
-            "before": export(&lifted.scop, None, origin),
-            "after": optimized.map(|own| export(&own.scop, Some(&own.versions[0].plan), origin)),
-        }));
+        let has_thresholds = optimized.is_some_and(|optimized| !optimized.versions[0].plan.thresholds.is_empty());
+        falls_back_if.extend(has_thresholds.then(|| "the sizes are too small to gain".into()));
+        let demangled = cpp_demangle::Symbol::new(&origin.function).ok().and_then(|symbol| symbol.demangle().ok());
+        self.0.nests.push(record::Nest {
+            file: at.file(),
+            line: origin.line,
+            function: demangled.unwrap_or(origin.function.clone()),
+            falls_back_if,
+            before: export(&lifted.scop, None, origin),
+            after: optimized.map(|optimized| export(&optimized.scop, Some(&optimized.versions[0].plan), origin)),
+        });
     }
 
-    pub fn remark(&mut self, remark: &Remark) {
-        let verdict = match remark.verdict {
-            Verdict::Optimized => "optimized",
-            Verdict::Missed => "missed",
-            Verdict::Analysis => "analysis",
+    pub fn remark(&mut self, Remark { nest, at, verdict, message, .. }: &Remark) {
+        let verdict = match verdict {
+            Verdict::Optimized => record::Verdict::Optimized,
+            Verdict::Missed => record::Verdict::Missed,
+            Verdict::Analysis => record::Verdict::Analysis,
         };
-        self.remarks.push(json!({
-            "file": remark.nest.file(),
-            "nest": remark.nest.line(),
-            "line": remark.at.line(),
-            "verdict": verdict,
-            "message": remark.message,
-        }));
+        let (file, message) = (nest.file(), message.clone());
+        self.0.remarks.push(record::Remark { file, nest: nest.line(), line: at.line(), verdict, message });
     }
 
     pub fn write(self, module: Module, folder: &Path) {
         let path = folder.join(files::prefix(&module.source_file()) + "json");
-        let json = json!({ "source": module.source_file(), "nests": self.nests, "remarks": self.remarks });
-        if let Err(error) = files::write_atomically(&path, json.to_string().as_bytes()) {
+        let json = serde_json::to_vec(&record::Record { source: module.source_file(), ..self.0 });
+        if let Err(error) = json.map_err(Into::into).and_then(|json| files::write_atomically(&path, &json)) {
             module.error(&format!("hedra: cannot write {}: {error}", path.display()));
         }
     }

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use indicatif::ProgressBar;
-use serde_json::Value;
+use serde::Deserialize;
 
 use super::cache::Setting;
 use super::compiler;
@@ -67,19 +67,25 @@ fn jobs(folder: &Path, command: &[String]) -> Vec<Job> {
     sources.into_iter().map(job).collect()
 }
 
+/// An entry of `compile_commands.json`.
+#[derive(Deserialize)]
+#[serde(expecting = "an object")]
+struct CompileCommand {
+    directory: Option<String>,
+    arguments: Option<Vec<String>>,
+    command: Option<String>,
+}
+
 fn project_jobs(path: &Path) -> Result<Vec<Job>, Failure> {
     let path = if path.is_dir() { path.join("compile_commands.json") } else { path.into() };
     let source = Source::read(&path)?;
     let fault = |cause: String| Failure::new(format!("{}: {cause}", source.name));
-    let entries: Vec<Value> = serde_json::from_str(source.text.trim_start_matches('\u{feff}'))
+    let entries: Vec<CompileCommand> = serde_json::from_str(source.text.trim_start_matches('\u{feff}'))
         .map_err(|error| fault(format!("not a list of compile commands: {error}")))?;
     let mut all = Vec::new();
-    for (at, entry) in entries.iter().enumerate() {
-        let listed = entry["arguments"]
-            .as_array()
-            .and_then(|words| words.iter().map(|own| Some(own.as_str()?.into())).collect());
-        let command: Option<Vec<String>> = listed.or_else(|| shlex::split(entry["command"].as_str()?));
-        let (command, folder) = command.zip(entry["directory"].as_str()).ok_or_else(|| {
+    for (at, entry) in entries.into_iter().enumerate() {
+        let command = entry.arguments.or_else(|| shlex::split(&entry.command?));
+        let (command, folder) = command.zip(entry.directory).ok_or_else(|| {
             fault(format!("entry {at} needs \"directory\", and \"arguments\" or a \"command\" with closed quotes"))
         })?;
         all.extend(jobs(&path.with_file_name("").join(".").join(folder), &command));
@@ -98,7 +104,7 @@ impl Job {
         let mut report = Report::default();
         for entry in scratch.path().read_dir().map_err(|error| error.to_string())? {
             let bytes = entry.and_then(|entry| std::fs::read(entry.path())).map_err(|error| error.to_string())?;
-            let record: Value = serde_json::from_slice(&bytes).map_err(|error| error.to_string())?;
+            let record = serde_json::from_slice(&bytes).map_err(|error| error.to_string())?;
             report.merge(Report::of_module(&record, &self.folder, shapes, sizes));
         }
         Ok(report)

@@ -2,17 +2,18 @@
 
 use super::nest::{Nest, RARE, Weighted, axis};
 use crate::scop::{Access, Class, Node, Type};
+use crate::target::Timing;
 use itertools::iproduct;
 
 /// Rows further apart than this hardly wait for each other.
 const MOST_ROWS_APART: i64 = 4;
 
 impl Nest<'_> {
-    /// Cycles between two operations on so many lanes, and cycles until the result.
-    pub(super) fn operation(&self, node: &Node, lanes: i64) -> [f64; 2] {
-        let (times, each_lane) = (&self.target.operations, |[issue, result]: [f64; 2]| [issue * lanes as f64, result]);
+    pub(super) fn operation(&self, node: &Node, lanes: i64) -> Timing {
+        let (times, each_lane) =
+            (&self.target.operations, |one: Timing| Timing { issue: one.issue * lanes as f64, ..one });
         match node.class() {
-            None => [0.0; 2],
+            None => Timing::default(),
             Some(Class::Simple) => times.simple,
             Some(Class::Convert) if lanes > 1 => times.vector_convert,
             Some(Class::Convert) => times.convert,
@@ -50,7 +51,8 @@ impl Nest<'_> {
             let mut arrivals: Vec<Option<f64>> = Vec::new();
             for node in &body.nodes {
                 let operands = node.needs().iter().filter_map(|need| arrivals[*need]).reduce(f64::max);
-                arrivals.push(node.read().map_or(operands.map(|ready| ready + self.operation(node, 1)[1]), loaded));
+                arrivals
+                    .push(node.read().map_or(operands.map(|ready| ready + self.operation(node, 1).latency), loaded));
             }
             let Some(done) = body.roots().iter().filter_map(|root| arrivals[*root]).reduce(f64::max) else { continue };
             stored.push((&body.target, done));

@@ -136,7 +136,7 @@ impl Nest<'_> {
         {
             let (vectors, lanes) = if by_lane[id] { (self.shape.vectors(), self.shape.width) } else { (1, 1) };
             let copies = vectors * if by_row[id] { self.shape.row_count() } else { 1 };
-            tally.arithmetic += share * copies as f64 * self.operation(&body.nodes[id], lanes)[0];
+            tally.arithmetic += share * copies as f64 * self.operation(&body.nodes[id], lanes).issue;
         }
         for touch in body.touches() {
             let [in_rows, uses_lane] =

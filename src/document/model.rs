@@ -72,7 +72,7 @@ pub struct Access {
 
 /// An entry of a statement's `loops`.
 #[serde_with::skip_serializing_none]
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LoopNote {
     /// The dimension of the schedule, from 0.
     pub dimension: usize,
@@ -94,18 +94,6 @@ pub enum Mark {
     Vector,
     /// As straight-line code.
     Unroll,
-}
-
-impl Mark {
-    pub(crate) const ALL: [Mark; 3] = [Mark::Parallel, Mark::Vector, Mark::Unroll];
-
-    pub(crate) fn word(self) -> &'static str {
-        match self {
-            Mark::Parallel => "parallel",
-            Mark::Vector => "vector",
-            Mark::Unroll => "unroll",
-        }
-    }
 }
 
 /// The bytes of a type as LLVM prints it.

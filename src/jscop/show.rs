@@ -23,7 +23,7 @@ fn label(node: &mut Node, document: &Document, order: &Order, outer: &[String]) 
             }
             label(body, document, order, &[outer, std::slice::from_ref(iterator)].concat());
             if let Some(mark) = looped.and_then(|looped| looped.mark) {
-                *node = Node::Mark { name: mark.word().into(), body: Box::new(node.clone()) };
+                *node = Node::Mark { name: format!("{mark:?}").to_lowercase(), body: Box::new(node.clone()) };
             }
         }
         Node::If { then, otherwise, .. } => {

@@ -8,7 +8,7 @@ pub use page::page;
 use crate::cache::{Model, Prediction, Shape, Values, required_parameters};
 use crate::jscop::{Document, show};
 use crate::presburger::Budget;
-use serde_json::Value;
+use crate::record::{self, Record, Verdict};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -58,17 +58,8 @@ pub struct Report {
     pub files: usize,
 }
 
-fn text(value: &Value) -> String {
-    value.as_str().unwrap_or_default().to_owned()
-}
-
-fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-fn analyse(record: &Value, shapes: &[Shape], given: &Values) -> Option<Analysis> {
-    let [before, after] = ["before", "after"].map(|key| Document::from_json(record[key].clone()).ok());
-    let before = before?;
+fn analyse(nest: &record::Nest, before: Document, shapes: &[Shape], given: &Values) -> Option<Analysis> {
+    let after = nest.after.clone().and_then(|json| Document::from_json(json).ok());
     let depth = before.statements.iter().map(|own| own.domain.dims()).max()?;
     let size = |name: String| {
         (name.clone(), given.get(&name).copied().unwrap_or(USUAL_SIZES[depth.min(USUAL_SIZES.len() - 1)]))
@@ -83,10 +74,10 @@ fn analyse(record: &Value, shapes: &[Shape], given: &Values) -> Option<Analysis>
             .map_err(|error| error.to_string()),
     };
     Some(Analysis {
-        function: text(&record["function"]),
+        function: nest.function.clone(),
         before: version(&before),
         after: after.as_ref().map(version),
-        falls_back_if: list(&record["falls_back_if"]).iter().map(text).collect(),
+        falls_back_if: nest.falls_back_if.clone(),
         picture: picture::draw(after.as_ref().unwrap_or(&before), &mut Budget::new(BUDGET)).ok().flatten(),
         sizes,
     })
@@ -108,25 +99,24 @@ fn excerpt(file: &Path, first: u64, last: u64) -> Vec<(u64, String)> {
 
 impl Report {
     /// The nests of one module, which was compiled in `folder`.
-    pub fn of_module(record: &Value, folder: &Path, shapes: &[Shape], sizes: &Values) -> Report {
+    pub fn of_module(record: &Record, folder: &Path, shapes: &[Shape], sizes: &Values) -> Report {
         let mut report = Report::default();
-        for remark in list(&record["remarks"]) {
-            let file = Some(text(&remark["file"])).filter(|own| !own.is_empty()).unwrap_or(text(&record["source"]));
-            let file = folder.join(file);
-            let place = (file.canonicalize().unwrap_or(file), remark["nest"].as_u64().unwrap_or(0));
+        for remark in &record.remarks {
+            let file = folder.join(if remark.file.is_empty() { &record.source } else { &remark.file });
+            let place = (file.canonicalize().unwrap_or(file), remark.nest.into());
             let nest = report.nests.entry(place.clone()).or_insert_with(|| {
-                let same = |own: &&Value| own["line"] == remark["nest"] && own["file"] == remark["file"];
+                let copies = record.nests.iter().filter(|nest| nest.line == remark.nest && nest.file == remark.file);
                 // LLVM makes shallower copies of a nest, and the remarks are about the main one.
-                let rank = |own: &&Value| (!own["after"].is_null(), own["before"].to_string().len());
-                let found = list(&record["nests"]).iter().filter(same).max_by_key(rank);
+                let main = copies.max_by_key(|nest| (nest.after.is_some(), nest.before.to_string().len()));
+                let found = main.and_then(|nest| Some((nest, Document::from_json(nest.before.clone()).ok()?)));
                 let lines =
-                    found.map_or(&[][..], |own| list(&own["before"]["statements"])).iter().map(|own| &own["line"]);
-                let last = lines.chain([&remark["line"]]).filter_map(Value::as_u64).fold(place.1, u64::max);
-                let analysis = found.and_then(|own| analyse(own, shapes, sizes));
+                    found.iter().flat_map(|(_, before)| &before.statements).filter_map(|statement| statement.line);
+                let last = lines.chain([remark.line.into()]).fold(place.1, u64::max);
+                let analysis = found.and_then(|(nest, before)| analyse(nest, before, shapes, sizes));
                 Nest { is_optimized: false, remarks: Vec::new(), source: excerpt(&place.0, place.1, last), analysis }
             });
-            nest.is_optimized |= remark["verdict"] == "optimized";
-            nest.remarks.push(Remark { line: remark["line"].as_u64().unwrap_or(0), message: text(&remark["message"]) });
+            nest.is_optimized |= remark.verdict == Verdict::Optimized;
+            nest.remarks.push(Remark { line: remark.line.into(), message: remark.message.clone() });
         }
         report
     }

@@ -1,7 +1,7 @@
 //! From polynomials and conditions to affine expressions and convex pieces, and the parameters that this takes.
 
 use super::choices::is_choice;
-use super::{Lifter, Lifting, Reason};
+use super::{Lifting, Reason, Space};
 use crate::evolution::{Atom, Claim, Condition, Poly};
 use hedra::scop::{Affine, Var, all};
 
@@ -21,7 +21,7 @@ fn first_choice(poly: &Poly, kept: &[Atom]) -> Option<Atom> {
     })
 }
 
-impl Lifter<'_> {
+impl Space<'_> {
     /// The polynomial with each counter measured from its loop's origin, which makes it a coordinate of the model.
     pub fn rebased(&self, poly: &Poly) -> Poly {
         poly.substitute(&|atom| match atom {

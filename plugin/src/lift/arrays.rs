@@ -3,7 +3,7 @@
 use super::affine::Piece;
 use super::screen::Role;
 use super::shape::Shape;
-use super::{Lifter, Lifting, Reason};
+use super::{Lifting, Locator, Reason};
 use crate::evolution::{Atom, Claim, Condition, Poly, Site};
 use crate::ir::{BlockId, Opcode::*, Value};
 use hedra::scop::{Access, Affine, Array, ArrayId, Storage, Type};
@@ -65,7 +65,7 @@ fn levels(address: &Poly, tables: &[(Atom, usize, i128)]) -> Option<(Atom, Vec<P
     Some((root, path))
 }
 
-impl Lifter<'_> {
+impl Locator<'_, '_> {
     /// What holds wherever a block runs.
     fn around(&self, block: BlockId) -> Piece {
         let pieces = &self.control.blocks[&block].pieces;
@@ -80,18 +80,18 @@ impl Lifter<'_> {
         block: BlockId,
         written: Option<&[Atom]>,
     ) -> Lifting<Vec<(Piece, Poly)>> {
-        let address = self.evolution.at(pointer, Some(block));
-        let address = self.with_unit_strides(self.rebased(&address), pointer);
+        let address = self.space.evolution.at(pointer, Some(block));
+        let address = self.with_unit_strides(self.space.rebased(&address), pointer);
         let is_read_only =
             written.zip(levels(&address, &[])).is_some_and(|(written, (root, _))| !written.contains(&root));
-        let kept = if is_read_only { self.keepable(&self.around(block), &address) } else { Vec::new() };
-        let mut cases = self.cases_but(&[], &address, &kept)?;
+        let kept = if is_read_only { self.space.keepable(&self.around(block), &address) } else { Vec::new() };
+        let mut cases = self.space.cases_but(&[], &address, &kept)?;
         if cases.len() > 1 {
             let pieces = self.control.blocks[&block].pieces.clone();
             let mut possible = Vec::new();
             for case in cases {
                 for piece in &pieces {
-                    if self.is_feasible(&[piece.clone(), case.0.clone()].concat())? {
+                    if self.space.is_feasible(&[piece.clone(), case.0.clone()].concat())? {
                         possible.push(case);
                         break;
                     }
@@ -121,11 +121,11 @@ impl Lifter<'_> {
                 field.operand(0) == base.operand(0) && field.offsets(module) == Some((DESCRIPTOR_STRIDE, Vec::new()))
             })
         };
-        let descriptor = self.evolution.peek(|own| own.at(base.operand(0), own.region.block_of(base)));
+        let descriptor = self.space.evolution.peek(|own| own.at(base.operand(0), own.region.block_of(base)));
         let stride = address.steps().into_iter().flatten().find_map(|(_, step)| {
             let atom = step.leading().filter(|lead| lead.0.len() == 1 && lead.1.abs() == 1)?.0[0].clone();
             match &atom {
-                Atom::Input(id) => is_stride(self.evolution.value(*id)),
+                Atom::Input(id) => is_stride(self.space.evolution.value(*id)),
                 Atom::Loaded(field, Some(64)) => {
                     field.minus(&descriptor).as_constant() == Some(DESCRIPTOR_STRIDE.into())
                 }
@@ -136,18 +136,18 @@ impl Lifter<'_> {
         if let Some(stride) = stride {
             let size = Poly::from(i128::from(module.size_of(element)));
             let unit = Condition::Zero(Poly::from(stride.clone()).minus(&size));
-            self.evolution.owe(Site::Start, Claim::Follows(unit), access);
+            self.space.evolution.owe(Site::Start, Claim::Follows(unit), access);
             address = address.replace(&stride, &size);
         }
         address
     }
 
     fn address_of(&self, instruction: Value, case: Piece, address: &Poly, element: Type) -> Lifting<Address> {
-        let (root, mut path) = levels(address, &self.tables).ok_or(Reason::Base.at(instruction))?;
+        let (root, mut path) = levels(address, &self.memory.tables).ok_or(Reason::Base.at(instruction))?;
         let offset = path.pop().unwrap_or_default();
         let (mut tables, mut rows) = (Vec::new(), Vec::new());
         for (level, entry) in path.iter().enumerate() {
-            let known = self.tables.iter().find(|table| table.0 == root && table.1 == level);
+            let known = self.memory.tables.iter().find(|table| table.0 == root && table.1 == level);
             let stride = known.map_or(0, |table| table.2);
             let shape = Shape { strides: vec![stride.into()] };
             let (mut row, rest) =
@@ -169,10 +169,10 @@ impl Lifter<'_> {
         for (root, path) in addresses.filter_map(|address| levels(address, &[])) {
             for (level, entry) in path[..path.len() - 1].iter().enumerate() {
                 let stride = entry.minus(&entry.invariant_part()).content();
-                match self.tables.iter_mut().find(|table| table.0 == root && table.1 == level) {
-                    Some(table) if self.layouts.is_empty() => table.2 = num_integer::gcd(table.2, stride),
+                match self.memory.tables.iter_mut().find(|table| table.0 == root && table.1 == level) {
+                    Some(table) if self.memory.layouts.is_empty() => table.2 = num_integer::gcd(table.2, stride),
                     Some(_) => {}
-                    None => self.tables.push((root.clone(), level, stride)),
+                    None => self.memory.tables.push((root.clone(), level, stride)),
                 }
             }
         }
@@ -181,23 +181,23 @@ impl Lifter<'_> {
     /// Finds the arrays of all loads and stores. One that has none is an obstacle only if a statement needs it.
     pub fn find_arrays(&mut self) -> Lifting<()> {
         let (mut found, mut written) = (Vec::new(), Vec::new());
-        for (store, block) in self.instructions().into_iter().filter(|own| own.0.is(LLVMStore)) {
+        for (store, block) in self.space.instructions().into_iter().filter(|own| own.0.is(LLVMStore)) {
             let cases = self.pointer_cases(store.operand(1), block, None).unwrap_or_default();
             written.extend(cases.iter().filter_map(|case| Some(levels(&case.1, &[])?.0)));
         }
-        for (instruction, block) in self.instructions() {
-            let role = self.roles[&instruction];
+        for (instruction, block) in self.space.instructions() {
+            let role = self.screened.roles[&instruction];
             let Some(pointer) = instruction.address().filter(|_| matches!(role, Role::Load | Role::Store)) else {
                 continue;
             };
-            let element = self.type_of(if role == Role::Load { instruction } else { instruction.operand(0) });
+            let element = self.handles.type_of(if role == Role::Load { instruction } else { instruction.operand(0) });
             match self.pointer_cases(pointer, block, (role == Role::Load).then_some(&written)) {
                 Ok(cases) => {
-                    self.located.insert(instruction, Ok(Vec::new()));
+                    self.memory.located.insert(instruction, Ok(Vec::new()));
                     found.extend(cases.into_iter().map(|(case, address)| (instruction, case, address, element)));
                 }
                 Err(obstacle) if obstacle.reason == Reason::OutOfBudget => return Err(obstacle),
-                Err(obstacle) => drop(self.located.insert(instruction, Err(obstacle.reason.at(instruction)))),
+                Err(obstacle) => drop(self.memory.located.insert(instruction, Err(obstacle.reason.at(instruction)))),
             }
         }
         self.note_tables(found.iter().map(|access| &access.2));
@@ -205,18 +205,18 @@ impl Lifter<'_> {
         for (instruction, case, address, element) in found {
             match self.address_of(instruction, case, &address, element) {
                 Ok(address) => addresses.push(address),
-                Err(obstacle) => drop(self.located.insert(instruction, Err(obstacle))),
+                Err(obstacle) => drop(self.memory.located.insert(instruction, Err(obstacle))),
             }
         }
         for address in &addresses {
             let located = self.locate(address, &addresses);
-            match (self.located.get_mut(&address.instruction), located) {
+            match (self.memory.located.get_mut(&address.instruction), located) {
                 (Some(Ok(cases)), Ok(access)) => cases.push((address.case.clone(), access)),
                 (Some(known), Err(obstacle)) => *known = Err(obstacle.reason.at(address.instruction)),
                 _ => {}
             }
         }
-        self.absorb_claims()
+        self.space.absorb_claims()
     }
 
     /// The constant offset at which the array of an access starts. A struct or a common block can hold several,
@@ -235,9 +235,9 @@ impl Lifter<'_> {
 
     /// Whether a subscript of an address can be negative, and whether it can be anything else.
     fn signs(&mut self, address: &Address, subscript: &Poly) -> Lifting<[bool; 2]> {
-        let Ok(value) = self.affine(subscript) else { return Ok([false, true]) };
-        let piece = [self.around(self.places[&address.instruction].0), address.case.clone()].concat();
-        let mut admits = |side: Affine| self.is_feasible(&[&piece[..], &[side]].concat());
+        let Ok(value) = self.space.affine(subscript) else { return Ok([false, true]) };
+        let piece = [self.around(self.screened.places[&address.instruction].0), address.case.clone()].concat();
+        let mut admits = |side: Affine| self.space.is_feasible(&[&piece[..], &[side]].concat());
         Ok([admits(value.violated())?, admits(value)?])
     }
 
@@ -269,7 +269,7 @@ impl Lifter<'_> {
     }
 
     fn is_flat(&self, origin: &Origin) -> bool {
-        matches!(origin.root, Atom::Pointer(id) if self.approach.flat_locals.contains(&self.evolution.value(id)))
+        matches!(origin.root, Atom::Pointer(id) if self.approach.flat_locals.contains(&self.space.evolution.value(id)))
     }
 
     /// The array and subscripts of an address, given all those that may share the array.
@@ -277,7 +277,7 @@ impl Lifter<'_> {
         let bytes = address.element.bytes();
         let alike = |peer: &&Address| peer.origin == address.origin && peer.element.bytes() == bytes;
         let peers: Vec<&Address> = all.iter().filter(alike).collect();
-        let known = self.layouts.iter().zip(&self.arrays).find_map(|(layout, array)| {
+        let known = self.memory.layouts.iter().zip(&self.memory.arrays).find_map(|(layout, array)| {
             layout.as_ref().filter(|layout| layout.origin == address.origin && array.element.bytes() == bytes)
         });
         let shape = match known {
@@ -288,27 +288,27 @@ impl Lifter<'_> {
         let start = self.start_of(address, &peers, &shape);
         let (mut subscripts, rest) = shape.split(&address.offset.offset(-start)).ok_or(Reason::Subscript)?;
         self.borrow_rows(address, &peers, &shape, &mut subscripts)?;
-        let piece = self.around(self.places[&address.instruction].0);
+        let piece = self.around(self.screened.places[&address.instruction].0);
         let subscripts = address
             .rows
             .iter()
             .chain(&subscripts)
-            .map(|subscript| self.subscript(&piece, subscript))
+            .map(|subscript| self.space.subscript(&piece, subscript))
             .collect::<Lifting<_>>()?;
         let offset = rest.offset(start);
         let same = |(layout, array): (&Option<Layout>, &Array)| {
             let placed = |own: &Layout| own.origin == address.origin && own.offset == offset && own.start == start;
             layout.as_ref().is_some_and(placed) && array.element.bytes() == bytes
         };
-        let array = match self.layouts.iter().zip(&self.arrays).position(same) {
+        let array = match self.memory.layouts.iter().zip(&self.memory.arrays).position(same) {
             Some(array) => ArrayId::new(array),
             None => self.new_array(
                 Layout { origin: address.origin.clone(), shape, offset, start, instructions: Vec::new() },
                 address,
             )?,
         };
-        self.arrays[array].alignment = self.arrays[array].alignment.min(address.instruction.alignment());
-        self.layouts[array].iter_mut().for_each(|layout| layout.instructions.push(address.instruction));
+        self.memory.arrays[array].alignment = self.memory.arrays[array].alignment.min(address.instruction.alignment());
+        self.memory.layouts[array].iter_mut().for_each(|layout| layout.instructions.push(address.instruction));
         Ok(Access { array, subscripts })
     }
 
@@ -318,10 +318,11 @@ impl Lifter<'_> {
         let offsets = tables.iter().map(|table| table.1.clone()).chain([layout.offset.clone()]);
         let strides = strides.map(|stride| self.wide_affine(&stride)).collect::<Lifting<_>>()?;
         let offsets = offsets.map(|offset| self.wide_affine(&offset)).collect::<Lifting<_>>()?;
-        self.param(layout.origin.root.clone().into())?;
-        let base = self.params.iter().position(|param| param.as_atom() == Some(&layout.origin.root)).unwrap_or_default()
-            as u32;
-        let (name, element) = (self.describe_atom(&layout.origin.root), address.element);
+        self.space.param(layout.origin.root.clone().into())?;
+        let base =
+            self.space.params.iter().position(|param| param.as_atom() == Some(&layout.origin.root)).unwrap_or_default()
+                as u32;
+        let (name, element) = (self.space.describe_atom(&layout.origin.root), address.element);
         let array = Array {
             name,
             element,
@@ -330,21 +331,16 @@ impl Lifter<'_> {
             alignment: 64,
             live_after: true,
         };
-        Ok(self.add_array(array, Some(layout)))
+        Ok(self.memory.add_array(array, Some(layout)))
     }
 
     /// A stride or an offset as one parameter, since only addresses use it.
     fn wide_affine(&mut self, poly: &Poly) -> Lifting<Affine> {
         match poly.divided(poly.content().max(1)) {
             Some(primitive) if poly.as_constant().is_none() && poly.content() < 1 << 20 => {
-                Ok(self.param(primitive)? * poly.content() as i64)
+                Ok(self.space.param(primitive)? * poly.content() as i64)
             }
-            _ => self.affine(poly),
+            _ => self.space.affine(poly),
         }
-    }
-
-    pub fn add_array(&mut self, array: Array, layout: Option<Layout>) -> ArrayId {
-        self.layouts.push(layout);
-        self.arrays.push(array)
     }
 }

@@ -1,6 +1,6 @@
 //! How small and how large a polynomial can get: over all inputs, and over a domain in terms of the parameters.
 
-use super::{Lifter, Lifting, Reason};
+use super::{Lifting, Reason, Space};
 use crate::evolution::{Atom, Poly};
 use crate::ir::Value;
 use hedra::scop::{Affine, Range, Var, all};
@@ -62,7 +62,7 @@ pub struct Span {
     pub high: Poly,
 }
 
-impl Lifter<'_> {
+impl Space<'_> {
     /// The span of an affine expression over a piece. It means nothing for parameters that leave the piece empty.
     pub fn affine_span(&mut self, piece: &[Affine], expression: &Affine) -> Lifting<Span> {
         if let Some((var @ Var::Choice(parts), factor)) = expression.terms().last() {

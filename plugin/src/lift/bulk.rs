@@ -1,7 +1,7 @@
 //! Turns `memset`, `memcpy` and `memmove` back into the loops that they stand for.
 
 use super::arrays::Address;
-use super::{Lifter, Lifting, Reason};
+use super::{Lifting, Locator, Reason};
 use crate::evolution::{Atom, Poly};
 use crate::ir::{BlockId, Opcode::LLVMLoad, Ty, Value};
 use hedra::scop::{Access, Affine, ArrayId, Type, all};
@@ -18,10 +18,10 @@ pub struct Bulk {
     pub source: Option<Access>,
 }
 
-impl Lifter<'_> {
+impl Locator<'_, '_> {
     /// The element type and the strides that ordinary accesses give to the memory at an address.
     fn known_shape(&self, address: &Address) -> Option<(Type, Vec<Poly>)> {
-        self.layouts.iter().zip(&self.arrays).find_map(|(layout, array)| {
+        self.memory.layouts.iter().zip(&self.memory.arrays).find_map(|(layout, array)| {
             let layout = layout.as_ref().filter(|layout| layout.origin == address.origin)?;
             Some((array.element, layout.shape.strides.clone()))
         })
@@ -30,7 +30,7 @@ impl Lifter<'_> {
     /// The type in which an element is copied or filled: its own, unless that would drop some of its bits.
     pub fn whole_element(&mut self, element: Type) -> Type {
         match element {
-            Type::BOOL | Type::Other { .. } => self.model_type(self.module.int(8 * element.bytes() as u32)),
+            Type::BOOL | Type::Other { .. } => self.handles.model_type(self.module.int(8 * element.bytes() as u32)),
             _ => element,
         }
     }
@@ -41,12 +41,13 @@ impl Lifter<'_> {
             access.address().map(|_| if access.is(LLVMLoad) { *access } else { access.operand(0) }.ty())
         };
         self.module.has_padding(stored)
-            && self.instructions_of(array).iter().any(|access| moved(access) != Some(stored))
+            && self.memory.instructions_of(array).iter().any(|access| moved(access) != Some(stored))
     }
 
     pub fn expand_bulk(&mut self, call: Value, block: BlockId) -> Lifting<Vec<Bulk>> {
-        let length = self.evolution.attempt(|own| own.unsigned_operand(call, 2)).ok_or(Reason::TripCount.at(call))?;
-        let length = self.rebased(&length);
+        let length =
+            self.space.evolution.attempt(|own| own.unsigned_operand(call, 2)).ok_or(Reason::TripCount.at(call))?;
+        let length = self.space.rebased(&length);
         let targets = self.bulk_addresses(call, 0, block)?;
         let sources = match call.calls_intrinsic("memset") {
             true => vec![None],
@@ -57,8 +58,8 @@ impl Lifter<'_> {
             for (target, source) in targets.iter().flat_map(|target| sources.iter().map(move |source| (target, source)))
             {
                 let domain = all(&[&piece, &target.case, source.as_ref().map_or(&[], |source| &source.case)]);
-                if self.is_feasible(&domain)? {
-                    for (domain, length) in self.cases(&domain, &length)? {
+                if self.space.is_feasible(&domain)? {
+                    for (domain, length) in self.space.cases(&domain, &length)? {
                         let bulk = self.bulk_case(block, domain, length, target, source.as_ref());
                         expanded.push(bulk.map_err(|obstacle| obstacle.reason.at(call))?);
                     }
@@ -76,7 +77,7 @@ impl Lifter<'_> {
         target: &Address,
         source: Option<&Address>,
     ) -> Lifting<Bulk> {
-        let (call, depth) = (target.instruction, self.evolution.region.loops_around(block).len());
+        let (call, depth) = (target.instruction, self.space.evolution.region.loops_around(block).len());
         let mut ends: Vec<Address> = [target].into_iter().chain(source).cloned().collect();
         let whole = |bytes: i64| length.divided(bytes.into()).is_some();
         let known = ends.iter().filter_map(|end| self.known_shape(end)).find(|(element, _)| whole(element.bytes()));
@@ -94,7 +95,7 @@ impl Lifter<'_> {
                 continue;
             }
             let dim = Affine::dim(depth + loops);
-            domain.extend([self.affine(&count)? - &dim - 1, dim]);
+            domain.extend([self.space.affine(&count)? - &dim - 1, dim]);
             walk = walk.plus(&stride.times(&Atom::Inner(depth + loops).into()));
             (rest, loops) = (stride.clone(), loops + 1);
         }

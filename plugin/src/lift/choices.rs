@@ -3,7 +3,7 @@
 
 use super::affine::Piece;
 use super::bounds::Span;
-use super::{Lifter, Lifting, Reason};
+use super::{Lifting, Reason, Space};
 use crate::evolution::{Atom, Condition, Poly};
 use hedra::scop::{Affine, Var, all};
 
@@ -11,7 +11,7 @@ pub fn is_choice(atom: &Atom) -> bool {
     matches!(atom, Atom::Min(_) | Atom::Max(_) | Atom::Select(_)) && atom.varies()
 }
 
-impl Lifter<'_> {
+impl Space<'_> {
     /// Like `affine`, for a polynomial that may have choices. The result holds within the piece.
     pub fn subscript(&mut self, piece: &[Affine], poly: &Poly) -> Lifting<Affine> {
         let choices = poly.filter(|monomial| matches!(&monomial[..], [atom] if is_choice(atom)));

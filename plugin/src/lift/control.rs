@@ -1,7 +1,7 @@
 //! When each block runs: an affine domain, and a predicate for what depends on data.
 
 use super::affine::Piece;
-use super::{Lifter, Lifting, Reason, interval};
+use super::{Lifting, Reason, Tracer, interval};
 use crate::evolution::{Atom, Claim, Condition, Edge, Poly, Site};
 use crate::ir::{BlockId, LoopId, Value};
 use std::collections::HashMap;
@@ -45,10 +45,10 @@ impl Control {
 
 const MOST_DEPTH: usize = 8;
 
-impl Lifter<'_> {
+impl Tracer<'_, '_> {
     /// How much looping lies on the paths from `own` that those from `other` lack.
     fn extra_work(&self, fork: BlockId, own: BlockId, other: BlockId) -> usize {
-        let region = &self.evolution.region;
+        let region = &self.space.evolution.region;
         let within = region.loops_around(fork).last().copied();
         let onward = |first: BlockId| if first > fork { region.ahead(first, within) } else { Vec::new() };
         let shared = onward(other);
@@ -61,7 +61,7 @@ impl Lifter<'_> {
     fn tests_unit_stride(&self, condition: &Condition) -> bool {
         condition.conjuncts().iter().all(|part| {
             let Condition::Zero(poly) = part else { return false };
-            let is_wide = interval(poly, self.evolution.values()).1 > i32::MAX.into();
+            let is_wide = interval(poly, self.space.evolution.values()).1 > i32::MAX.into();
             is_wide && [4, 8, 16].into_iter().any(|size| poly.offset(size).as_atom().is_some())
         })
     }
@@ -70,11 +70,11 @@ impl Lifter<'_> {
     /// invariant test that skips loops. LLVM makes those to handle empty loops, which the original can keep.
     pub fn choose_paths(&mut self) -> Lifting<()> {
         let mut dropped: Vec<Edge> = Vec::new();
-        for block in self.evolution.region.blocks.clone() {
-            if !self.evolution.region.keep_if_reached(block) {
+        for block in self.space.evolution.region.blocks.clone() {
+            if !self.space.evolution.region.keep_if_reached(block) {
                 continue;
             }
-            let region = &self.evolution.region;
+            let region = &self.space.evolution.region;
             let (branch, within) = (self.cfg.blocks[block].terminator(), region.loops_around(block).last().copied());
             let normal = within.map(|id| region.normal_exit(id).ok_or(Reason::TripCount.at(branch))).transpose()?;
             let mut targets = self.cfg.successors[block].clone();
@@ -89,7 +89,8 @@ impl Lifter<'_> {
                 (&targets[..], unwanted.is_empty() && normal.is_none_or(|exit| exit.0 != block))
             {
                 let work = [self.extra_work(block, *first, *second), self.extra_work(block, *second, *first)];
-                let condition = |this: &mut Self| this.evolution.peek(|own| own.edge_condition((block, *first), true));
+                let condition =
+                    |this: &mut Self| this.space.evolution.peek(|own| own.edge_condition((block, *first), true));
                 match (work != [0, 0]).then(|| condition(self)).flatten().filter(|condition| !condition.varies()) {
                     Some(condition) if !work.contains(&0) && self.tests_unit_stride(&condition) => {
                         unwanted.push(*second)
@@ -102,40 +103,40 @@ impl Lifter<'_> {
                 }
             }
             for to in unwanted {
-                self.evolution.region.drop_edge((block, to));
-                self.evolution.restart();
+                self.space.evolution.region.drop_edge((block, to));
+                self.space.evolution.restart();
                 dropped.push((block, to));
             }
         }
-        self.evolution.restart();
+        self.space.evolution.restart();
         for edge in dropped {
             let branch = self.cfg.blocks[edge.0].terminator();
-            let taken = self.evolution.edge_condition(edge, true).ok_or(Reason::DataExit.at(branch))?;
-            self.evolution.owe(Site::Block(edge.0), Claim::Follows(taken.negated()), branch);
+            let taken = self.space.evolution.edge_condition(edge, true).ok_or(Reason::DataExit.at(branch))?;
+            self.space.evolution.owe(Site::Block(edge.0), Claim::Follows(taken.negated()), branch);
         }
-        let region = &self.evolution.region;
+        let region = &self.space.evolution.region;
         let lost = region.tops.iter().any(|top| !region.is_live(self.cfg.loops[*top].header))
             || !region.is_live(region.exit.0);
         if lost { Err(Reason::NeverPasses.into()) } else { Ok(()) }
     }
 
     pub fn find_domains(&mut self) -> Lifting<()> {
-        let blocks = self.evolution.region.live_blocks();
+        let blocks = self.space.evolution.region.live_blocks();
         let loops: Vec<LoopId> = blocks.iter().filter_map(|block| self.cfg.loop_at(*block)).collect();
         let mut bounds = HashMap::new();
         for id in loops {
             let branch = self.cfg.closing_branch(id);
-            if self.evolution.region.level(id) >= MOST_DEPTH {
+            if self.space.evolution.region.level(id) >= MOST_DEPTH {
                 return Err(Reason::TooComplex.at(branch));
             }
-            let trips = self.evolution.trips(id).ok_or(Reason::TripCount.at(branch))?;
-            let origin = self.evolution.origin(id);
-            let origin = self.rebased(&origin);
-            self.control.lasts.insert(id, origin.plus(&self.rebased(&trips.last)));
-            self.origins.insert(id, origin);
+            let trips = self.space.evolution.trips(id).ok_or(Reason::TripCount.at(branch))?;
+            let origin = self.space.evolution.origin(id);
+            let origin = self.space.rebased(&origin);
+            self.control.lasts.insert(id, origin.plus(&self.space.rebased(&trips.last)));
+            self.space.origins.insert(id, origin);
             bounds.insert(id, trips.bounds);
         }
-        self.absorb_claims()?;
+        self.space.absorb_claims()?;
         for block in blocks {
             let branch = self.cfg.blocks[block].terminator();
             let mut place = self.join(block).map_err(|obstacle| obstacle.reason.at(branch))?;
@@ -153,11 +154,11 @@ impl Lifter<'_> {
     }
 
     fn iterate(&mut self, entry: &[Piece], id: LoopId, bounds: &[Poly]) -> Lifting<Vec<Piece>> {
-        let started = Condition::NonNegative(self.rebased(&Atom::Counter(id).into()));
-        let mut pieces = self.restrict_all(entry, &started)?;
+        let started = Condition::NonNegative(self.space.rebased(&Atom::Counter(id).into()));
+        let mut pieces = self.space.restrict_all(entry, &started)?;
         for bound in bounds {
             let before: Piece = pieces.concat();
-            pieces = self.restrict_all(&pieces, &Condition::NonNegative(self.rebased(bound)))?;
+            pieces = self.space.restrict_all(&pieces, &Condition::NonNegative(self.space.rebased(bound)))?;
             if pieces.len() == entry.len() {
                 self.control.trip_bounds.extend(pieces.concat().into_iter().filter(|own| !before.contains(own)));
             }
@@ -167,7 +168,7 @@ impl Lifter<'_> {
 
     /// Finds when each edge out of a block is taken.
     fn branch_out(&mut self, block: BlockId, place: &Place) -> Lifting<()> {
-        let region = &self.evolution.region;
+        let region = &self.space.evolution.region;
         let mut targets: Vec<BlockId> = self.cfg.successors[block].clone();
         targets.retain(|to| region.takes((block, *to)));
         targets.sort_unstable();
@@ -185,7 +186,7 @@ impl Lifter<'_> {
             for to in targets.into_iter().filter(|to| *to != after) {
                 let more = self.control.lasts[&id].minus(&Atom::Counter(id).into()).offset(-1);
                 let pieces = if to > block {
-                    self.restrict_all(&place.pieces, &Condition::NonNegative(more))?
+                    self.space.restrict_all(&place.pieces, &Condition::NonNegative(more))?
                 } else {
                     place.pieces.clone()
                 };
@@ -217,7 +218,7 @@ impl Lifter<'_> {
         }
         let mut places = Vec::new();
         for to in targets {
-            let Some(condition) = self.evolution.peek(|own| own.edge_condition((block, *to), false)) else {
+            let Some(condition) = self.space.evolution.peek(|own| own.edge_condition((block, *to), false)) else {
                 return Ok(None);
             };
             if !guards_loop && condition.polys().iter().any(|poly| self.may_be_overwritten(poly)) {
@@ -225,13 +226,13 @@ impl Lifter<'_> {
             }
             let condition =
                 if targets.len() == 2 { Self::as_one_piece(condition, *to == targets[0]) } else { condition };
-            match self.restrict_all(&place.pieces, &condition.map(&|poly| self.rebased(poly))) {
+            match self.space.restrict_all(&place.pieces, &condition.map(&|poly| self.space.rebased(poly))) {
                 Ok(pieces) => places.push(Place { pieces, when: place.when.clone() }),
                 Err(obstacle) if obstacle.reason == Reason::OutOfBudget => return Err(obstacle),
                 Err(_) => return Ok(None),
             }
         }
-        self.evolution.edge_condition((block, targets[0]), false);
+        self.space.evolution.edge_condition((block, targets[0]), false);
         Ok(Some(places))
     }
 
@@ -256,9 +257,9 @@ impl Lifter<'_> {
         if !poly.any(&|atom| matches!(atom, Atom::Loaded(..))) {
             return false;
         }
-        let stores = self.instructions().into_iter().filter(|(store, _)| store.is(crate::ir::Opcode::LLVMStore));
+        let stores = self.space.instructions().into_iter().filter(|(store, _)| store.is(crate::ir::Opcode::LLVMStore));
         let written: Vec<Poly> =
-            stores.map(|(store, at)| self.evolution.peek(|own| own.at(store.operand(1), Some(at)))).collect();
+            stores.map(|(store, at)| self.space.evolution.peek(|own| own.at(store.operand(1), Some(at)))).collect();
         let shared = |pointer: &Atom| {
             pointer.is_pointer() && written.iter().any(|address| address.atoms().any(|own| own == pointer))
         };
@@ -267,7 +268,7 @@ impl Lifter<'_> {
 
     /// Whether every path of the model from `fork` comes to `block` within the same trip.
     fn always_follows(&self, fork: BlockId, block: BlockId) -> bool {
-        let region = &self.evolution.region;
+        let region = &self.space.evolution.region;
         let (mut pending, mut seen) = (vec![fork], vec![fork]);
         while let Some(from) = pending.pop() {
             for to in self.cfg.successors[from].iter().copied().filter(|to| region.takes((from, *to)) && *to != block) {
@@ -286,7 +287,7 @@ impl Lifter<'_> {
 
     /// When a block is reached from earlier ones.
     fn join(&mut self, block: BlockId) -> Lifting<Place> {
-        let region = &self.evolution.region;
+        let region = &self.space.evolution.region;
         if block == region.entry() {
             return Ok(Place { pieces: vec![Vec::new()], when: None });
         }
@@ -302,7 +303,7 @@ impl Lifter<'_> {
         }
         let first = places[0].clone();
         if places.iter().all(|place| place.when == first.when) {
-            let pieces = self.merged(places.into_iter().flat_map(|place| place.pieces).collect())?;
+            let pieces = self.space.merged(places.into_iter().flat_map(|place| place.pieces).collect())?;
             return Ok(Place { pieces, when: first.when });
         }
         let conditions: Option<Vec<_>> = places.iter().map(|place| place.when.clone()).collect();

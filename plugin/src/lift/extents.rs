@@ -2,7 +2,7 @@
 
 use super::bounds::Span;
 use super::guard::{Check, Extent, Guard, Step};
-use super::{Lifter, Lifting, Reason};
+use super::{Lifting, Reason, Sentry};
 use crate::evolution::{Atom, Condition, Poly};
 use crate::ir::Value;
 use crate::platform::Platform;
@@ -20,22 +20,23 @@ fn extreme(polys: Vec<Poly>, pick: fn(&Poly, &Poly) -> Poly) -> Poly {
     kept.into_iter().reduce(|a, b| pick(&a, &b)).unwrap_or_default()
 }
 
-impl Lifter<'_> {
+impl Sentry<'_, '_> {
     fn is_written(&self, array: ArrayId) -> bool {
-        self.statements.iter().any(|statement| statement.body.target.array == array)
+        self.formed.statements.iter().any(|statement| statement.body.target.array == array)
     }
 
     /// The arrays in the program's memory that statements use.
     fn used_arrays(&self) -> Vec<ArrayId> {
-        let used =
-            |array: &ArrayId| self.statements.iter().flat_map(|own| own.body.accesses()).any(|own| own.array == *array);
-        self.arrays.indices().filter(|array| self.layouts[*array].is_some()).filter(used).collect()
+        let used = |array: &ArrayId| {
+            self.formed.statements.iter().flat_map(|own| own.body.accesses()).any(|own| own.array == *array)
+        };
+        self.memory.arrays.indices().filter(|array| self.memory.layouts[*array].is_some()).filter(used).collect()
     }
 
     /// The span of each subscript over all accesses; `None` if one depends on data without a bound.
     pub fn subscript_spans(&mut self, array: ArrayId) -> Lifting<Option<Vec<Span>>> {
-        let mut spans: Vec<Vec<Span>> = vec![Vec::new(); self.arrays[array].strides.len()];
-        for (statement, ranges) in self.statements.clone().iter().zip(self.statement_ranges.clone()) {
+        let mut spans: Vec<Vec<Span>> = vec![Vec::new(); self.memory.arrays[array].strides.len()];
+        for (statement, ranges) in self.formed.statements.clone().iter().zip(self.formed.statement_ranges.clone()) {
             for access in statement.body.accesses().filter(|access| access.array == array) {
                 let mut piece = statement.domain.clone();
                 for (node, range) in ranges.iter().filter(|(node, _)| access.uses(&Var::Data(*node as u32))) {
@@ -45,7 +46,7 @@ impl Lifter<'_> {
                     piece.extend([&data - *low, -data + *high]);
                 }
                 for (own, subscript) in spans.iter_mut().zip(&access.subscripts) {
-                    own.push(self.affine_span(&piece, subscript)?);
+                    own.push(self.space.affine_span(&piece, subscript)?);
                 }
             }
         }
@@ -59,24 +60,20 @@ impl Lifter<'_> {
     fn extent(&mut self, array: ArrayId) -> Lifting<Option<Extent>> {
         let Some(spans) = self.subscript_spans(array)? else { return Ok(None) };
         let tables = self.table_entries(array, &spans)?;
-        let (Some(layout), inner) = (&self.layouts[array], &spans[tables.len()..]) else { return Ok(None) };
+        let (Some(layout), inner) = (&self.memory.layouts[array], &spans[tables.len()..]) else { return Ok(None) };
         let (mut start, mut end) =
-            (layout.offset.clone(), layout.offset.offset(self.arrays[array].element.bytes().into()));
+            (layout.offset.clone(), layout.offset.offset(self.memory.arrays[array].element.bytes().into()));
         for (stride, span) in layout.shape.strides.iter().zip(inner) {
             (start, end) = (start.plus(&stride.times(&span.low)), end.plus(&stride.times(&span.high)));
         }
         Ok(Some(Extent { root: layout.origin.root.clone(), tables, start, end, written: self.is_written(array) }))
     }
 
-    pub fn instructions_of(&self, array: ArrayId) -> Vec<Value> {
-        self.layouts[array].as_ref().map_or(Vec::new(), |layout| layout.instructions.clone())
-    }
-
     /// Requires strides not to be negative and, where an array is written, each to pass over all smaller ones.
     pub fn check_arrays(&mut self, guard: &mut Guard) -> Lifting<()> {
         for array in self.used_arrays() {
-            let strides = self.layouts[array].as_ref().map_or(Vec::new(), |layout| layout.shape.strides.clone());
-            let (at, tables) = (self.instructions_of(array)[0], self.arrays[array].tables());
+            let strides = self.memory.layouts[array].as_ref().map_or(Vec::new(), |layout| layout.shape.strides.clone());
+            let (at, tables) = (self.memory.instructions_of(array)[0], self.memory.arrays[array].tables());
             let Some(spans) = self.subscript_spans(array)? else {
                 if tables > 0 || self.is_written(array) && strides.len() > 1 {
                     return Err(Reason::UnboundedIndex.at(at));
@@ -89,7 +86,7 @@ impl Lifter<'_> {
                 if !self.is_written(array) || dim + 1 == strides.len() {
                     continue;
                 }
-                let mut slack = stride.offset((-self.arrays[array].element.bytes()).into());
+                let mut slack = stride.offset((-self.memory.arrays[array].element.bytes()).into());
                 for (other, own) in strides.iter().enumerate().filter(|(other, _)| *other != dim) {
                     let reach = own.times(&width(other));
                     // Of two symbolic strides of the same degree, only the run tells which is the smaller.
@@ -99,7 +96,7 @@ impl Lifter<'_> {
                     };
                     slack = slack.minus(&smaller.select(reach, Poly::default()));
                 }
-                if !self.is_non_negative(&slack)? {
+                if !self.space.is_non_negative(&slack)? {
                     let single = Condition::NonNegative(width(dim).scaled(-1));
                     let passes = Condition::Any(vec![Condition::NonNegative(slack), single]);
                     self.require(guard, passes, Check::InRows(array)).map_err(|obstacle| obstacle.reason.at(at))?;
@@ -116,7 +113,7 @@ impl Lifter<'_> {
     fn never_alias(&self, first: &[Value], second: &[Value]) -> bool {
         let from_outside = |access: &Value| {
             let base = access.address()?.underlying_object();
-            self.evolution.region.block_of(base).is_none().then_some((*access, base))
+            self.space.evolution.region.block_of(base).is_none().then_some((*access, base))
         };
         let apart = |a: &Value, b: &Value| {
             from_outside(a).zip(from_outside(b)).is_some_and(|(a, b)| self.host.never_alias(a, b))
@@ -126,10 +123,10 @@ impl Lifter<'_> {
 
     /// Whether no other store of its array reaches the cell of a store. Those of other arrays are kept away by the guard.
     fn is_only_writer(&self, store: Value) -> bool {
-        let Some(Ok([(_, cell)])) = self.located.get(&store).map(|cases| cases.as_deref()) else { return false };
+        let Some(Ok([(_, cell)])) = self.memory.located.get(&store).map(|cases| cases.as_deref()) else { return false };
         let apart = |other: &Access| cell.meets(other).iter().any(|own| own.as_constant().is_some_and(|gap| gap < 0));
-        let position = self.moment_of(store).position;
-        let mut writers = self.statements.iter().filter(|own| own.body.target.array == cell.array);
+        let position = self.clock().moment_of(store).position;
+        let mut writers = self.formed.statements.iter().filter(|own| own.body.target.array == cell.array);
         writers.all(|own| own.position == position || apart(&own.body.target))
     }
 
@@ -138,7 +135,7 @@ impl Lifter<'_> {
         let mut loaded: Vec<Extent> = Vec::new();
         for step in &guard.steps {
             let Step::Load(atom @ Atom::Loaded(address, bits)) = step else { continue };
-            if self.evolution.replacer(atom).is_some_and(|store| self.is_only_writer(store)) {
+            if self.space.evolution.replacer(atom).is_some_and(|store| self.is_only_writer(store)) {
                 continue;
             }
             let root = address.atoms().find(|atom| atom.is_pointer()).ok_or(Reason::Base)?.clone();
@@ -167,17 +164,17 @@ impl Lifter<'_> {
     fn check_errno(&mut self, guard: &mut Guard, all: &[(Option<ArrayId>, Option<Extent>)]) -> Lifting<Option<Extent>> {
         let function = Platform::of(self.module).and_then(|platform| platform.errno_function);
         let is_errno = |atom: &Atom| match atom {
-            Atom::Pointer(id) => function.is_some() && self.evolution.value(*id).callee().as_deref() == function,
+            Atom::Pointer(id) => function.is_some() && self.space.evolution.value(*id).callee().as_deref() == function,
             _ => false,
         };
         if all.iter().flat_map(|entry| &entry.1).any(|extent| is_errno(&extent.root)) {
             return Err(Reason::Errno.into());
         }
-        if self.statements.iter().all(|statement| statement.body.errno() == 0) {
+        if self.formed.statements.iter().all(|statement| statement.body.errno() == 0) {
             return Ok(None);
         }
         let errno = Extent { written: true, ..Extent::read(Atom::Errno, 0.into(), 4.into()) };
-        let may_be_int = |array: &ArrayId| matches!(self.arrays[*array].element, Type::Int(..=32));
+        let may_be_int = |array: &ArrayId| matches!(self.memory.arrays[*array].element, Type::Int(..=32));
         let suspects: Vec<&Extent> =
             all.iter().filter(|entry| entry.0.as_ref().is_none_or(may_be_int)).flat_map(|entry| &entry.1).collect();
         if !suspects.is_empty() && function.is_none() {
@@ -204,16 +201,15 @@ impl Lifter<'_> {
                 let Some(written) = [first, second].into_iter().flatten().find(|array| self.is_written(**array)) else {
                     continue;
                 };
-                let place = self.instructions_of(*written)[0];
+                let place = self.memory.instructions_of(*written)[0];
                 let (Some(a), Some(b)) = (first_extent, second_extent) else {
-                    let known = first
-                        .zip(*second)
-                        .is_some_and(|(a, b)| self.never_alias(&self.instructions_of(a), &self.instructions_of(b)));
+                    let known = first.zip(*second).is_some_and(|(a, b)| {
+                        self.never_alias(&self.memory.instructions_of(a), &self.memory.instructions_of(b))
+                    });
                     let unbounded = if first_extent.is_none() { first } else { second };
                     if !known || has_rows {
-                        return Err(
-                            Reason::UnboundedIndex.at(unbounded.map_or(place, |array| self.instructions_of(array)[0]))
-                        );
+                        return Err(Reason::UnboundedIndex
+                            .at(unbounded.map_or(place, |array| self.memory.instructions_of(array)[0])));
                     }
                     continue;
                 };

@@ -6,7 +6,7 @@
 use super::affine::Piece;
 use super::bounds::interval;
 use super::tables::Entries;
-use super::{Lifter, Lifting, Reason};
+use super::{Lifting, Reason, Sentry};
 use crate::evolution::{Atom, Claim, Condition, Obligation, Poly, Site};
 use crate::ir::BlockId;
 use hedra::scop::{Affine, ArrayId, Scop, Var, all};
@@ -141,9 +141,9 @@ fn loads_in(poly: &Poly) -> Vec<Atom> {
     found.into_inner().into_iter().rev().collect()
 }
 
-impl Lifter<'_> {
+impl Sentry<'_, '_> {
     pub fn build_guard(&mut self) -> Lifting<Vec<Step>> {
-        let mut guard = Guard { obligations: self.evolution.owed(), ..Guard::default() };
+        let mut guard = Guard { obligations: self.space.evolution.owed(), ..Guard::default() };
         guard.obligations.sort_by_key(|obligation| match obligation.site {
             Site::Start => (0, 0),
             Site::Entry(id) => (self.cfg.loops[id].header, 0),
@@ -169,13 +169,13 @@ impl Lifter<'_> {
         loops.sort_unstable();
         for id in loops {
             for piece in self.control.blocks[&self.cfg.loops[id].header].pieces.clone() {
-                let span = self.affine_span(&piece, &Affine::dim(self.evolution.region.level(id)))?;
+                let span = self.space.affine_span(&piece, &Affine::dim(self.space.evolution.region.level(id)))?;
                 self.require_at_least(&mut guard, &span.low.offset(size), Check::NoWrap)?;
                 self.require_at_least(&mut guard, &span.high.scaled(-1).offset(size), Check::NoWrap)?;
             }
         }
         self.check_arrays(&mut guard)?;
-        for param in self.params.clone() {
+        for param in self.space.params.clone() {
             self.load_all(&mut guard, &param)?;
             if !param.as_atom().is_some_and(Atom::is_pointer) {
                 self.require_at_least(&mut guard, &param.offset(size), Check::NoWrap)?;
@@ -213,7 +213,7 @@ impl Lifter<'_> {
 
     /// Requires an invariant not to be negative, unless the context says so. The context's own facts cannot come here.
     pub fn require_at_least(&mut self, guard: &mut Guard, poly: &Poly, check: Check) -> Lifting<()> {
-        if self.is_non_negative(poly)? {
+        if self.space.is_non_negative(poly)? {
             Ok(())
         } else {
             self.require(guard, Condition::NonNegative(poly.clone()), check)
@@ -253,7 +253,7 @@ impl Lifter<'_> {
 
     pub fn condition_of(&self, pieces: &[Piece]) -> Condition {
         let each = |piece: &Piece| {
-            Condition::All(piece.iter().map(|own| Condition::NonNegative(self.polynomial(own))).collect())
+            Condition::All(piece.iter().map(|own| Condition::NonNegative(self.space.polynomial(own))).collect())
         };
         Condition::Any(pieces.iter().map(each).collect())
     }
@@ -262,7 +262,7 @@ impl Lifter<'_> {
     pub fn is_inhabited(&mut self, pieces: &[Piece]) -> Lifting<Condition> {
         let mut projected = Vec::new();
         for piece in pieces {
-            projected.extend(self.solver.project(piece, &|var| matches!(var, Var::Param(_)))?);
+            projected.extend(self.space.solver.project(piece, &|var| matches!(var, Var::Param(_)))?);
         }
         Ok(self.condition_of(&projected))
     }
@@ -275,8 +275,8 @@ impl Lifter<'_> {
             expression
                 .substitute(&|var| if let Var::Dim(dim) = var { starts.get(*dim as usize).cloned() } else { None })
         };
-        for id in self.evolution.region.loops_around(block) {
-            let Ok(origin) = self.affine(&self.origins[&id].clone()) else { break };
+        for id in self.space.evolution.region.loops_around(block) {
+            let Ok(origin) = self.space.affine(&self.space.origins[&id].clone()) else { break };
             starts.push(at_start(&origin, &starts));
         }
         // A loop that is entered makes its first trip whatever its bound is.
@@ -312,7 +312,7 @@ impl Lifter<'_> {
             Claim::Counts(condition) => (condition.clone(), Check::TripCounts),
             Claim::Follows(condition) => (condition.clone(), Check::Paths),
             Claim::Fits(poly, low, high) => {
-                let (least, most) = interval(poly, self.evolution.values());
+                let (least, most) = interval(poly, self.space.evolution.values());
                 let sides =
                     [(least < *low).then(|| poly.offset(-low)), (most > *high).then(|| poly.scaled(-1).offset(*high))];
                 (Condition::All(sides.into_iter().flatten().map(Condition::NonNegative).collect()), Check::NoWrap)
@@ -326,7 +326,7 @@ impl Lifter<'_> {
                 self.require(guard, part, check.clone())?;
                 continue;
             }
-            let part = part.map(&|poly| self.rebased(poly));
+            let part = part.map(&|poly| self.space.rebased(poly));
             for piece in &pieces {
                 for own in self.throughout(piece, &part)?.conjuncts() {
                     self.require(guard, own, check.clone())?;
@@ -351,28 +351,30 @@ impl Lifter<'_> {
             Condition::NonNegative(poly) => poly,
         };
         let mut conditions = Vec::new();
-        let cases = match self.cases(piece, poly) {
+        let cases = match self.space.cases(piece, poly) {
             // With its choices kept, a span is wider than it need be.
             Err(obstacle) if obstacle.reason == Reason::TooComplex => {
-                let kept = self.keepable(piece, poly);
-                self.cases_but(piece, poly, &kept)
+                let kept = self.space.keepable(piece, poly);
+                self.space.cases_but(piece, poly, &kept)
             }
             exact => exact,
         };
         for (case, poly) in cases? {
-            let low = self.span(&case, &poly)?.low;
-            if self.is_non_negative(&low)? {
+            let low = self.space.span(&case, &poly)?.low;
+            if self.space.is_non_negative(&low)? {
                 continue;
             }
             let mut condition = Condition::NonNegative(low);
             // Something that is bounded by a large constant is not wrong merely because the case is empty.
             if poly.constant().abs() < 1 << 30 {
-                let affine = (poly.degree() == 1 && !poly.is_opaque()).then(|| self.affine(&poly).ok()).flatten();
-                if affine.map_or(Ok(false), |claim| self.solver.implies(&all(&[&self.context, &case]), &claim))? {
+                let affine = (poly.degree() == 1 && !poly.is_opaque()).then(|| self.space.affine(&poly).ok()).flatten();
+                if affine
+                    .map_or(Ok(false), |claim| self.space.solver.implies(&all(&[&self.space.context, &case]), &claim))?
+                {
                     continue;
                 }
-                let possible = self.solver.shadow(&case, &|var| matches!(var, Var::Param(_)))?;
-                let possible = self.solver.gist(&possible, &self.context)?;
+                let possible = self.space.solver.shadow(&case, &|var| matches!(var, Var::Param(_)))?;
+                let possible = self.space.solver.gist(&possible, &self.space.context)?;
                 condition = Condition::Any(vec![condition, self.condition_of(&[possible]).negated()]);
             }
             conditions.push(condition);

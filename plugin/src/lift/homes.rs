@@ -5,10 +5,13 @@
 
 use super::affine::Piece;
 use super::arrays::Cases;
-use super::{Lifter, Lifting};
+use super::{Former, Lifting};
 use crate::evolution::Edge;
+use crate::evolution::Region;
+use crate::ir::Cfg;
 use crate::ir::{BlockId, LoopId, Opcode::LLVMPHI, Value};
 use hedra::scop::{Access, Affine, Var, all, precedence, shared_loops};
+use std::collections::HashMap;
 
 /// A point in the region's order of execution.
 #[derive(Clone, PartialEq)]
@@ -38,27 +41,33 @@ const BACK_EDGE_SLOTS: u32 = 0x8000;
 const FORWARD_EDGE_SLOTS: u32 = 0xc000;
 const MOST_GUESSES: usize = 3;
 
-impl Lifter<'_> {
+/// Tells when things happen in a region.
+pub struct Clock<'c> {
+    pub region: &'c Region<'c>,
+    pub cfg: &'c Cfg,
+    pub places: &'c HashMap<Value, (BlockId, u32)>,
+}
+
+impl Clock<'_> {
     fn moment(&self, block: BlockId, loops: Vec<LoopId>, owner: BlockId, slot: u32) -> Moment {
-        let rank =
-            |block: BlockId| (1 + self.evolution.region.blocks.partition_point(|other| *other < block) as u32) << 16;
+        let rank = |block: BlockId| (1 + self.region.blocks.partition_point(|other| *other < block) as u32) << 16;
         let mut position: Vec<u32> = loops.iter().map(|id| rank(self.cfg.loops[*id].header)).collect();
         position.push(rank(owner) | slot);
         Moment { block: Some(block), loops, position }
     }
 
     pub fn start_of_block(&self, block: BlockId) -> Moment {
-        self.moment(block, self.evolution.region.loops_around(block), block, 0)
+        self.moment(block, self.region.loops_around(block), block, 0)
     }
 
     pub fn moment_of(&self, instruction: Value) -> Moment {
         let (block, index) = self.places[&instruction];
-        self.moment(block, self.evolution.region.loops_around(block), block, index + 1)
+        self.moment(block, self.region.loops_around(block), block, index + 1)
     }
 
     /// When a phi's value is handed over on an edge.
     pub fn moment_on(&self, (from, to): Edge, phi: Value) -> Moment {
-        let region = &self.evolution.region;
+        let region = self.region;
         let side = self.cfg.successors[from].iter().position(|own| *own == to).unwrap_or(0) as u32;
         let slot = side << 10 | self.places[&phi].1;
         if !region.contains(from) {
@@ -72,7 +81,9 @@ impl Lifter<'_> {
             }
         }
     }
+}
 
+impl Former<'_, '_> {
     /// A home's cases in the coordinates of a later moment. Each comes with the coordinates of the home's own moment.
     fn view(&mut self, home: &Home, from: &Moment) -> Lifting<Vec<(Piece, Vec<Affine>, Access)>> {
         let shared = shared_loops(&home.since.position, &from.position);
@@ -83,8 +94,8 @@ impl Lifter<'_> {
         };
         for ended in &home.since.loops[shared..] {
             let mut longer = Vec::new();
-            for (case, last) in self.cases(&[], &self.control.lasts[ended].clone())? {
-                let last = self.affine(&last)?;
+            for (case, last) in self.space.cases(&[], &self.control.lasts[ended].clone())? {
+                let last = self.space.affine(&last)?;
                 for (piece, coordinates) in &views {
                     let case: Piece = case.iter().map(|constraint| at(constraint, coordinates)).collect();
                     longer.push((all(&[piece, &case]), all(&[coordinates, &[at(&last, coordinates)]])));
@@ -107,7 +118,7 @@ impl Lifter<'_> {
         let views = self.view(home, now)?;
         let mut cases = Cases::new();
         for (case, coordinates, access) in &views {
-            if views.len() > 1 && !self.is_feasible(&all(&[piece, case]))? {
+            if views.len() > 1 && !self.space.is_feasible(&all(&[piece, case]))? {
                 continue;
             }
             let writer = |dim: usize| if dim < shared { Affine::dim(dim) } else { Var::Twin(dim as u32).into() };
@@ -126,7 +137,15 @@ impl Lifter<'_> {
                 {
                     let domain: Piece = write.domain.iter().map(as_writer).collect();
                     let same_cell = access.meets(&write.target.map(&as_writer));
-                    if !self.solver.is_empty(&all(&[&self.context, piece, case, &domain, &same_cell, after, before]))? {
+                    if !self.space.solver.is_empty(&all(&[
+                        &self.space.context,
+                        piece,
+                        case,
+                        &domain,
+                        &same_cell,
+                        after,
+                        before,
+                    ]))? {
                         return Ok(None);
                     }
                 }
@@ -142,7 +161,7 @@ impl Lifter<'_> {
 
     /// The homes of a value that it has surely reached by a moment. Its own come first.
     pub fn homes_of(&self, value: Value, now: &Moment) -> Vec<Home> {
-        let latest = now.block.unwrap_or(self.evolution.region.exit.0);
+        let latest = now.block.unwrap_or(self.space.evolution.region.exit.0);
         let reached = |home: &&Home| {
             let block = home.since.block.unwrap_or(latest);
             let direct = home.cases.iter().all(|case| !case.1.is_indirect());
@@ -164,11 +183,11 @@ impl Lifter<'_> {
                 for ((own_case, own), (case, access)) in
                     cases.iter().flat_map(|own| wanted.iter().map(move |case| (own, case)))
                 {
-                    let both = all(&[&self.context, piece, own_case, case]);
+                    let both = all(&[&self.space.context, piece, own_case, case]);
                     let same = own.array == access.array
                         && !own.is_indirect()
-                        && self.solver.implies_all(&both, &own.meets(access))?;
-                    if !same && !self.solver.is_empty(&both)? {
+                        && self.space.solver.implies_all(&both, &own.meets(access))?;
+                    if !same && !self.space.solver.is_empty(&both)? {
                         continue 'homes;
                     }
                 }
@@ -181,7 +200,7 @@ impl Lifter<'_> {
 
     /// The cases with the coordinate of a header's loop replaced.
     fn on_trip(&self, cases: &Cases, id: LoopId, trip: &Affine) -> Cases {
-        let dim = Var::Dim(self.evolution.region.level(id) as u32);
+        let dim = Var::Dim(self.space.evolution.region.level(id) as u32);
         let replace = |expression: &Affine| expression.replace(&dim, trip);
         cases.iter().map(|(case, access)| (case.iter().map(replace).collect(), access.map(&replace))).collect()
     }
@@ -189,13 +208,13 @@ impl Lifter<'_> {
     /// Homes that a phi might have, going by those of its operands.
     fn guesses(&mut self, phi: Value, block: BlockId) -> Lifting<Vec<Cases>> {
         let mut guesses = Vec::new();
-        for (value, from) in self.evolution.region.incoming(phi).into_iter().rev() {
-            let now = self.moment_on((from, block), phi);
+        for (value, from) in self.space.evolution.region.incoming(phi).into_iter().rev() {
+            let now = self.clock().moment_on((from, block), phi);
             for home in self.homes_of(value, &now) {
                 let mut cases: Cases =
                     self.view(&home, &now)?.into_iter().map(|(case, _, access)| (case, access)).collect();
                 if let Some(id) = self.cfg.loop_at(block).filter(|_| from >= block) {
-                    cases = self.on_trip(&cases, id, &(Affine::dim(self.evolution.region.level(id)) - 1));
+                    cases = self.on_trip(&cases, id, &(Affine::dim(self.space.evolution.region.level(id)) - 1));
                 }
                 if !cases.is_empty() && cases.iter().all(|case| !case.1.is_indirect()) && !guesses.contains(&cases) {
                     guesses.push(cases);
@@ -207,21 +226,21 @@ impl Lifter<'_> {
     }
 
     fn arrives_home(&mut self, phi: Value, block: BlockId, cases: &Cases) -> Lifting<bool> {
-        for (value, from) in self.evolution.region.incoming(phi) {
+        for (value, from) in self.space.evolution.region.incoming(phi) {
             let Some(pieces) = self.control.edges.get(&(from, block)).map(|place| place.pieces.clone()) else {
                 return Ok(false);
             };
             let wanted = match self.cfg.loop_at(block) {
                 None => cases.clone(),
                 Some(id) if from >= block => {
-                    self.on_trip(cases, id, &(Affine::dim(self.evolution.region.level(id)) + 1))
+                    self.on_trip(cases, id, &(Affine::dim(self.space.evolution.region.level(id)) + 1))
                 }
-                Some(id) => match self.affine(&self.origins[&id].clone()) {
+                Some(id) => match self.space.affine(&self.space.origins[&id].clone()) {
                     Ok(first) => self.on_trip(cases, id, &first),
                     Err(_) => return Ok(false),
                 },
             };
-            if !self.holds(&wanted, value, &self.moment_on((from, block), phi), &pieces)? {
+            if !self.holds(&wanted, value, &self.clock().moment_on((from, block), phi), &pieces)? {
                 return Ok(false);
             }
         }
@@ -233,8 +252,8 @@ impl Lifter<'_> {
     pub fn house_phis(&mut self, phis: &[Value]) -> Lifting<()> {
         debug_assert!(phis.iter().all(|phi| phi.is(LLVMPHI)));
         for phi in phis.iter().chain(phis.iter().rev()).chain(phis) {
-            let block = self.places[phi].0;
-            let since = self.start_of_block(block);
+            let block = self.screened.places[phi].0;
+            let since = self.clock().start_of_block(block);
             let homes =
                 self.guesses(*phi, block)?.into_iter().map(|cases| Home { cases, since: since.clone() }).collect();
             self.own_homes.insert(*phi, homes);
@@ -244,7 +263,7 @@ impl Lifter<'_> {
             for phi in phis {
                 let mut kept = Vec::new();
                 for home in self.own_homes[phi].clone() {
-                    match self.arrives_home(*phi, self.places[phi].0, &home.cases)? {
+                    match self.arrives_home(*phi, self.screened.places[phi].0, &home.cases)? {
                         true => kept.push(home),
                         false => changed = true,
                     }

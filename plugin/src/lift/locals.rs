@@ -4,7 +4,7 @@
 //! region through it, or else loses its markers and lives as long as its function.
 
 use super::screen::Role;
-use super::{Lifter, Lifting, Reason};
+use super::{Lifting, Memory, Reason, Sentry};
 use crate::evolution::{Atom, Claim, Obligation, Poly};
 use crate::ir::{BlockId, Cfg, Opcode::*, Value};
 use hedra::scop::{Array, ArrayId};
@@ -63,10 +63,12 @@ impl Uses {
     }
 }
 
-impl Lifter<'_> {
+impl Sentry<'_, '_> {
     fn marked_locals(&self) -> Lifting<Vec<Value>> {
         let mut locals = Vec::new();
-        for (marker, _) in self.instructions().into_iter().filter(|entry| self.roles[&entry.0] == Role::Lifetime) {
+        for (marker, _) in
+            self.space.instructions().into_iter().filter(|entry| self.screened.roles[&entry.0] == Role::Lifetime)
+        {
             let object = marker.operands().last().map(|pointer| pointer.underlying_object());
             let local = object.filter(|object| object.is(LLVMAlloca)).ok_or(Reason::Instruction.at(marker))?;
             locals.extend((!locals.contains(&local)).then_some(local));
@@ -76,7 +78,8 @@ impl Lifter<'_> {
 
     /// Whether some subscript is meant to run through several rows of a fixed length.
     fn is_used_flat(&mut self, array: ArrayId) -> Lifting<bool> {
-        let strides: Option<Vec<i64>> = self.arrays[array].strides.iter().map(|stride| stride.as_constant()).collect();
+        let strides: Option<Vec<i64>> =
+            self.memory.arrays[array].strides.iter().map(|stride| stride.as_constant()).collect();
         let (Some(strides), Some(spans)) = (strides, self.subscript_spans(array)?) else { return Ok(false) };
         let passes = |width: Poly, row: i64| width.terms().iter().any(|term| term.1 >= row.into());
         let rows = strides.windows(2).map(|pair| pair[0] / pair[1]);
@@ -85,24 +88,24 @@ impl Lifter<'_> {
 
     pub fn sort_locals(&mut self) -> Lifting<()> {
         for local in self.marked_locals()? {
-            let root = Atom::Pointer(self.evolution.id(local));
+            let root = Atom::Pointer(self.space.evolution.id(local));
             // The guard would load such a value before the region has stored it.
             let is_early = |obligation: &Obligation| matches!(&obligation.claim, Claim::Loads { atom, .. } | Claim::Starts(atom) if atom.any(&|part| *part == root));
-            if let Some(early) = self.evolution.owed().into_iter().find(is_early) {
+            if let Some(early) = self.space.evolution.owed().into_iter().find(is_early) {
                 return Err(Reason::RetryAsData.at(early.source));
             }
             let is_inside =
-                |array: &ArrayId| self.layouts[*array].as_ref().is_some_and(|layout| layout.origin.root == root);
-            let arrays: Vec<ArrayId> = self.arrays.indices().filter(is_inside).collect();
+                |array: &ArrayId| self.memory.layouts[*array].as_ref().is_some_and(|layout| layout.origin.root == root);
+            let arrays: Vec<ArrayId> = self.memory.arrays.indices().filter(is_inside).collect();
             for array in &arrays {
-                if self.arrays[*array].tables() == 0 && self.is_used_flat(*array)? {
+                if self.memory.arrays[*array].tables() == 0 && self.is_used_flat(*array)? {
                     return Err(Reason::RetryFlat.at(local));
                 }
             }
-            let (uses, region) = (Uses::of(local), &self.evolution.region);
-            let accesses = || self.statements.iter().flat_map(|statement| statement.body.accesses());
+            let (uses, region) = (Uses::of(local), &self.space.evolution.region);
+            let accesses = || self.formed.statements.iter().flat_map(|statement| statement.body.accesses());
             let is_plain = |array: &ArrayId| {
-                self.arrays[*array].tables() == 0
+                self.memory.arrays[*array].tables() == 0
                     && !accesses().any(|access| access.array == *array && access.is_indirect())
             };
             let is_confined = !uses.escapes
@@ -119,15 +122,17 @@ impl Lifter<'_> {
     /// Whether an access, if the model has it, belongs to one of these arrays. It does not if its pointer was chosen
     /// before the region.
     fn is_seen_through(&self, access: Value, arrays: &[ArrayId]) -> bool {
-        let has_it = |array: ArrayId| self.instructions_of(array).contains(&access);
-        arrays.iter().copied().any(has_it) || !self.arrays.indices().any(has_it)
+        let has_it = |array: ArrayId| self.memory.instructions_of(array).contains(&access);
+        arrays.iter().copied().any(has_it) || !self.memory.arrays.indices().any(has_it)
     }
+}
 
+impl Locals {
     /// This comes after the guard, which must check that their subscripts tell cells apart.
-    pub fn make_locals_temporary(&mut self) {
-        for array in &self.locals.confined {
-            let Array { name, element, .. } = self.arrays[*array].clone();
-            self.arrays[*array] = Array::temporary(name, element);
+    pub fn make_temporary(&self, memory: &mut Memory) {
+        for array in &self.confined {
+            let Array { name, element, .. } = memory.arrays[*array].clone();
+            memory.arrays[*array] = Array::temporary(name, element);
         }
     }
 }

@@ -17,6 +17,7 @@ mod locals;
 mod names;
 mod obstacle;
 mod operations;
+mod phases;
 mod screen;
 mod shape;
 mod slice;
@@ -33,20 +34,38 @@ pub use operations::{Harmless, LARGEST_VALUE, harmless_operand};
 pub use screen::is_square_root;
 pub use tables::Entries;
 
-use crate::evolution::{Atom, Evolution, Poly, Region};
-use crate::ir::{Block, BlockId, Cfg, Host, LoopId, Module, Ty, Value};
-use hedra::scop::{Access, Affine, Array, ArrayId, IndexVec, NodeId, Scop, Solver, Statement, Type};
-use screen::Role;
-use std::collections::{HashMap, HashSet};
+use crate::evolution::{Evolution, Poly, Region};
+use crate::ir::{Block, Host, Module, Ty, Value};
+use hedra::scop::{Scop, Solver, Type};
+use phases::{Formed, Former, Locator, Memory, Sentry, Space, Tracer};
+use screen::Screened;
+use std::collections::HashSet;
 
 /// The values and types of the IR that a SCoP refers to by number.
-#[derive(Default)]
 pub struct Handles {
+    module: Module,
     pub values: Vec<Value>,
     types: Vec<Ty>,
 }
 
 impl Handles {
+    fn handle(&mut self, value: Value) -> u32 {
+        intern(&mut self.values, value)
+    }
+
+    fn type_of(&mut self, value: Value) -> Type {
+        self.model_type(value.ty())
+    }
+
+    fn model_type(&mut self, ty: Ty) -> Type {
+        match (ty.int_bits().filter(|bits| [1, 8, 16, 32, 64].contains(bits)), ty.float_bits()) {
+            (Some(bits), _) => Type::Int(bits),
+            (_, Some(bits)) => Type::Float(bits),
+            _ if ty.is_pointer() => Type::Pointer(self.module.pointer_bits()),
+            _ => Type::Other { handle: intern(&mut self.types, ty), bytes: self.module.size_of(ty) as u32 },
+        }
+    }
+
     pub fn llvm_type(&self, ty: Type, module: Module) -> Ty {
         match ty {
             Type::Int(bits) => module.int(bits),
@@ -98,51 +117,12 @@ pub enum Arithmetic {
 
 /// What earlier attempts on a region have shown to be needed.
 #[derive(Clone, Default)]
-struct Approach {
+pub struct Approach {
     arithmetic: Arithmetic,
     /// Branches that guard no loop are all taken to depend on data.
     prefers_predicates: bool,
     /// The local arrays that get one subscript.
     flat_locals: HashSet<Value>,
-}
-
-/// For each node that a subscript uses as data, its range if that is narrow.
-type DataRanges = Vec<(NodeId, Option<(i64, i64)>)>;
-
-struct Lifter<'a> {
-    evolution: Evolution<'a>,
-    cfg: &'a Cfg,
-    host: Host,
-    module: Module,
-    solver: &'a mut Solver,
-    approach: Approach,
-    handles: Handles,
-    roles: HashMap<Value, Role>,
-    /// The block and the index in it of each instruction that the model runs.
-    places: HashMap<Value, (BlockId, u32)>,
-
-    params: Vec<Poly>,
-    context: Vec<Affine>,
-    origins: HashMap<LoopId, Poly>,
-    control: control::Control,
-    spans: HashMap<(Vec<Affine>, Affine), bounds::Span>,
-
-    arrays: IndexVec<ArrayId, Array>,
-    /// For each array in the program's memory.
-    layouts: IndexVec<ArrayId, Option<arrays::Layout>>,
-    /// For each table of pointers: its root, its level, and its stride.
-    tables: Vec<(Atom, usize, i128)>,
-    located: HashMap<Value, Lifting<arrays::Cases>>,
-    locals: locals::Locals,
-
-    writes: Vec<homes::Write>,
-    own_homes: HashMap<Value, Vec<homes::Home>>,
-    stored_at: HashMap<Value, Vec<homes::Home>>,
-    kept: HashMap<Value, Access>,
-    results: Vec<Value>,
-    statements: Vec<Statement>,
-    data_ranges: DataRanges,
-    statement_ranges: Vec<DataRanges>,
 }
 
 const MOST_TRIES: usize = 4;
@@ -151,8 +131,8 @@ pub fn lift(region: &Region, arithmetic: Arithmetic, host: Host, solver: &mut So
     let (mut data_loads, mut approach) = (HashSet::new(), Approach { arithmetic, ..Approach::default() });
     let mut first_obstacle = None;
     for _ in 0..MOST_TRIES {
-        let lifter = Lifter::new(Evolution::new(region.clone(), data_loads.clone()), host, solver, approach.clone());
-        let obstacle = match lifter.run() {
+        let space = Space::new(Evolution::new(region.clone(), data_loads.clone()), solver);
+        let obstacle = match attempt(space, &approach, host) {
             Ok(lifted) => return Ok(lifted),
             Err(obstacle) => obstacle,
         };
@@ -168,100 +148,55 @@ pub fn lift(region: &Region, arithmetic: Arithmetic, host: Host, solver: &mut So
     Err(first_obstacle.unwrap_or(Reason::TooComplex.into()))
 }
 
-impl<'a> Lifter<'a> {
-    fn new(evolution: Evolution<'a>, host: Host, solver: &'a mut Solver, approach: Approach) -> Self {
-        Lifter {
-            cfg: evolution.cfg,
-            module: evolution.cfg.function.module(),
-            evolution,
-            host,
-            solver,
-            approach,
-            handles: Handles::default(),
-            roles: HashMap::new(),
-            places: HashMap::new(),
-            params: Vec::new(),
-            context: Vec::new(),
-            origins: HashMap::new(),
-            control: control::Control::default(),
-            spans: HashMap::new(),
-            arrays: IndexVec::new(),
-            layouts: IndexVec::new(),
-            tables: Vec::new(),
-            located: HashMap::new(),
-            locals: locals::Locals::default(),
-            writes: Vec::new(),
-            own_homes: HashMap::new(),
-            stored_at: HashMap::new(),
-            kept: HashMap::new(),
-            results: Vec::new(),
-            statements: Vec::new(),
-            data_ranges: Vec::new(),
-            statement_ranges: Vec::new(),
-        }
-    }
+fn attempt(mut space: Space, approach: &Approach, host: Host) -> Lifting<Lifted> {
+    let (cfg, module) = (space.cfg, space.cfg.function.module());
+    let mut screened = Screened::of(&space.evolution.region, cfg, host)?;
 
-    fn run(mut self) -> Lifting<Lifted> {
-        self.screen()?;
-        self.choose_paths()?;
-        let region = &self.evolution.region;
-        self.places.retain(|_, (block, _)| region.is_live(*block));
-        self.find_domains()?;
-        self.find_arrays()?;
-        self.form_statements()?;
-        self.sort_locals()?;
-        self.absorb_claims()?;
-        let guard = self.build_guard()?;
-        self.make_locals_temporary();
-        let is_bound_to_thread = self.is_bound_to_thread();
+    let mut tracer = Tracer { space: &mut space, cfg, approach, control: Default::default() };
+    tracer.choose_paths()?;
+    screened.places.retain(|_, (block, _)| tracer.space.evolution.region.is_live(*block));
+    tracer.find_domains()?;
+    let (screened, control) = (&screened, &tracer.control);
 
-        let (region, blocks) = (&self.evolution.region, &self.cfg.blocks);
-        let entry = (region.sources(region.entry()).iter().map(|from| blocks[*from]).collect(), blocks[region.entry()]);
-        let exit = (blocks[region.exit.0], blocks[region.exit.1]);
-        let loops =
-            region.blocks.iter().filter_map(|block| Some(self.cfg.closing_branch(self.cfg.loop_at(*block)?))).collect();
-        let params = self.param_names();
-        self.make_array_names_unique();
-        let mut scop = Scop { params, context: self.context, arrays: self.arrays, statements: self.statements.into() };
-        scop.renumber();
-        let (atoms, results) = (self.evolution.into_values(), self.results);
-        Ok(Lifted {
-            scop,
-            params: self.params,
-            atoms,
-            handles: self.handles,
-            guard,
-            results,
-            loops,
-            entry,
-            exit,
-            lifetime_markers: self.locals.markers,
-            is_bound_to_thread,
-        })
-    }
+    let (mut handles, mut memory) = (Handles { module, values: Vec::new(), types: Vec::new() }, Memory::default());
+    let mut locator = Locator {
+        space: tracer.space,
+        module,
+        approach,
+        screened,
+        control,
+        handles: &mut handles,
+        memory: &mut memory,
+    };
+    locator.find_arrays()?;
+    let formed = Former::after(locator).form_statements()?;
 
-    /// The instructions that the model runs, in order, each with its block.
-    fn instructions(&self) -> Vec<(Value, BlockId)> {
-        let blocks = self.evolution.region.live_blocks().into_iter();
-        blocks
-            .flat_map(|block| self.cfg.blocks[block].instructions().map(move |instruction| (instruction, block)))
-            .collect()
-    }
+    let locals = Default::default();
+    let mut sentry =
+        Sentry { space: tracer.space, cfg, host, module, screened, control, memory: &memory, formed: &formed, locals };
+    sentry.sort_locals()?;
+    sentry.space.absorb_claims()?;
+    let (guard, locals) = (sentry.build_guard()?, sentry.locals);
+    locals.make_temporary(&mut memory);
+    names::make_array_names_unique(&mut memory.arrays);
 
-    fn handle(&mut self, value: Value) -> u32 {
-        intern(&mut self.handles.values, value)
-    }
-
-    fn type_of(&mut self, value: Value) -> Type {
-        self.model_type(value.ty())
-    }
-
-    fn model_type(&mut self, ty: Ty) -> Type {
-        match (ty.int_bits().filter(|bits| [1, 8, 16, 32, 64].contains(bits)), ty.float_bits()) {
-            (Some(bits), _) => Type::Int(bits),
-            (_, Some(bits)) => Type::Float(bits),
-            _ if ty.is_pointer() => Type::Pointer(self.module.pointer_bits()),
-            _ => Type::Other { handle: intern(&mut self.handles.types, ty), bytes: self.module.size_of(ty) as u32 },
-        }
-    }
+    let (region, params) = (&space.evolution.region, space.param_names());
+    let mut scop = Scop { params, context: space.context, arrays: memory.arrays, statements: formed.statements.into() };
+    scop.renumber();
+    Ok(Lifted {
+        scop,
+        params: space.params,
+        handles,
+        guard,
+        results: formed.results,
+        loops: region.blocks.iter().filter_map(|block| Some(cfg.closing_branch(cfg.loop_at(*block)?))).collect(),
+        entry: (
+            region.sources(region.entry()).iter().map(|from| cfg.blocks[*from]).collect(),
+            cfg.blocks[region.entry()],
+        ),
+        exit: (cfg.blocks[region.exit.0], cfg.blocks[region.exit.1]),
+        lifetime_markers: locals.markers,
+        is_bound_to_thread: screened.is_bound_to_thread(host),
+        atoms: space.evolution.into_values(),
+    })
 }

@@ -1,8 +1,9 @@
 //! Names for arrays and parameters: the source's where the IR still has them.
 
-use super::Lifter;
+use super::Space;
 use crate::evolution::{Atom, Poly};
 use crate::ir::{Opcode::LLVMLoad, Value};
+use hedra::scop::{Array, ArrayId, IndexVec};
 
 /// A name that isl's notation and C both accept.
 fn identifier(name: &str) -> Option<String> {
@@ -15,7 +16,7 @@ fn unique(name: String, taken: &[String]) -> String {
     std::iter::once(name.clone()).chain(numbered).find(|candidate| !taken.contains(candidate)).unwrap_or_default()
 }
 
-impl Lifter<'_> {
+impl Space<'_> {
     fn describe_value(&self, value: Value, depth: usize) -> Option<String> {
         let argument =
             || self.cfg.function.arguments().iter().position(|own| *own == value).map(|at| format!("arg{}", at + 1));
@@ -44,12 +45,12 @@ impl Lifter<'_> {
             names
         })
     }
+}
 
-    pub fn make_array_names_unique(&mut self) {
-        let mut taken = Vec::new();
-        for array in &mut self.arrays {
-            array.name = unique(identifier(&array.name).unwrap_or_else(|| "t".into()), &taken);
-            taken.push(array.name.clone());
-        }
+pub fn make_array_names_unique(arrays: &mut IndexVec<ArrayId, Array>) {
+    let mut taken = Vec::new();
+    for array in arrays {
+        array.name = unique(identifier(&array.name).unwrap_or_else(|| "t".into()), &taken);
+        taken.push(array.name.clone());
     }
 }

@@ -1,9 +1,12 @@
 //! What each instruction means to the model, if the model can hold it at all.
 
 use super::operations::{check_types, is_known_intrinsic, is_same_on_every_thread};
-use super::{Lifter, Lifting, Reason};
+use super::{Lifting, Reason};
+use crate::evolution::Region;
+use crate::ir::{BlockId, Cfg};
 use crate::ir::{Host, Opcode::*, Value};
 use hedra::scop::{Class, ERRNO_DOMAIN, ERRNO_RANGE, Errno, Fold};
+use std::collections::HashMap;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -161,46 +164,51 @@ fn role(instruction: Value, host: Host) -> Lifting<Role> {
     if instruction.ty().is_sized() { Ok(role) } else { Err(Reason::Instruction.at(instruction)) }
 }
 
-impl Lifter<'_> {
-    /// The new code is called from a block that is put on the edges into the region.
-    fn screen_entry(&self) -> Lifting<()> {
-        let region = &self.evolution.region;
-        for from in region.sources(region.entry()) {
-            let branch = self.cfg.blocks[from].terminator();
-            if !matches!(branch.opcode(), Some(LLVMBr | LLVMSwitch | LLVMInvoke)) {
-                return Err(Reason::ComputedJump.at(branch));
-            }
-        }
-        if self.cfg.blocks[region.entry()].is_in_funclet() { Err(Reason::Funclet.into()) } else { Ok(()) }
-    }
+/// The role of each instruction of a region, and the block and the index in it of those that the model runs.
+#[derive(Default)]
+pub struct Screened {
+    pub roles: HashMap<Value, Role>,
+    pub places: HashMap<Value, (BlockId, u32)>,
+}
 
+fn screen_entry(region: &Region, cfg: &Cfg) -> Lifting<()> {
+    for from in region.sources(region.entry()) {
+        let branch = cfg.blocks[from].terminator();
+        if !matches!(branch.opcode(), Some(LLVMBr | LLVMSwitch | LLVMInvoke)) {
+            return Err(Reason::ComputedJump.at(branch));
+        }
+    }
+    if cfg.blocks[region.entry()].is_in_funclet() { Err(Reason::Funclet.into()) } else { Ok(()) }
+}
+
+impl Screened {
     /// Rejects cheaply what the model cannot hold, and notes the role and the place of all else.
-    pub(super) fn screen(&mut self) -> Lifting<()> {
-        for block in self.evolution.region.blocks.clone() {
-            let closing = self.cfg.loop_at(block).map(|id| self.cfg.closing_branch(id));
+    pub fn of(region: &Region, cfg: &Cfg, host: Host) -> Lifting<Screened> {
+        let mut screened = Screened::default();
+        for block in region.blocks.iter().copied() {
+            let closing = cfg.loop_at(block).map(|id| cfg.closing_branch(id));
             if let Some(branch) = closing.filter(|branch| PRAGMAS.iter().any(|hint| branch.has_loop_hint(hint))) {
                 return Err(Reason::Pragma.at(branch));
             }
-            for (instruction, index) in self.cfg.blocks[block].instructions().zip(0..) {
-                let role = role(instruction, self.host)?;
+            for (instruction, index) in cfg.blocks[block].instructions().zip(0..) {
+                let role = role(instruction, host)?;
                 if role != Role::Structure || instruction.is(LLVMPHI) {
-                    check_types(instruction, self.module).map_err(|reason| reason.at(instruction))?;
+                    check_types(instruction, cfg.function.module()).map_err(|reason| reason.at(instruction))?;
                 }
-                self.roles.insert(instruction, role);
-                self.places.insert(instruction, (block, index));
+                screened.roles.insert(instruction, role);
+                screened.places.insert(instruction, (block, index));
                 let crowded = instruction.is(LLVMPHI) && index as usize > MOST_PHIS_IN_BLOCK;
-                if crowded || self.places.len() > MOST_INSTRUCTIONS {
+                if crowded || screened.places.len() > MOST_INSTRUCTIONS {
                     return Err(Reason::TooComplex.into());
                 }
             }
         }
-        self.screen_entry()
+        screen_entry(region, cfg).map(|()| screened)
     }
 
     /// Whether some call may give another result on another thread.
-    pub(super) fn is_bound_to_thread(&self) -> bool {
-        let is_call = |value: &Value| value.is(LLVMCall) && matches!(self.roles[value], Role::Operation { .. });
-        let mut calls = self.instructions().into_iter().map(|entry| entry.0).filter(is_call);
-        calls.any(|call| !is_same_on_every_thread(call, self.host))
+    pub fn is_bound_to_thread(&self, host: Host) -> bool {
+        let is_call = |value: &&Value| value.is(LLVMCall) && matches!(self.roles[*value], Role::Operation { .. });
+        self.places.keys().filter(is_call).any(|call| !is_same_on_every_thread(*call, host))
     }
 }

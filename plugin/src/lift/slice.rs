@@ -6,7 +6,7 @@ use super::homes::{Home, Moment};
 use super::operations::harmless_operand;
 use super::screen::{Role, is_complex};
 use super::variables::common_loops;
-use super::{Arithmetic, Lifter, Obstacle, Reason};
+use super::{Arithmetic, Former, Obstacle, Reason};
 use crate::evolution::{Atom, Evolution, Poly};
 use crate::ir::{Opcode::*, Value};
 use hedra::scop::{Access, Affine, Class, Kind, Node, NodeId, Op, Type, Var};
@@ -31,8 +31,8 @@ impl<T: Into<Obstacle>> From<T> for Stop {
 const MOST_NODES: usize = 600;
 const MOST_DEPTH: usize = 200;
 
-pub struct Slice<'l, 'a> {
-    lifter: &'l mut Lifter<'a>,
+pub struct Slice<'l, 'f, 'a> {
+    former: &'l mut Former<'f, 'a>,
     now: &'l Moment,
     piece: &'l [Affine],
     /// The value that this statement keeps, and so must compute.
@@ -43,9 +43,9 @@ pub struct Slice<'l, 'a> {
     depth: usize,
 }
 
-impl<'l, 'a> Slice<'l, 'a> {
-    pub fn new(lifter: &'l mut Lifter<'a>, now: &'l Moment, piece: &'l [Affine], root: Option<Value>) -> Self {
-        Slice { lifter, now, piece, root, nodes: Vec::new(), done: HashMap::new(), predicates: Vec::new(), depth: 0 }
+impl<'l, 'f, 'a> Slice<'l, 'f, 'a> {
+    pub fn new(former: &'l mut Former<'f, 'a>, now: &'l Moment, piece: &'l [Affine], root: Option<Value>) -> Self {
+        Slice { former, now, piece, root, nodes: Vec::new(), done: HashMap::new(), predicates: Vec::new(), depth: 0 }
     }
 
     pub fn push(&mut self, kind: Kind, ty: Type, when: Option<NodeId>) -> NodeId {
@@ -82,7 +82,7 @@ impl<'l, 'a> Slice<'l, 'a> {
     }
 
     fn predicate_of(&mut self, block: Option<usize>) -> Result<Option<NodeId>, Stop> {
-        let when = block.and_then(|block| self.lifter.control.blocks.get(&block)?.when.clone());
+        let when = block.and_then(|block| self.former.control.blocks.get(&block)?.when.clone());
         self.predicate(when.as_ref())
     }
 
@@ -90,7 +90,7 @@ impl<'l, 'a> Slice<'l, 'a> {
     fn only_case<T: Clone>(&mut self, cases: &[(Piece, T)]) -> Result<T, Stop> {
         let mut possible = Vec::new();
         for case in cases {
-            if cases.len() == 1 || self.lifter.is_feasible(&[self.piece, &case.0].concat())? {
+            if cases.len() == 1 || self.former.space.is_feasible(&[self.piece, &case.0].concat())? {
                 possible.push(case);
             }
         }
@@ -109,45 +109,45 @@ impl<'l, 'a> Slice<'l, 'a> {
             .iter()
             .for_each(|own| own.visit(&mut |var| ids.extend(if let Var::Data(id) = var { Some(*id) } else { None })));
         for id in ids {
-            let value = self.lifter.evolution.value(id);
+            let value = self.former.space.evolution.value(id);
             value.ty().int_bits().filter(|bits| *bits <= 64).ok_or(Reason::Base.at(value))?;
             let node = self.value(value)?;
-            self.lifter.data_ranges.push((node, self.lifter.evolution.data_range(id)));
+            self.former.data_ranges.push((node, self.former.space.evolution.data_range(id)));
             nodes.insert(Var::Data(id), Affine::from(Var::Data(node as u32)));
         }
         Ok(access.map(&|subscript| subscript.substitute(&|var| nodes.get(var).cloned())))
     }
 
     fn read(&mut self, home: &Home, ty: Type) -> Result<Option<NodeId>, Stop> {
-        let Some(cases) = self.lifter.still_home(home, self.now, self.piece)? else { return Ok(None) };
+        let Some(cases) = self.former.still_home(home, self.now, self.piece)? else { return Ok(None) };
         let access = self.access(&cases)?;
-        let is_memory = self.lifter.layouts[access.array].is_some();
+        let is_memory = self.former.memory.layouts[access.array].is_some();
         let when = if is_memory { self.predicate_of(home.since.block)? } else { None };
         Ok(Some(self.push(Kind::Read(access), ty, when)))
     }
 
     /// A rebased polynomial, in wrapping arithmetic.
     fn polynomial(&mut self, poly: &Poly, ty: Type) -> Result<NodeId, Stop> {
-        let cases = self.lifter.cases(&[], poly)?;
+        let cases = self.former.space.cases(&[], poly)?;
         let mut poly = self.only_case(&cases)?;
         let mut base = None;
         if let Type::Pointer(_) = ty {
             let is_base = |term: &&(Vec<Atom>, i128)| term.1 == 1 && term.0.len() == 1 && term.0[0].is_pointer();
             let pointer = Poly::from_terms([poly.terms().iter().find(is_base).ok_or(Reason::Base)?.clone()]);
-            let Var::Param(param) = self.lifter.param(pointer.clone())?.terms()[0].0 else {
+            let Var::Param(param) = self.former.space.param(pointer.clone())?.terms()[0].0 else {
                 unreachable!("a parameter")
             };
             base = Some(self.push(Kind::Base(param), ty, None));
             poly = poly.minus(&pointer);
         }
-        let mut sum = match self.lifter.affine(&poly) {
+        let mut sum = match self.former.space.affine(&poly) {
             Ok(expression) => self.push(Kind::Index(expression), Type::INDEX, None),
             Err(_) => {
                 let mut sum = self.push(Kind::Index(0.into()), Type::INDEX, None);
                 for (monomial, coefficient) in poly.terms() {
                     let mut product = self.push(Kind::Index((*coefficient as i64).into()), Type::INDEX, None);
                     for atom in monomial {
-                        let factor = Kind::Index(self.lifter.affine(&atom.clone().into())?);
+                        let factor = Kind::Index(self.former.space.affine(&atom.clone().into())?);
                         let factor = self.push(factor, Type::INDEX, None);
                         product = self.apply(Op::Multiply, &[product, factor], Type::INDEX);
                     }
@@ -189,21 +189,21 @@ impl<'l, 'a> Slice<'l, 'a> {
 
     /// Whether a store can run between an operation and this statement.
     fn is_cut_off(&self, value: Value) -> bool {
-        let then = self.lifter.moment_of(value);
+        let then = self.former.clock().moment_of(value);
         let between =
             |write: &super::homes::Write| then.position < write.position && write.position < self.now.position;
-        !value.is(LLVMPHI) && (then.loops != self.now.loops || self.lifter.writes.iter().any(between))
+        !value.is(LLVMPHI) && (then.loops != self.now.loops || self.former.writes.iter().any(between))
     }
 
     fn find(&mut self, value: Value) -> Result<NodeId, Stop> {
-        let ty = self.lifter.type_of(value);
-        if !self.lifter.places.contains_key(&value) {
-            let handle = self.lifter.handle(value);
+        let ty = self.former.handles.type_of(value);
+        if !self.former.screened.places.contains_key(&value) {
+            let handle = self.former.handles.handle(value);
             return Ok(self.push(Kind::Input(handle), ty, None));
         }
-        let then = self.lifter.moment_of(value);
+        let then = self.former.clock().moment_of(value);
         let shared = common_loops(&then.loops, &self.now.loops);
-        if let Some(cell) = self.lifter.kept.get(&value).filter(|_| Some(value) != self.root).cloned() {
+        if let Some(cell) = self.former.kept.get(&value).filter(|_| Some(value) != self.root).cloned() {
             if cell.subscripts.len() > shared {
                 return Err(Reason::TooComplex.at(value).into());
             }
@@ -212,17 +212,17 @@ impl<'l, 'a> Slice<'l, 'a> {
         let ended = shared < then.loops.len();
         if (value.is(LLVMPHI) || ended) && Evolution::bits(value).is_some() {
             // Seen from a block of its own loops, a value keeps their counters.
-            let viewer = shared.checked_sub(1).map(|inner| self.lifter.cfg.loops[then.loops[inner]].header);
+            let viewer = shared.checked_sub(1).map(|inner| self.former.cfg.loops[then.loops[inner]].header);
             if let Some(poly) =
-                self.lifter.evolution.attempt(|own| Some(own.at(value, viewer)).filter(|poly| !poly.is_opaque()))
+                self.former.space.evolution.attempt(|own| Some(own.at(value, viewer)).filter(|poly| !poly.is_opaque()))
             {
-                return self.polynomial(&self.lifter.rebased(&poly), ty);
+                return self.polynomial(&self.former.space.rebased(&poly), ty);
             }
         }
-        if let Some(Err(obstacle)) = self.lifter.located.get(&value) {
+        if let Some(Err(obstacle)) = self.former.memory.located.get(&value) {
             return Err(obstacle.clone().into());
         }
-        for home in self.lifter.homes_of(value, self.now) {
+        for home in self.former.homes_of(value, self.now) {
             let indirect = home.cases.iter().any(|case| case.1.is_indirect());
             if let Some(node) = if indirect && ended { None } else { self.read(&home, ty)? } {
                 return Ok(node);
@@ -232,17 +232,19 @@ impl<'l, 'a> Slice<'l, 'a> {
         if is_part && !ended && is_complex(value.operand(0), "mul") {
             let operands =
                 value.operand(0).operands().into_iter().map(|own| self.value(own)).collect::<Result<_, _>>()?;
-            let op = Op::Source { handle: self.lifter.handle(value), class: Class::Rescue, fold: None, errno: 0 };
+            let op =
+                Op::Source { handle: self.former.handles.handle(value), class: Class::Rescue, fold: None, errno: 0 };
             let when = self.predicate_of(then.block)?;
             return Ok(self.push(Kind::Apply(op, operands), ty, when));
         }
-        match self.lifter.roles[&value] {
+        match self.former.screened.roles[&value] {
             Role::Operation { class, fold, errno } if !ended => {
                 let costly = matches!(class, Class::Divide | Class::Trapping | Class::Call | Class::VectorCall);
                 // A phi that lives in the cell which the value is stored to does not compute it again.
-                let in_memory = |home: &Home| home.cases.iter().all(|case| self.lifter.layouts[case.1.array].is_some());
+                let in_memory =
+                    |home: &Home| home.cases.iter().all(|case| self.former.memory.layouts[case.1.array].is_some());
                 let reads_back = |user: &Value| {
-                    user.is(LLVMPHI) && self.lifter.own_homes.get(user).is_some_and(|homes| homes.iter().any(in_memory))
+                    user.is(LLVMPHI) && self.former.own_homes.get(user).is_some_and(|homes| homes.iter().any(in_memory))
                 };
                 let repeated =
                     then.loops != self.now.loops || value.users().iter().filter(|user| !reads_back(user)).count() > 1;
@@ -257,10 +259,10 @@ impl<'l, 'a> Slice<'l, 'a> {
                     () if harmful => self.predicate_of(then.block)?,
                     () => None,
                 };
-                let handle = self.lifter.handle(value);
+                let handle = self.former.handles.handle(value);
                 Ok(self.push(Kind::Apply(Op::Source { handle, class, fold, errno }, operands), ty, when))
             }
-            Role::Structure if !ended && value.is(LLVMPHI) && self.lifter.is_choice(value) => self.choice(value, ty),
+            Role::Structure if !ended && value.is(LLVMPHI) && self.former.is_choice(value) => self.choice(value, ty),
             _ if Some(value) == self.root => Err(Reason::TooComplex.at(value).into()),
             _ => Err(Stop::Keep(value)),
         }
@@ -268,7 +270,7 @@ impl<'l, 'a> Slice<'l, 'a> {
 
     /// Whether an operation can raise a floating-point exception. Under `-ffast-math` only a division counts.
     fn may_raise(&self, operation: Value, class: Class) -> bool {
-        self.lifter.approach.arithmetic == Arithmetic::Conditional
+        self.former.approach.arithmetic == Arithmetic::Conditional
             && harmless_operand(operation, Some(class)).is_some()
             && !operation.is_quiet_comparison()
             && (class == Class::Divide || !operation.may_reassociate())
@@ -297,11 +299,11 @@ impl<'l, 'a> Slice<'l, 'a> {
     }
 
     fn choice(&mut self, phi: Value, ty: Type) -> Result<NodeId, Stop> {
-        let block = self.lifter.places[&phi].0;
-        let incoming = self.lifter.evolution.region.incoming(phi);
+        let block = self.former.screened.places[&phi].0;
+        let incoming = self.former.space.evolution.region.incoming(phi);
         let mut chosen = self.value(incoming[0].0)?;
         for (value, from) in &incoming[1..] {
-            let taken = self.lifter.control.edges[&(*from, block)].when.clone();
+            let taken = self.former.control.edges[&(*from, block)].when.clone();
             let parts: Vec<NodeId> =
                 self.predicate(taken.as_ref())?.into_iter().chain([self.value(*value)?, chosen]).collect();
             chosen = self.apply(Op::Select, &parts, ty);

@@ -7,7 +7,7 @@ use super::homes::{Home, Moment, Write};
 use super::screen::Role;
 use super::slice::{Slice, Stop};
 use super::variables::common_loops;
-use super::{Lifter, Lifting, Reason};
+use super::{Formed, Former, Lifting, Reason};
 use crate::ir::{Opcode::*, Value};
 use hedra::scop::{Access, Array, Body, Kind, Op, Statement, Storage, Type, all};
 use std::collections::HashSet;
@@ -32,10 +32,10 @@ struct Task {
 
 const MOST_STATEMENTS: usize = 48;
 
-impl Lifter<'_> {
+impl Former<'_, '_> {
     /// The region's values that are used on some path from its end.
     fn used_after(&self) -> Vec<Value> {
-        let region = &self.evolution.region;
+        let region = &self.space.evolution.region;
         let (mut after, mut pending) = (HashSet::new(), vec![region.exit.1]);
         while let Some(block) = pending.pop() {
             if block != region.entry() && after.insert(block) {
@@ -44,7 +44,7 @@ impl Lifter<'_> {
         }
         let is_after = |value: Value, user: Value| {
             let Some(block) = self.cfg.block_of(user) else { return false };
-            let own = self.places[&value].0;
+            let own = self.screened.places[&value].0;
             if !user.is(LLVMPHI) {
                 return after.contains(&block) && block != own;
             }
@@ -52,9 +52,9 @@ impl Lifter<'_> {
                 user.incoming().into_iter().filter(|edge| edge.0 == value).filter_map(|edge| self.cfg.id(edge.1));
             edges.into_iter().any(|from| after.contains(&from) && from != own || (from, block) == region.exit)
         };
-        let values = self.instructions().into_iter().map(|(value, _)| value);
+        let values = self.space.instructions().into_iter().map(|(value, _)| value);
         values
-            .filter(|value| self.cfg.dominates(self.places[value].0, region.exit.0))
+            .filter(|value| self.cfg.dominates(self.screened.places[value].0, region.exit.0))
             .filter(|value| value.users().into_iter().any(|user| is_after(*value, user)))
             .collect()
     }
@@ -62,8 +62,8 @@ impl Lifter<'_> {
     /// The phis that carry data to stores, branches or results, in order.
     fn data_phis(&mut self, results: &[Value]) -> Vec<Value> {
         let mut pending = results.to_vec();
-        for (instruction, _) in self.instructions() {
-            let has_effect = match self.roles[&instruction] {
+        for (instruction, _) in self.space.instructions() {
+            let has_effect = match self.screened.roles[&instruction] {
                 Role::Operation { errno, .. } => errno != 0,
                 role => matches!(role, Role::Store | Role::Bulk),
             };
@@ -75,30 +75,39 @@ impl Lifter<'_> {
         }
         let mut seen = HashSet::new();
         while let Some(value) = pending.pop() {
-            if !self.places.contains_key(&value) || value.is(LLVMPHI) && self.is_counted(value) || !seen.insert(value) {
+            if !self.screened.places.contains_key(&value)
+                || value.is(LLVMPHI) && self.is_counted(value)
+                || !seen.insert(value)
+            {
                 continue;
             }
             match value.is(LLVMPHI) {
-                true => pending.extend(self.evolution.region.incoming(value).into_iter().map(|edge| edge.0)),
+                true => pending.extend(self.space.evolution.region.incoming(value).into_iter().map(|edge| edge.0)),
                 false => pending.extend(value.operands()),
             }
         }
-        let all = self.instructions().into_iter().map(|(value, _)| value);
+        let all = self.space.instructions().into_iter().map(|(value, _)| value);
         all.filter(|value| value.is(LLVMPHI) && seen.contains(value)).collect()
     }
 
     fn task(&self, source: Source, target: Cases, at: Value) -> Task {
-        let moment = self.moment_of(at);
-        Task { source, target, moment, place: self.control.blocks[&self.places[&at].0].clone(), line: at.line() }
+        let moment = self.clock().moment_of(at);
+        Task {
+            source,
+            target,
+            moment,
+            place: self.control.blocks[&self.screened.places[&at].0].clone(),
+            line: at.line(),
+        }
     }
 
     /// A task that keeps a value in a new temporary, with a cell for each trip of the loops around all its users.
     fn keep(&mut self, value: Value) -> Task {
-        let own = self.moment_of(value).loops;
+        let own = self.clock().moment_of(value).loops;
         let mut dims = own.len();
         for user in value.users() {
-            let loops = match self.places.get(&user) {
-                Some((block, _)) => self.evolution.region.loops_around(*block),
+            let loops = match self.screened.places.get(&user) {
+                Some((block, _)) => self.space.evolution.region.loops_around(*block),
                 None if self.results.contains(&value) => Vec::new(),
                 None => continue,
             };
@@ -115,9 +124,9 @@ impl Lifter<'_> {
     /// Notes the region's own loads and stores, and returns a task for each store.
     fn memory_tasks(&mut self) -> Lifting<Vec<Task>> {
         let mut tasks = Vec::new();
-        for (instruction, block) in self.instructions() {
-            let since = self.moment_of(instruction);
-            match (self.roles[&instruction], self.located.get(&instruction).cloned()) {
+        for (instruction, block) in self.space.instructions() {
+            let since = self.clock().moment_of(instruction);
+            match (self.screened.roles[&instruction], self.memory.located.get(&instruction).cloned()) {
                 (Role::Load, Some(Ok(cases))) => drop(self.own_homes.insert(instruction, vec![Home { cases, since }])),
                 (Role::Store, Some(cases)) => {
                     let (cases, value) = (cases?, instruction.operand(0));
@@ -125,7 +134,7 @@ impl Lifter<'_> {
                     tasks.push(self.task(Source::Value(value), cases, instruction));
                 }
                 (Role::Bulk, _) => {
-                    for bulk in self.expand_bulk(instruction, block)? {
+                    for bulk in self.locator().expand_bulk(instruction, block)? {
                         let mut task =
                             self.task(Source::Bulk(bulk.clone()), vec![(Vec::new(), bulk.target)], instruction);
                         task.moment.position.extend(vec![0; bulk.loops]);
@@ -150,18 +159,18 @@ impl Lifter<'_> {
         Ok(tasks)
     }
 
-    pub fn form_statements(&mut self) -> Lifting<()> {
+    pub fn form_statements(mut self) -> Lifting<Formed> {
         let mut tasks = self.memory_tasks()?;
         self.results = self.used_after();
         let mut phis = self.data_phis(&self.results.clone());
         if tasks.len() > MOST_STATEMENTS || phis.len() > MOST_STATEMENTS {
             return Err(Reason::TooComplex.into());
         }
-        let entry = self.evolution.region.entry();
-        for phi in phis.iter().filter(|phi| self.places[phi].0 == entry) {
-            let outside = |edge: &(Value, usize)| !self.evolution.region.contains(edge.1);
+        let entry = self.space.evolution.region.entry();
+        for phi in phis.iter().filter(|phi| self.screened.places[phi].0 == entry) {
+            let outside = |edge: &(Value, usize)| !self.space.evolution.region.contains(edge.1);
             let starts: Vec<Value> =
-                self.evolution.region.incoming(*phi).into_iter().filter(outside).map(|edge| edge.0).collect();
+                self.space.evolution.region.incoming(*phi).into_iter().filter(outside).map(|edge| edge.0).collect();
             if starts.iter().any(|start| *start != starts[0]) {
                 return Err(Reason::Irreducible.at(self.cfg.blocks[entry].terminator()));
             }
@@ -173,9 +182,10 @@ impl Lifter<'_> {
             tasks.push(Task { source, target, moment: copy.moment, place: copy.place, line: copy.line });
         }
         for (slot, value) in self.results.clone().into_iter().enumerate() {
-            let result = Array::temporary(format!("result{slot}"), self.type_of(value));
-            let array =
-                self.add_array(Array { storage: Storage::Result(slot as u32), live_after: true, ..result }, None);
+            let result = Array::temporary(format!("result{slot}"), self.handles.type_of(value));
+            let array = self
+                .memory
+                .add_array(Array { storage: Storage::Result(slot as u32), live_after: true, ..result }, None);
             let moment = Moment { block: None, loops: Vec::new(), position: vec![u32::MAX / 2 + slot as u32] };
             let (target, place) = (
                 vec![(Vec::new(), Access { array, subscripts: Vec::new() })],
@@ -183,15 +193,15 @@ impl Lifter<'_> {
             );
             tasks.push(Task { source: Source::Value(value), target, moment, place, line: value.line() });
         }
-        for (call, _) in self.instructions() {
-            if matches!(self.roles[&call], Role::Operation { errno: 1.., .. }) {
+        for (call, _) in self.space.instructions() {
+            if matches!(self.screened.roles[&call], Role::Operation { errno: 1.., .. }) {
                 tasks.push(self.keep(call));
             }
         }
         self.run_tasks(tasks)
     }
 
-    fn run_tasks(&mut self, mut tasks: Vec<Task>) -> Lifting<()> {
+    fn run_tasks(mut self, mut tasks: Vec<Task>) -> Lifting<Formed> {
         let mut formed = Vec::new();
         while let Some(task) = tasks.pop() {
             let mut pieces = task.place.pieces.clone();
@@ -199,7 +209,7 @@ impl Lifter<'_> {
                 self.data_ranges.clear();
                 match self.body(&task, &piece) {
                     Ok(body) => {
-                        let domain = self.solver.gist(&piece, &self.context)?;
+                        let domain = self.space.solver.gist(&piece, &self.space.context)?;
                         let statement =
                             Statement { position: task.moment.position.clone(), domain, body, line: task.line };
                         formed.push((statement, std::mem::take(&mut self.data_ranges)));
@@ -218,18 +228,20 @@ impl Lifter<'_> {
             }
         }
         formed.sort_by(|a, b| a.0.position.cmp(&b.0.position));
-        (self.statements, self.statement_ranges) = formed.into_iter().unzip();
-        Ok(())
+        let (statements, statement_ranges) = formed.into_iter().unzip();
+        Ok(Formed { statements, statement_ranges, results: self.results })
     }
 
     fn body(&mut self, task: &Task, piece: &[hedra::scop::Affine]) -> Result<Body, Stop> {
         let root = if let Source::Kept(value) = task.source { Some(value) } else { None };
-        let element = task.target.first().map_or(Type::INDEX, |case| self.arrays[case.1.array].element);
-        let element = if matches!(task.source, Source::Bulk(_)) { self.whole_element(element) } else { element };
-        let is_partial = |value: &Value| task.target.iter().any(|case| self.is_partial_store(value.ty(), case.1.array));
+        let element = task.target.first().map_or(Type::INDEX, |case| self.memory.arrays[case.1.array].element);
+        let element =
+            if matches!(task.source, Source::Bulk(_)) { self.locator().whole_element(element) } else { element };
+        let mut is_partial =
+            |value: &Value| task.target.iter().any(|case| self.locator().is_partial_store(value.ty(), case.1.array));
         // The model knows only whole cells, so a store to a part of one must not count as overwriting it.
         let unsure = matches!(&task.source, Source::Value(value) if is_partial(value))
-            .then(|| self.handle(self.module.int(1).constant(1)));
+            .then(|| self.handles.handle(self.module.int(1).constant(1)));
         let mut now = task.moment.clone();
         now.position.truncate(now.loops.len() + 1);
         let fill = match &task.source {
@@ -239,7 +251,7 @@ impl Lifter<'_> {
             _ => Type::Int(8 * element.bytes() as u32),
         };
         let zero = matches!(&task.source, Source::Bulk(bulk) if bulk.call.operand(1).as_int() == Some(0));
-        let zero = zero.then(|| self.handle(self.handles.llvm_type(element, self.module).zero()));
+        let zero = zero.then(|| self.handles.handle(self.handles.llvm_type(element, self.module).zero()));
         let mut slice = Slice::new(self, &now, piece, root);
         let target = slice.access(&task.target)?;
         let when = slice.predicate(task.place.when.as_ref())?;

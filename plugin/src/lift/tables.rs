@@ -4,7 +4,7 @@
 use super::affine::Piece;
 use super::bounds::Span;
 use super::guard::{Check, Guard, Step};
-use super::{Lifter, Lifting, Reason};
+use super::{Lifting, Reason, Sentry};
 use crate::evolution::{Atom, Condition, Poly};
 use crate::ir::Value;
 use hedra::scop::{Affine, ArrayId, Var, all};
@@ -50,7 +50,7 @@ fn without_choices(piece: Piece) -> Vec<Piece> {
     [(test.clone(), usual), (test.violated(), rare)].into_iter().flat_map(side).collect()
 }
 
-impl Lifter<'_> {
+impl Sentry<'_, '_> {
     /// When some indices are those of one of these reads, each a domain with its subscripts.
     fn is_read(&mut self, reads: &[(Piece, Vec<Affine>)]) -> Lifting<Condition> {
         let mut pieces: Vec<Piece> = Vec::new();
@@ -58,24 +58,24 @@ impl Lifter<'_> {
             let is_index = |(subscript, level): (&Affine, u32)| subscript.equals(&Var::Twin(level).into());
             let named: Piece = subscripts.iter().zip(0..).flat_map(is_index).collect();
             for case in without_choices(all(&[domain, &named])) {
-                for piece in self.solver.project(&case, &|var| matches!(var, Var::Param(_) | Var::Twin(_)))? {
-                    if !pieces.contains(&piece) && self.is_feasible(&piece)? {
+                for piece in self.space.solver.project(&case, &|var| matches!(var, Var::Param(_) | Var::Twin(_)))? {
+                    if !pieces.contains(&piece) && self.space.is_feasible(&piece)? {
                         pieces.push(piece);
                     }
                 }
             }
         }
-        let pieces = self.merged(pieces)?;
+        let pieces = self.space.merged(pieces)?;
         Ok(self.condition_of(&pieces))
     }
 
     /// The entries in use at each level of an array's tables, given the span of each subscript.
     pub fn table_entries(&mut self, array: ArrayId, spans: &[Span]) -> Lifting<Vec<Entries>> {
-        let tables = self.layouts[array].as_ref().map_or(Vec::new(), |layout| layout.origin.tables.clone());
+        let tables = self.memory.layouts[array].as_ref().map_or(Vec::new(), |layout| layout.origin.tables.clone());
         let mut levels = Vec::new();
         for (level, ((stride, offset), span)) in tables.into_iter().zip(spans).enumerate() {
             let mut reads = Vec::new();
-            for statement in &self.statements {
+            for statement in &self.formed.statements {
                 for access in statement.body.accesses().filter(|access| access.array == array) {
                     let read = (statement.domain.clone(), access.subscripts[..=level].to_vec());
                     reads.extend((!reads.contains(&read)).then_some(read));
@@ -89,15 +89,15 @@ impl Lifter<'_> {
 
     /// Data must not decide which entries are read, and the spans mean something only if each statement runs.
     pub fn check_tables(&mut self, guard: &mut Guard, array: ArrayId) -> Lifting<()> {
-        for access in self.instructions_of(array) {
+        for access in self.memory.instructions_of(array) {
             let pointers = access.address().map_or(access.operands(), |pointer| vec![pointer]);
             let rows = pointers.into_iter().filter(|pointer| pointer.ty().is_pointer()).map(Value::underlying_object);
-            let mut places = rows.filter_map(|row| self.control.blocks.get(&self.places.get(&row)?.0));
+            let mut places = rows.filter_map(|row| self.control.blocks.get(&self.screened.places.get(&row)?.0));
             if places.any(|place| place.when.is_some()) {
                 return Err(Reason::ConditionalLoad.at(access));
             }
         }
-        for statement in self.statements.clone() {
+        for statement in self.formed.statements.clone() {
             if statement.body.accesses().any(|access| access.array == array) {
                 let runs = self.is_inhabited(std::slice::from_ref(&statement.domain))?;
                 self.require(guard, runs, Check::Loads)?;
@@ -114,15 +114,15 @@ impl Lifter<'_> {
         (address, distance): (&Poly, i64),
         length: &Poly,
     ) -> Lifting<()> {
-        let address = self.rebased(address);
+        let address = self.space.rebased(address);
         let (start, moving) = (address.invariant_part(), address.minus(&address.invariant_part()));
         let stride = i64::try_from(moving.content()).map_err(|_| Reason::Subscript)?;
         let runs = self.is_inhabited(pieces)?;
         self.require(guard, runs, Check::Loads)?;
         let [piece] = pieces else { return Err(Reason::TooComplex.into()) };
         let index = moving.divided(stride.into()).ok_or(Reason::Subscript)?;
-        let Span { low, high } = self.span(piece, &index)?;
-        let used = match self.subscript(piece, &index) {
+        let Span { low, high } = self.space.span(piece, &index)?;
+        let used = match self.space.subscript(piece, &index) {
             Ok(subscript) => self.is_read(&[(piece.clone(), vec![subscript])])?,
             // Both ends are read, and so all between them is part of the table.
             Err(_) if !index.any(&super::choices::is_choice) => Condition::truth(true),

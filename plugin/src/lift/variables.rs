@@ -5,7 +5,7 @@
 
 use super::control::Place;
 use super::homes::{Home, Moment, Write};
-use super::{Lifter, Lifting};
+use super::{Former, Lifting};
 use crate::evolution::Evolution;
 use crate::ir::{LoopId, Opcode::LLVMPHI, Value};
 use hedra::scop::{Access, Affine, Array};
@@ -24,17 +24,17 @@ pub fn common_loops(first: &[LoopId], second: &[LoopId]) -> usize {
     first.iter().zip(second).take_while(|(a, b)| a == b).count()
 }
 
-impl Lifter<'_> {
+impl Former<'_, '_> {
     /// Whether a phi is a function of counters and invariants.
     pub fn is_counted(&mut self, phi: Value) -> bool {
-        let block = self.places[&phi].0;
-        Evolution::bits(phi).is_some() && !self.evolution.peek(|own| own.at(phi, Some(block))).is_opaque()
+        let block = self.screened.places[&phi].0;
+        Evolution::bits(phi).is_some() && !self.space.evolution.peek(|own| own.at(phi, Some(block))).is_opaque()
     }
 
     /// Whether a phi only picks among values by conditions on data, so that a statement can make the choice itself.
     pub fn is_choice(&self, phi: Value) -> bool {
-        let block = self.places[&phi].0;
-        let incoming = self.evolution.region.incoming(phi);
+        let block = self.screened.places[&phi].0;
+        let incoming = self.space.evolution.region.incoming(phi);
         let by_data = |(_, from): &(Value, usize)| {
             self.control
                 .edges
@@ -45,9 +45,9 @@ impl Lifter<'_> {
     }
 
     pub fn new_temporary(&mut self, value: Value, dims: usize) -> Access {
-        let name = value.source_name().unwrap_or_else(|| format!("t{}", self.arrays.len()));
-        let array = Array::temporary(name, self.type_of(value));
-        Access { array: self.add_array(array, None), subscripts: (0..dims).map(Affine::dim).collect() }
+        let name = value.source_name().unwrap_or_else(|| format!("t{}", self.memory.arrays.len()));
+        let array = Array::temporary(name, self.handles.type_of(value));
+        Access { array: self.memory.add_array(array, None), subscripts: (0..dims).map(Affine::dim).collect() }
     }
 
     /// Groups phis that pass one value along. Two phis of one block are live at once, so they never share.
@@ -55,15 +55,16 @@ impl Lifter<'_> {
         let mut webs = UnionFind::<usize>::new(phis.len());
         let operands: Vec<Vec<Value>> = phis
             .iter()
-            .map(|phi| self.evolution.region.incoming(*phi).into_iter().map(|edge| edge.0).collect())
+            .map(|phi| self.space.evolution.region.incoming(*phi).into_iter().map(|edge| edge.0).collect())
             .collect();
-        let computed = |value: &Value| self.evolution.region.block_of(*value).is_some() && !phis.contains(value);
+        let computed = |value: &Value| self.space.evolution.region.block_of(*value).is_some() && !phis.contains(value);
         for (own, other) in (0..phis.len()).flat_map(|own| (0..phis.len()).map(move |other| (own, other))) {
             let ends_here = phis[other].users().iter().all(|user| user.is(LLVMPHI))
-                || self.cfg.loop_at(self.places[&phis[own]].0).is_none()
-                || self.places[&phis[own]].0 < self.places[&phis[other]].0;
+                || self.cfg.loop_at(self.screened.places[&phis[own]].0).is_none()
+                || self.screened.places[&phis[own]].0 < self.screened.places[&phis[other]].0;
             let inner = |value: &&Value| {
-                computed(value) && self.moment_of(**value).loops.len() >= self.moment_of(phis[own]).loops.len()
+                computed(value)
+                    && self.clock().moment_of(**value).loops.len() >= self.clock().moment_of(phis[own]).loops.len()
             };
             let shares = operands[own]
                 .iter()
@@ -73,7 +74,7 @@ impl Lifter<'_> {
                 let members = |of: usize| {
                     (0..phis.len())
                         .filter(|at| webs.equiv(*at, of))
-                        .map(|at| self.places[&phis[at]].0)
+                        .map(|at| self.screened.places[&phis[at]].0)
                         .collect::<Vec<_>>()
                 };
                 let (first, second) = (members(own), members(other));
@@ -89,8 +90,8 @@ impl Lifter<'_> {
     pub fn make_variables(&mut self, phis: &[Value]) -> Lifting<Vec<Copy>> {
         let webs = self.webs(phis);
         let outside = |phi: &Value| {
-            let block = self.places[phi].0;
-            let mut loops = self.evolution.region.loops_around(block);
+            let block = self.screened.places[phi].0;
+            let mut loops = self.space.evolution.region.loops_around(block);
             loops.pop_if(|id| self.cfg.loops[*id].header == block);
             loops
         };
@@ -106,22 +107,22 @@ impl Lifter<'_> {
                 ),
             };
             cells.push(cell.clone());
-            let (block, cases) = (self.places[phi].0, vec![(Vec::new(), cell.clone())]);
-            self.own_homes.insert(*phi, vec![Home { cases: cases.clone(), since: self.start_of_block(block) }]);
-            let mut incoming = self.evolution.region.incoming(*phi);
+            let (block, cases) = (self.screened.places[phi].0, vec![(Vec::new(), cell.clone())]);
+            self.own_homes.insert(*phi, vec![Home { cases: cases.clone(), since: self.clock().start_of_block(block) }]);
+            let mut incoming = self.space.evolution.region.incoming(*phi);
             // Edges into the region all bring the same value.
             incoming.dedup_by(|later, earlier| {
-                !self.evolution.region.contains(later.1) && !self.evolution.region.contains(earlier.1)
+                !self.space.evolution.region.contains(later.1) && !self.space.evolution.region.contains(earlier.1)
             });
             for (value, from) in incoming.into_iter().filter(|(value, _)| !value.is_undefined()) {
-                let mut moment = self.moment_on((from, block), *phi);
+                let mut moment = self.clock().moment_on((from, block), *phi);
                 let place = self
                     .control
                     .edges
                     .get(&(from, block))
                     .cloned()
                     .unwrap_or(Place { pieces: vec![Vec::new()], when: None });
-                if !self.evolution.region.contains(from) {
+                if !self.space.evolution.region.contains(from) {
                     moment.position = vec![at as u32];
                 }
                 let line = if value.line() > 0 { value.line() } else { self.cfg.blocks[block].terminator().line() };

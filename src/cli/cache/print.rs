@@ -1,6 +1,7 @@
 //! Predictions as tables and as JSON.
 
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_with::skip_serializing_none;
 
 use super::Modelled;
 use crate::cache::{Counts, Entry, Level};
@@ -29,50 +30,88 @@ impl Modelled {
     }
 }
 
-fn counted((counts, is_exact): (Counts, bool)) -> Value {
-    let Counts { accesses, cold, capacity, conflict } = counts;
-    json!({ "accesses": accesses, "misses": counts.misses(), "cold": cold, "capacity": capacity, "conflict": conflict, "exact": is_exact })
+#[derive(Serialize)]
+struct Counted {
+    accesses: u64,
+    misses: u64,
+    cold: u64,
+    capacity: u64,
+    conflict: u64,
+    exact: bool,
 }
 
-fn level_json(scops: &[Modelled], level: usize) -> Value {
-    let (mut statements, mut arrays) = (Vec::new(), Vec::new());
-    for own in scops {
-        let entry = |name: &str, line: Option<u64>, counts| {
-            let mut entry = json!({ "name": name, "function": own.document.json["function"], "region": own.document.name, "line": line });
-            if let (Some(keys), Value::Object(more)) = (entry.as_object_mut(), counted(counts)) {
-                keys.retain(|_, value| !value.is_null());
-                keys.extend(more);
-            }
-            entry
-        };
-        statements.extend(
-            own.document
-                .statements
-                .iter()
-                .zip(own.statements(level))
-                .map(|(it, counts)| entry(&it.name, it.line, counts)),
-        );
-        arrays.extend(
-            own.document.arrays.iter().zip(own.arrays(level)).map(|(it, counts)| entry(&it.name, None, counts)),
-        );
-    }
-    let mut json =
-        counted((scops.iter().map(|own| own.total(level).0).sum(), scops.iter().all(|own| own.total(level).1)));
-    let shape = scops[0].prediction.levels[level].shape;
-    json["cache"] = json!({ "lines": shape.lines(), "ways": shape.ways(), "line_bytes": shape.line_bytes() });
-    (json["statements"], json["arrays"]) = (statements.into(), arrays.into());
-    json
+/// A statement or an array.
+#[skip_serializing_none]
+#[derive(Serialize)]
+struct Item<'a> {
+    name: &'a str,
+    function: Option<&'a str>,
+    region: &'a str,
+    line: Option<u64>,
+    #[serde(flatten)]
+    counted: Counted,
+}
+
+#[derive(Serialize)]
+struct Cache {
+    lines: u64,
+    ways: u64,
+    line_bytes: u64,
+}
+
+#[derive(Serialize)]
+struct LevelFigures<'a> {
+    #[serde(flatten)]
+    counted: Counted,
+    cache: Cache,
+    statements: Vec<Item<'a>>,
+    arrays: Vec<Item<'a>>,
 }
 
 /// The first level's figures stand at the top.
-pub(super) fn json(scops: &[Modelled], others: &[Modelled]) -> Value {
-    let mut all = level_json(scops, 0);
-    all["footprint_bytes"] = scops.iter().map(|own| own.prediction.footprint).sum::<u64>().into();
-    all["further_levels"] = (1..scops[0].prediction.levels.len()).map(|level| level_json(scops, level)).collect();
-    if !others.is_empty() {
-        all["compared"] = json(others, &[]);
+#[skip_serializing_none]
+#[derive(Serialize)]
+struct Figures<'a> {
+    #[serde(flatten)]
+    first: LevelFigures<'a>,
+    footprint_bytes: u64,
+    further_levels: Vec<LevelFigures<'a>>,
+    compared: Option<Box<Figures<'a>>>,
+}
+
+fn counted((counts, exact): (Counts, bool)) -> Counted {
+    let Counts { accesses, cold, capacity, conflict } = counts;
+    Counted { accesses, misses: counts.misses(), cold, capacity, conflict, exact }
+}
+
+fn level_figures(scops: &[Modelled], level: usize) -> LevelFigures<'_> {
+    let (mut statements, mut arrays) = (Vec::new(), Vec::new());
+    for scop @ Modelled { document, .. } in scops {
+        let (function, region) = (document.json["function"].as_str(), &*document.name);
+        let item = |name, line, counts| Item { name, function, region, line, counted: counted(counts) };
+        statements.extend(
+            document.statements.iter().zip(scop.statements(level)).map(|(it, counts)| item(&it.name, it.line, counts)),
+        );
+        arrays.extend(document.arrays.iter().zip(scop.arrays(level)).map(|(it, counts)| item(&it.name, None, counts)));
     }
-    all
+    let totals = || scops.iter().map(|scop| scop.total(level));
+    let counted = counted((totals().map(|(counts, _)| counts).sum(), totals().all(|(_, is_exact)| is_exact)));
+    let shape = scops[0].prediction.levels[level].shape;
+    let cache = Cache { lines: shape.lines(), ways: shape.ways(), line_bytes: shape.line_bytes() };
+    LevelFigures { counted, cache, statements, arrays }
+}
+
+fn figures<'a>(scops: &'a [Modelled], others: &'a [Modelled]) -> Figures<'a> {
+    Figures {
+        first: level_figures(scops, 0),
+        footprint_bytes: scops.iter().map(|scop| scop.prediction.footprint).sum(),
+        further_levels: (1..scops[0].prediction.levels.len()).map(|level| level_figures(scops, level)).collect(),
+        compared: (!others.is_empty()).then(|| figures(others, &[]).into()),
+    }
+}
+
+pub(super) fn json(scops: &[Modelled], others: &[Modelled]) -> serde_json::Value {
+    serde_json::json!(figures(scops, others))
 }
 
 fn percent(part: u64, whole: u64) -> String {

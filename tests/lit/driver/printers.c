@@ -1,7 +1,7 @@
 // `opt` takes IR that no pass has touched.
 // RUN: %cc -O1 -g -Xclang -disable-llvm-passes -S -emit-llvm %s -o raw.ll
 // RUN: %opt -passes='print<hedra-scops>' -disable-output raw.ll
-// CHECK: scop in shift at line [[@LINE+19]]
+// CHECK: scop in shift at line [[@LINE+23]]
 // CHECK: array a: double, byte strides [8*n, 8]
 // CHECK: S0[i0, i1] :
 // CHECK: read a[i1 - 1, i0]
@@ -11,6 +11,10 @@
 // RUN: %opt -passes='print<hedra-deps>' -disable-output raw.ll
 // CHECK: flow on a: S0[i0, i1] -> S0[o0, o1] : {{.*}}i1 + 1
 // CHECK-NOT: {{anti|output}}
+// RUN: %opt -passes='print<hedra-plans>' -disable-output raw.ll
+// CHECK: parts: [
+// CHECK: lanes: (row: {0: "i0"}
+// CHECK: thresholds: [
 // RUN: %opt -passes='print<hedra-ast>' -disable-output raw.ll
 // CHECK: nest in shift at line [[@LINE+8]]: interchanged loops
 // CHECK: lanes
