@@ -1,9 +1,8 @@
 //! Proves that a kernel needs no mask where it has none, and that nothing else touches the cells in its registers.
 
-use crate::plan::{Home, Member, Offset, Placed, Result, Rewritten, Site, Steady, require};
+use crate::plan::{Home, Homes, Member, Offset, Placed, Result, Rewritten, Site, Steady, require};
 use crate::scop::{Access, Affine, ArrayId, Kind, Solver, Storage, Type, Var, all};
 use itertools::{Itertools, iproduct};
-use std::collections::BTreeMap;
 
 /// For how long a cell stays in a register.
 #[derive(Clone, Copy, PartialEq)]
@@ -19,7 +18,7 @@ pub enum Hold {
 /// What can be asked about one kernel. Proposers ask too, to find out what they may propose.
 pub struct Proof<'a> {
     pub subject: &'a Rewritten<'a>,
-    pub homes: &'a BTreeMap<ArrayId, Home>,
+    pub homes: &'a Homes,
     pub site: &'a Site,
 }
 
@@ -51,10 +50,8 @@ impl Proof<'_> {
         };
         let moves_far = |offset: Offset| outer.iter().any(|subscript| subscript.uses(&offset.var()));
         let fits = row.size.count_ones() == 1 && (2..=layout.width.into()).contains(&row.size);
-        fits && matches!(last.slope(&row.var()), Some(1 | 2))
-            && moves_far(lane)
-            && !moves_far(row)
-            && !self.subject.scop.is_temporary(access.array)
+        let crosses = matches!(last.slope(&row.var()), Some(1 | 2)) && moves_far(lane) && !moves_far(row);
+        fits && crosses && !self.subject.scop.is_temporary(access.array)
     }
 
     /// Whether an access names the same cell for that long, and is the only one to name it.
@@ -70,21 +67,13 @@ impl Proof<'_> {
             _ => !is_swept && (!is_written || layout.lane.is_none_or(|lane| access.uses(&lane.var()))),
         };
         // The program's own cells may be touched only where the original is sure to touch them.
-        let is_unsure = uses.iter().any(|(_, touch)| touch.is_conditional)
-            && matches!(self.subject.scop.arrays[access.array].storage, Storage::Memory { .. });
-        if !has_shape
-            || is_unsure
-            || access.is_indirect()
-            || self.is_register(access.array)
-            || matches!(ty, Type::Other { .. })
-        {
+        let is_real = matches!(self.subject.scop.arrays[access.array].storage, Storage::Memory { .. });
+        let is_unsure = access.is_indirect() || is_real && uses.iter().any(|(_, touch)| touch.is_conditional);
+        if !has_shape || is_unsure || self.is_register(access.array) || matches!(ty, Type::Other { .. }) {
             return Ok(false);
         }
-        let together = layout
-            .offsets()
-            .filter(|offset| hold != Hold::Row || Some(*offset) == layout.lane)
-            .map(Offset::var)
-            .collect_vec();
+        let offsets = layout.row.filter(|_| hold != Hold::Row).into_iter().chain(layout.lane);
+        let together = offsets.map(Offset::var).collect_vec();
         let moves = |var: &Var| together.contains(var) || hold != Hold::Trip && layout.is_sweeping(var);
         let again = |expression: &Affine| {
             expression.substitute(&|var| {
@@ -92,11 +81,8 @@ impl Proof<'_> {
             })
         };
         // The same access is a rival where it has another register.
-        let elsewhere = together
-            .iter()
-            .filter(|var| access.uses(var))
-            .map(|var| vec![again(&var.into()) - Affine::from(var) - 1])
-            .collect_vec();
+        let used = together.iter().filter(|var| access.uses(var)).map(Affine::from);
+        let elsewhere = used.map(|offset| vec![again(&offset) - offset - 1]).collect_vec();
         let anywhere = vec![Vec::new()];
         let rivals = touches()
             .filter(|(_, touch)| touch.access.array == access.array && (is_written || touch.writes))
@@ -125,10 +111,7 @@ impl Proof<'_> {
         let (layout, region) = (&self.site.layout, self.within(&steady.region));
         let is_interval = |bound: &Affine| bound.slope(&Var::Loop(layout.swept)).is_some() && !layout.is_inner(bound);
         let is_uniform = !steady.region.iter().chain(&steady.inner).any(|bound| layout.is_in_block(bound));
-        require!(
-            is_uniform && steady.region.iter().all(is_interval),
-            "a steady region is not one interval of the sweep"
-        );
+        require!(is_uniform && steady.region.iter().all(is_interval), "a steady region is not one interval");
         for part in &self.site.parts {
             let is_right = match steady.parts.contains(&part.id) {
                 true => {

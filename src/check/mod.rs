@@ -57,10 +57,7 @@ fn require_whole(order: &[Node], parts: &[PartId]) -> Result<()> {
             Node::Part(_) => continue,
         };
         let inside = node.parts().into_iter().sorted();
-        require!(
-            rows.iter().all(|row| row.keys().copied().eq(inside.clone())),
-            "a row is not that of its loop's parts"
-        );
+        require!(rows.iter().all(|row| row.keys().copied().eq(inside.clone())), "a row is for other parts");
         require!(sizes.iter().all(|size| *size > 0), "a tile or a block is empty");
         require!(around.iter().filter(|outer| outer.has_threads()).count() < 2, "threads start threads");
     }

@@ -152,13 +152,10 @@ impl Walk<'_> {
         if let Some((distance, block)) = lanes.as_ref().zip(kernel.lanes.as_ref()) {
             self.pairs.extend([distance + (block.size - 1), -distance + (block.size - 1)]);
         }
-        let [source, target] =
-            [self.dependence.source, self.dependence.target].map(|part| kernel.parts.iter().position(|id| *id == part));
-        let in_order = if source == target {
-            self.only_reads_first() && lanes.is_some()
-        } else {
-            source < target || self.may_swap
-        };
+        let place = |part: PartId| kernel.parts.iter().position(|id| *id == part);
+        let (source, target) = (place(self.dependence.source), place(self.dependence.target));
+        let reads_ahead = self.only_reads_first() && lanes.is_some();
+        let in_order = if source == target { reads_ahead } else { source < target || self.may_swap };
         if in_order { Ok(None) } else { self.any(&[]) }
     }
 }

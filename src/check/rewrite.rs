@@ -4,9 +4,11 @@ use super::values::{Change, Touch};
 use crate::document;
 use crate::plan::{Part, PartId, Refusal, Result, Rewritten, require};
 use crate::presburger::Tuple;
-use crate::scop::{Affine, ArrayId, Body, Scop, Solver, StatementId, Storage, all};
+use crate::scop::{Affine, ArrayId, Scop, Solver, StatementId, Storage, all};
 use itertools::Itertools;
 use std::collections::BTreeSet;
+
+type Arrays = BTreeSet<ArrayId>;
 
 /// Whether some parts have every instance of a statement between them.
 fn cover(subject: &Rewritten, statement: StatementId, parts: &[PartId], solver: &mut Solver) -> Result<bool> {
@@ -26,10 +28,8 @@ fn check_statement(subject: &Rewritten, statement: StatementId, solver: &mut Sol
     let those =
         |test: &dyn Fn(&Part) -> bool| parts.iter().copied().filter(|part| test(&rewrite.parts[*part])).collect_vec();
     for part in those(&|part| part.domain.is_some()) {
-        require!(
-            solver.implies_all(&scop.instances(part), &whole.domain)?,
-            "a part has instances that {statement} lacks"
-        );
+        let is_within = solver.implies_all(&scop.instances(part), &whole.domain)?;
+        require!(is_within, "a part has instances that {statement} lacks");
     }
     for [first, second] in
         parts.iter().array_combinations().filter(|[a, b]| rewrite.parts[**a].turn == rewrite.parts[**b].turn)
@@ -55,21 +55,16 @@ fn check_statement(subject: &Rewritten, statement: StatementId, solver: &mut Sol
             body.reads().map(|(_, read)| read.array).filter(|array| part.turn > 0 && *array == whole.body.target.array),
         );
         let mut moved = body.touches().filter(|touch| touch.access.array >= source.arrays.len());
-        require!(
-            moved.all(|touch| touch.ty.bytes() <= scop.arrays[touch.access.array].element.bytes()),
-            "a value of {statement} does not fit its cell"
-        );
+        let fit = moved.all(|touch| touch.ty.bytes() <= scop.bytes(touch.access.array));
+        require!(fit, "a value of {statement} does not fit its cell");
     }
     Ok(disturbed)
 }
 
-/// The accesses to some arrays that a statement, or a part of it, makes with a body that is numbered as in the source.
-fn touches(
-    subject: &Rewritten,
-    (statement, part): (StatementId, Option<PartId>),
-    body: &Body,
-    arrays: &BTreeSet<ArrayId>,
-) -> Vec<Touch> {
+/// The accesses to some arrays that a statement, or a part of it, makes .
+fn touches(subject: &Rewritten, statement: StatementId, part: Option<PartId>, arrays: &Arrays) -> Vec<Touch> {
+    let source = subject.source;
+    let body = part.map_or_else(|| source.body(statement).clone(), |part| subject.rewrite.parts[part].body(source));
     let (scop, needed) = (&subject.scop, body.needed());
     let runs = part.map_or(&subject.source.statements[statement], |part| &scop.statements[part]);
     let touches = body.touches().filter(|touch| needed[touch.node] && arrays.contains(&touch.access.array));
@@ -99,10 +94,7 @@ fn describe(scop: &Scop, id: ArrayId) -> document::Array {
     let (name, live_after) = (array_name(scop, id), scop.arrays[id].live_after);
     let (sizes, is_temporary) = match &scop.arrays[id].storage {
         Storage::Scratch { elements, .. } => (elements.iter().map(Affine::to_string).collect(), true),
-        _ => (
-            vec!["*".into(); scop.accesses_of(id).next().map_or(0, |access| access.subscripts.len())],
-            scop.is_temporary(id),
-        ),
+        _ => (vec!["*".into(); scop.rank(id)], scop.is_temporary(id)),
     };
     document::Array { name, sizes, element: None, spacing: None, is_temporary, live_after }
 }
@@ -114,12 +106,9 @@ pub fn check(subject: &Rewritten, solver: &mut Solver) -> Result<()> {
         disturbed.extend(check_statement(subject, statement, solver)?);
     }
     let involved = rewrite.parts.iter().flat_map(|part| part.moved(source)).chain(disturbed.clone()).collect();
-    let old = source
-        .statements
-        .iter_enumerated()
-        .flat_map(|(id, whole)| touches(subject, (id, None), &whole.body, &involved));
+    let old = source.statements.indices().flat_map(|id| touches(subject, id, None, &involved));
     let parts = rewrite.parts.iter_enumerated();
-    let new = parts.flat_map(|(id, part)| touches(subject, (part.statement, Some(id)), &part.body(source), &disturbed));
+    let new = parts.flat_map(|(id, part)| touches(subject, part.statement, Some(id), &disturbed));
     let trusted = rewrite.parts.iter().filter(|part| part.is_trusted).flat_map(|part| part.moved(source));
     let change = Change {
         arrays: disturbed.iter().map(|array| describe(scop, *array)).collect(),

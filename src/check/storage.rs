@@ -21,11 +21,9 @@ pub fn surroundings<'p>(order: &'p [Node], users: &[PartId]) -> (Vec<&'p Loop>, 
 
 /// Whether all instances that share a cell of an array have the same value of each row.
 pub fn stays_within(subject: &Rewritten, array: ArrayId, rows: &[&Row], solver: &mut Solver) -> Result<bool> {
-    for (row, dependence) in itertools::iproduct!(rows, subject.dependences.iter().filter(|it| it.array == Some(array)))
-    {
-        if !solver
-            .vanishes(&dependence.relation, &Dependence::distance(&row[&dependence.source], &row[&dependence.target]))?
-        {
+    let dependences = subject.dependences.iter().filter(|it| it.array == Some(array));
+    for (row, dependence) in itertools::iproduct!(rows, dependences) {
+        if !solver.vanishes(&dependence.relation, &dependence.along(row))? {
             return Ok(false);
         }
     }
@@ -44,15 +42,9 @@ pub fn fits_register(subject: &Rewritten, array: ArrayId, order: &[Node], solver
 }
 
 /// Whether a value lies in a window, which is fixed by the first `depth` loops, wherever some constraints hold.
-fn is_inside(
-    window: &Window,
-    depth: usize,
-    value: &Affine,
-    constraints: &[Affine],
-    solver: &mut Solver,
-) -> Result<bool> {
+fn is_inside(window: &Window, depth: usize, value: &Affine, facts: &[Affine], solver: &mut Solver) -> Result<bool> {
     let Some(span) = &window.span else { return Ok(true) };
-    Ok(span.least.is_known_at(depth) && solver.implies_all(constraints, &value.among(&span.least, span.count))?)
+    Ok(span.least.is_known_at(depth) && solver.implies_all(facts, &value.among(&span.least, span.count))?)
 }
 
 pub fn check_homes(subject: &Rewritten, plan: &Plan, solver: &mut Solver) -> Result<()> {

@@ -55,11 +55,9 @@ fn sources(side: &[Touch], read: &Touch, budget: &mut Budget) -> Result<Sources>
             (true, false) => problem.may_sources.add(numbered(&touch.cells)),
         }
     }
-    let value =
-        |tuple: &Tuple| (0..touches.len()).find(|at| number(*at) == *tuple).map(|at| touches[at].value().clone());
-    let named = |map: &Map| {
-        map.clone().with_tuples(read.value().clone(), value(map.to_tuple()).unwrap_or(map.to_tuple().clone()))
-    };
+    let value = |tuple: &Tuple| (0..touches.len()).find(|at| number(*at) == *tuple).map(|at| touches[at].value());
+    let to = |map: &Map| value(map.to_tuple()).unwrap_or(map.to_tuple()).clone();
+    let named = |map: &Map| map.clone().with_tuples(read.value().clone(), to(map));
     let flow = problem.flow(budget)?;
     let found = [flow.must_dependences(budget)?.reverse(), flow.may_dependences(budget)?.reverse(), flow.may_no_source];
     let [surely, possibly, initial] = found.map(|maps| maps.parts().iter().map(named).collect());
@@ -105,11 +103,8 @@ impl Change {
 
     fn unproved(&self, key: &str, about: &Touch, cause: String) -> Result<()> {
         let advice = "only you can know that this is right; to take it on trust, pass --trust or -hedra-trust-jscop";
-        if self.trusted.contains(about.array()) {
-            Ok(())
-        } else {
-            Err(Fault::illegal(key, format!("{cause}; {advice}")))
-        }
+        let fault = Fault::illegal(key, format!("{cause}; {advice}"));
+        if self.trusted.contains(about.array()) { Ok(()) } else { Err(fault) }
     }
 
     /// The elements of an access's array that the original touches, or writes if the access does.
@@ -193,11 +188,8 @@ impl Change {
         };
         let Some(Example { from, to, when }) = example else { return Ok(()) };
         let cell = from.replace(AFTERWARDS, write.array());
-        self.unproved(
-            &write.key,
-            write,
-            format!("{cell} may be read after the nest, and {verb} hold the value that {to} stores{when}"),
-        )
+        let cause = format!("{cell} may be read after the nest, and {verb} hold the value that {to} stores{when}");
+        self.unproved(&write.key, write, cause)
     }
 
     /// Returns whether the values could be followed. If not, they have been taken on trust.
@@ -208,10 +200,8 @@ impl Change {
         for touch in self.old.iter().chain(&self.new).filter(|touch| self.array(touch).is_some()) {
             if self.is_reordered && !touch.is_sure || !touch.cells.is_single_valued(budget)? {
                 let (statement, name) = (touch.value().name().and_then(|name| name.rsplit(' ').next()), touch.array());
-                let cause = format!(
-                    "data decide where {} touches {name}, so its values cannot be followed",
-                    statement.unwrap_or_default()
-                );
+                let statement = statement.unwrap_or_default();
+                let cause = format!("data decide where {statement} touches {name}, so its values cannot be followed");
                 return self.unproved(&touch.key, touch, cause).map(|()| false);
             }
         }

@@ -68,11 +68,7 @@ impl Nest<'_> {
     /// Whether a value passes from one row to another in the same trip, other than in a sum.
     fn rows_wait(&self) -> bool {
         let passes = |writer: &Access, reader: &Weighted| {
-            let mut reads = reader
-                .body
-                .reads()
-                .map(|(_, read)| read)
-                .filter(|read| read.array == writer.array && **read != reader.body.target);
+            let mut reads = reader.body.accesses_of(writer.array).filter(|read| **read != reader.body.target);
             reads.any(|read| (1..=MOST_ROWS_APART).any(|rows| self.shifted(read, rows) == *writer))
         };
         self.shape.rows.is_some()

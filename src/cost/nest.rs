@@ -18,6 +18,12 @@ pub enum Stride {
     Far,
 }
 
+impl Stride {
+    pub fn is_short(self) -> bool {
+        matches!(self, Stride::Contiguous | Stride::Near(_))
+    }
+}
+
 pub fn stride(scop: &Scop, access: &Access, var: &Var) -> Stride {
     let Some((last, outer)) = access.subscripts.split_last().filter(|_| access.uses(var)) else { return Stride::Fixed };
     match last.slope(var).map(i64::abs) {
@@ -97,6 +103,11 @@ impl Shape {
         self.lanes.map_or(1, |lanes| lanes.size / self.width)
     }
 
+    /// Of each statement in a block.
+    pub fn copies(&self) -> i64 {
+        self.row_count() * self.vectors()
+    }
+
     pub fn innermost(&self) -> usize {
         self.chain.last().copied().or(self.lanes.map(|lanes| lanes.axis)).unwrap_or(0)
     }
@@ -147,8 +158,6 @@ impl Nest<'_> {
 
     /// An access some rows further on.
     pub(super) fn shifted(&self, access: &Access, rows: i64) -> Access {
-        self.row().map_or(access.clone(), |row| {
-            access.map(&|subscript| subscript.replace(&row, &(Affine::from(&row) + rows)))
-        })
+        self.row().map_or(access.clone(), |row| access.map(&|subscript| subscript.shifted(&row, rows)))
     }
 }

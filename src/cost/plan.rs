@@ -51,14 +51,16 @@ fn left_open(scop: &Scop, part: PartId, loops: &[&Loop]) -> Vec<usize> {
     open
 }
 
-impl Model<'_> {
+impl<'a> Model<'a> {
+    pub fn nest(&self, bodies: &'a [Weighted], extents: &'a [f64], shape: &'a Shape) -> Nest<'a> {
+        Nest { scop: self.scop, target: self.target, bodies, extents, shape, is_cached: false, splits_sums: false }
+    }
+
     /// Each of some parts along some rows, given its open coordinates.
     pub fn bodies(&self, parts: &[(PartId, Vec<usize>)], main: PartId, rows: &[Row]) -> Option<Vec<Weighted>> {
         let share = |part: PartId| self.sizes.weight(part) / self.sizes.weight(main);
-        parts
-            .iter()
-            .map(|(part, open)| Some(Weighted { body: along(self.scop, *part, open, rows)?, share: share(*part) }))
-            .collect()
+        let weighted = |part, open| Some(Weighted { body: along(self.scop, part, open, rows)?, share: share(part) });
+        parts.iter().map(|(part, open)| weighted(*part, open)).collect()
     }
 
     /// The bytes for each point of a sweep's space, in the arrays that span it.
@@ -66,16 +68,14 @@ impl Model<'_> {
         let accesses = parts.iter().flat_map(|part| self.scop.body(*part).accesses());
         let spanning =
             accesses.filter(|access| access.subscripts.iter().flat_map(Affine::dims).unique().count() >= spaces);
-        spanning.map(|access| access.array).unique().map(|array| self.scop.arrays[array].element.bytes()).sum()
+        spanning.map(|access| access.array).unique().map(|array| self.scop.bytes(array)).sum()
     }
 
     /// Bringing in the data of time tiles, each of which makes several steps on it.
     pub fn time_tile_traffic(&self, main: PartId, bytes: i64) -> Cost {
         let times = &self.target.timings;
-        Cost {
-            compute: 0.0,
-            memory: self.sizes.weight(main) * bytes as f64 / times.bytes_per_cycle / times.time_tile_reuse,
-        }
+        let memory = self.sizes.weight(main) * bytes as f64 / times.bytes_per_cycle / times.time_tile_reuse;
+        Cost { compute: 0.0, memory }
     }
 
     /// Bringing in each of some arrays once, for the first part that passes through it.
@@ -83,13 +83,12 @@ impl Model<'_> {
         let times = &self.target.timings;
         let each = streams.unique_by(|(_, array)| *array).map(|(part, array)| {
             let factor = if self.scop.is_written(array) { times.written_bytes_factor } else { 1.0 };
-            self.sizes.weight(part) * (self.scop.arrays[array].element.bytes() as f64 * factor)
-                / times.streamed_bytes_per_cycle
+            self.sizes.weight(part) * (self.scop.bytes(array) as f64 * factor) / times.streamed_bytes_per_cycle
         });
         Cost { compute: 0.0, memory: each.sum() }
     }
 
-    fn main(&self, parts: &[PartId]) -> PartId {
+    pub fn main(&self, parts: &[PartId]) -> PartId {
         self.sizes.heaviest(self.scop, parts.iter().map(|part| (*part, self.scop.statements[*part].depth())))
     }
 
@@ -103,14 +102,7 @@ impl Model<'_> {
 
     /// Whether a loop's trips keep data in the cache: from step to step, or from one nest to the next.
     fn keeps_cached(&self, looped: &Loop) -> bool {
-        let arrays = |node: &Node| {
-            node.parts()
-                .into_iter()
-                .flat_map(|part| self.scop.body(part).accesses())
-                .map(|it| it.array)
-                .unique()
-                .collect_vec()
-        };
+        let arrays = |node: &Node| self.scop.accesses_in(node.parts()).map(|(_, access)| access.array).unique();
         let shared = || looped.body.iter().flat_map(arrays).duplicates();
         self.time_steps(looped).is_some()
             || looped.tile > 1 && shared().next().is_some() && !shared().any(|array| self.scop.is_temporary(array))
@@ -122,8 +114,7 @@ impl Model<'_> {
         if self.time_steps(tiles).is_some() {
             return self.time_tile_traffic(main, self.swept_bytes(&parts, depth - 1));
         }
-        let accesses =
-            parts.iter().flat_map(|part| self.scop.body(*part).accesses().map(move |access| (*part, access)));
+        let accesses = self.scop.accesses_in(parts);
         let is_long = |part: PartId, dim: usize| self.sizes.trips(part, dim) > LEAST_INTERLEAVED_TRIPS;
         let through = accesses.filter(|(part, access)| {
             (0..self.scop.statements[*part].depth()).all(|dim| access.uses_dim(dim) || !is_long(*part, dim))
@@ -151,12 +142,9 @@ impl Model<'_> {
 
     fn kernel(&self, kernel: &Kernel, around: &[&Loop]) -> Cost {
         // The loops that hold nothing else are priced with it, as far out as a time tile's steps.
-        let is_step = |looped: &Loop| {
-            around.iter().any(|tiles| self.time_steps(tiles).is_some_and(|steps| std::ptr::eq(steps, looped)))
-        };
-        let (outer, band) = around.split_at(
-            around.iter().rposition(|looped| looped.body.len() > 1 || is_step(looped)).map_or(0, |last| last + 1),
-        );
+        let steps = around.iter().filter_map(|tiles| self.time_steps(tiles)).collect_vec();
+        let last_outer = around.iter().rposition(|looped| looped.body.len() > 1 || steps.contains(looped));
+        let (outer, band) = around.split_at(last_outer.map_or(0, |last| last + 1));
         let points = band.iter().filter(|looped| looped.tile == 1).map(|looped| &looped.row);
         let rows = chain(points, kernel.axes()).cloned().collect_vec();
         let Some((bodies, extents)) = self.view(&kernel.parts, outer, &rows) else { return self.lone(&kernel.parts) };
@@ -172,15 +160,7 @@ impl Model<'_> {
             is_tiled: kernel.is_aligned || band.iter().any(|looped| looped.tile > 1),
         };
         let is_cached = outer.iter().any(|looped| self.keeps_cached(looped));
-        let nest = Nest {
-            scop: self.scop,
-            target: self.target,
-            bodies: &bodies,
-            extents: &extents,
-            shape,
-            is_cached,
-            splits_sums: false,
-        };
+        let nest = Nest { is_cached, ..self.nest(&bodies, &extents, shape) };
         nest.cost() * self.sizes.weight(self.main(&kernel.parts))
     }
 
@@ -190,18 +170,13 @@ impl Model<'_> {
         let Some(inner) = self.scop.statements[parts[0]].innermost() else { return false };
         let is_carried = |it: &Dependence| {
             let level = it.level.map(|level| Var::Dim(level as u32));
-            parts.contains(&it.source)
-                && level.as_ref() == Some(&inner)
-                && !it.reorderable
-                && (it.flow || it.output)
-                && it.source >= it.target
+            let waits = !it.reorderable && (it.flow || it.output) && it.source >= it.target;
+            waits && parts.contains(&it.source) && level.as_ref() == Some(&inner)
         };
         let is_clamped = statements().any(|statement| {
             let is_case = statements().filter(|other| other.position == statement.position).count() > 1;
-            let bends = statement
-                .domain
-                .iter()
-                .any(|bound| bound.uses(&inner) && statements().any(|other| !other.domain.contains(bound)));
+            let is_common = |bound: &Affine| statements().all(|other| other.domain.contains(bound));
+            let bends = statement.domain.iter().any(|bound| bound.uses(&inner) && !is_common(bound));
             is_case && bends || !statement.body.usually_along(&inner).1.is_empty()
         });
         !is_clamped && !dependences.iter().any(is_carried)
@@ -210,10 +185,7 @@ impl Model<'_> {
     /// Parts that are next to each other in the innermost of some loops.
     fn plain(&self, parts: &[PartId], around: &[&Loop], dependences: &[Dependence]) -> Cost {
         let rows = around.iter().map(|looped| looped.row.clone()).collect_vec();
-        let is_source = around
-            .iter()
-            .enumerate()
-            .all(|(dim, looped)| looped.tile == 1 && looped.row[&parts[0]] == Affine::dim(dim));
+        let is_source = around.iter().zip(0..).all(|(it, dim)| it.tile == 1 && it.row[&parts[0]] == Affine::dim(dim));
         let Some((mut bodies, extents)) = is_source.then(|| self.view(parts, &[], &rows)).flatten() else {
             return self.lone(parts);
         };
@@ -224,10 +196,8 @@ impl Model<'_> {
         bodies.iter_mut().filter(|_| is_skipped).for_each(|each| each.body = each.body.unconditional());
         let is_simple = |body: &Body| {
             body.accesses().all(|access| stride(self.scop, access, &axis(last)) < Stride::Far)
-                && body
-                    .nodes
-                    .iter()
-                    .all(|node| node.errno() == 0 && !matches!(node.class(), Some(Class::Call | Class::Trapping)))
+                && body.errno() == 0
+                && !body.nodes.iter().any(|node| matches!(node.class(), Some(Class::Call | Class::Trapping)))
         };
         let splits_sums = around[last].body.len() == parts.len()
             && bodies.iter().all(|each| is_simple(&each.body))
@@ -239,15 +209,7 @@ impl Model<'_> {
             true => Shape { lanes: Some(Side { axis: last, size }), width, ..Shape::default() },
             false => Shape { chain: vec![last], width: 1, ..Shape::default() },
         };
-        let nest = Nest {
-            scop: self.scop,
-            target: self.target,
-            bodies: &bodies,
-            extents: &extents,
-            shape,
-            is_cached: false,
-            splits_sums,
-        };
+        let nest = Nest { splits_sums, ..self.nest(&bodies, &extents, shape) };
         nest.cost() * (self.sizes.weight(self.main(parts)) * if is_skipped { SHARE_NOT_SKIPPED } else { 1.0 })
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::presburger::Result;
 use crate::scop::{Affine, IndexVec, Scop, Solver, Statement, StatementId, Var, all};
-use itertools::{Itertools, iproduct};
+use itertools::Itertools;
 
 /// The trips of a loop in a nest that is worth optimizing, by the number of long loops in the nest.
 const TYPICAL_TRIPS: [f64; 6] = [1.0, 200_003.0, 2003.0, 503.0, 151.0, 53.0];
@@ -32,14 +32,9 @@ impl Sizes {
             let (instances, mut counts) = (all(&[&scop.instances(id), known]), Vec::new());
             for dim in 0..statement.depth() {
                 let is_outer = |var: &Var| matches!(var, Var::Dim(outer) if (*outer as usize) < dim);
-                let range = solver.range(&instances, &Affine::dim(dim), &|var| {
-                    is_outer(var) || known.is_empty() && var.is_known_at(0)
-                })?;
-                counts.push(
-                    iproduct!(&range.lower, &range.upper)
-                        .filter_map(|(low, high)| (high - low + 1).as_constant())
-                        .min(),
-                );
+                let is_kept = |var: &Var| is_outer(var) || known.is_empty() && var.is_known_at(0);
+                let range = solver.range(&instances, &Affine::dim(dim), &is_kept)?;
+                counts.push(range.spans().filter_map(|(_, count)| count.as_constant()).min());
             }
             trips.push(counts);
         }

@@ -1,8 +1,8 @@
 //! The part of the cost model that prices bringing data into the cache.
 
-use super::nest::{Nest, Stride, axis, stride};
+use super::nest::{Nest, axis, stride};
 use crate::cache::reuse::{self, Room, Sweep};
-use crate::scop::{Access, Affine, Var};
+use crate::scop::{Access, Affine};
 use itertools::{Itertools, chain};
 
 impl Nest<'_> {
@@ -17,11 +17,9 @@ impl Nest<'_> {
         let loops = chain!(outer, over, shape.chain.iter().copied().map(whole), within).collect_vec();
         let accesses = self.accesses().filter(|access| !self.scop.is_temporary(access.array));
         let groups = accesses.map(|access| access.map(&Affine::linear)).unique().collect_vec();
-        let slopes = |subscript: &Affine| {
-            loops.iter().map(|(index, step, _)| subscript.slope(&axis(*index)).unwrap_or(1) * step).collect()
-        };
+        let slopes = |of: &Affine| loops.iter().map(|(at, step, _)| of.slope(&axis(*at)).unwrap_or(1) * step).collect();
         let sweeps = groups.iter().map(|group| Sweep {
-            element_bytes: self.scop.arrays[group.array].element.bytes() as u64,
+            element_bytes: self.scop.bytes(group.array) as u64,
             slopes: group.subscripts.iter().map(slopes).collect(),
         });
         let line_bytes = self.target.capacities.line_bytes as u64;
@@ -33,14 +31,10 @@ impl Nest<'_> {
     /// The bytes that an access uses before it jumps, and whether it is a window that slides within a few lines.
     fn run(&self, access: &Access, bytes: f64) -> (f64, bool) {
         let (shape, inner) = (self.shape, self.shape.innermost());
-        let around_chain =
-            shape.lanes.map(|lanes| lanes.axis).or((0..self.extents.len()).rfind(|index| !shape.chain.contains(index)));
-        let near = (0..self.extents.len())
-            .filter(|index| matches!(stride(self.scop, access, &axis(*index)), Stride::Contiguous | Stride::Near(_)));
-        let slides = access.subscripts.iter().any(|subscript| {
-            subscript.uses(&axis(inner))
-                && subscript.terms().iter().filter(|(var, _)| matches!(var, Var::Loop(_))).count() > 1
-        });
+        let last_outer = (0..self.extents.len()).rfind(|index| !shape.chain.contains(index));
+        let around_chain = shape.lanes.map(|lanes| lanes.axis).or(last_outer);
+        let near = (0..self.extents.len()).filter(|index| stride(self.scop, access, &axis(*index)).is_short());
+        let slides = access.subscripts.iter().any(|it| it.uses(&axis(inner)) && it.counters() > 1);
         match near.max_by_key(|index| (*index == inner, Some(*index) == around_chain)) {
             Some(index) if index == inner || !self.is_swept(access) || slides && Some(index) == around_chain => {
                 (f64::INFINITY, slides)
@@ -57,7 +51,7 @@ impl Nest<'_> {
             (0..self.extents.len()).partition(|index| access.uses(&axis(*index)));
         let [cells, reuse] =
             [&moving, &still].map(|axes| axes.iter().map(|index| self.extents[*index]).product::<f64>());
-        let bytes = self.scop.arrays[access.array].element.bytes() as f64;
+        let bytes = self.scop.bytes(access.array) as f64;
         // Of the loops above these, neither the reuse nor the footprint is known.
         let is_new = access.subscripts.iter().any(|subscript| !subscript.dims().is_empty());
         if self.scop.is_temporary(access.array) || cells * bytes < times.resident_bytes && !self.is_cached && !is_new {
@@ -71,17 +65,15 @@ impl Nest<'_> {
         let shared = still.iter().map(sharing).product::<f64>() * if slides { times.sliding_window_reuse } else { 1.0 };
         let scattered = if run.is_finite() { times.miss * (run / line).ceil() * bytes / run } else { 0.0 };
         let volume = bytes * if self.writes(access.array) { times.written_bytes_factor } else { 1.0 };
-        let most = (volume / times.bytes_per_cycle).max(scattered) / shared;
+        let streamed = volume / times.bytes_per_cycle;
+        let cached = (volume / times.cached_bytes_per_cycle).max(scattered / times.misses_overlapped_in_cache);
+        let most = streamed.max(scattered) / shared;
         match () {
-            () if self.is_cached => {
-                (volume / times.cached_bytes_per_cycle).max(scattered / times.misses_overlapped_in_cache) / shared
-            }
-            () if shape.is_tiled => {
-                (volume / times.bytes_per_cycle + scattered / times.misses_overlapped_in_tiles) / reuse
-            }
+            () if self.is_cached => cached / shared,
+            () if shape.is_tiled => (streamed + scattered / times.misses_overlapped_in_tiles) / reuse,
             () if is_new => most,
             () if run.is_finite() => most.min(lines * times.miss),
-            () => most.min(lines * (line * volume / bytes / times.bytes_per_cycle)),
+            () => most.min(lines * line * streamed / bytes),
         }
     }
 }

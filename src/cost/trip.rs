@@ -1,7 +1,7 @@
 //! The cycles for one trip of an innermost loop, from its operations, its loads and stores, and its registers.
 
 use super::Cost;
-use super::nest::{Nest, RARE, Stride, Weighted, axis, stride};
+use super::nest::{Nest, RARE, Side, Stride, Weighted, axis, stride};
 use crate::scop::{Access, Affine, Body, Touch};
 use itertools::Itertools;
 
@@ -61,17 +61,14 @@ impl Nest<'_> {
             true => Stride::Far,
             false => stride(self.scop, access, &lane).max(Stride::Contiguous),
         });
+        let has_masks = self.target.has_masks(self.scop.bytes(access.array), writes);
         match across {
             _ if step.is_packed => times.load,
-            Stride::Fixed => {
-                either(times.load, if is_conditional { times.conditional_element } else { times.scalar_store })
-            }
-            Stride::Contiguous => {
-                either(times.load, if is_conditional { times.masked_store } else { times.vector_store })
-            }
-            Stride::Near(gap) if self.target.has_masks(self.scop.arrays[access.array].element.bytes(), writes) => {
-                gap as f64 * either(times.strided_load, times.strided_store)
-            }
+            Stride::Fixed if writes && is_conditional => times.conditional_element,
+            Stride::Contiguous if writes && is_conditional => times.masked_store,
+            Stride::Fixed => either(times.load, times.scalar_store),
+            Stride::Contiguous => either(times.load, times.vector_store),
+            Stride::Near(gap) if has_masks => gap as f64 * either(times.strided_load, times.strided_store),
             Stride::Far if self.can_transpose(step) => {
                 (width / rows) as f64 * either(times.transposed_load, times.transposed_store) + (rows as f64).log2()
             }
@@ -84,10 +81,8 @@ impl Nest<'_> {
     /// The runs of addresses that an access keeps going at once.
     fn streams(&self, step: &Move) -> i64 {
         let access = step.touch.access;
-        let apart = self
-            .shape
-            .sides()
-            .find(|side| !step.is_packed && stride(self.scop, access, &axis(side.axis)) == Stride::Far);
+        let is_far = |side: &Side| stride(self.scop, access, &axis(side.axis)) == Stride::Far;
+        let apart = self.shape.sides().find(is_far).filter(|_| !step.is_packed);
         if step.share < RARE || !self.is_swept(access) { 0 } else { apart.map_or(1, |side| side.size) }
     }
 
@@ -96,19 +91,15 @@ impl Nest<'_> {
         self.scop.is_temporary(access.array)
             && (0..self.extents.len()).all(|index| access.uses(&axis(index)))
             && self.targets().contains(access)
-            && self.bodies.iter().any(|each| each.body.reads().any(|(_, read)| read == access))
+            && self.bodies.iter().any(|each| each.body.loads(access))
     }
 
     fn add_move(&self, step: &Move, tally: &mut Tally) {
         let (Touch { access, writes, is_conditional, .. }, shape) = (step.touch, self.shape);
         // A masked store hands nothing on to the next load of its cell, which waits for the cache.
-        if writes
-            && is_conditional
-            && step.in_lanes
-            && (shape.rows.is_some() && !step.in_rows || !self.is_swept(access))
-        {
-            tally.moves +=
-                step.share * self.target.timings.masked_store_to_load * (shape.row_count() * shape.vectors()) as f64;
+        let is_redone = shape.rows.is_some() && !step.in_rows || !self.is_swept(access);
+        if writes && is_conditional && step.in_lanes && is_redone {
+            tally.moves += step.share * self.target.timings.masked_store_to_load * shape.copies() as f64;
         }
         // Neighbouring rows of a stencil load the same cells.
         let cells =
@@ -167,10 +158,8 @@ impl Nest<'_> {
     pub fn cost(&self) -> Cost {
         let (times, room, shape) = (&self.target.timings, &self.target.capacities, self.shape);
         let (mut tally, misses) = (Tally { registers: room.spare_vector_registers, ..Tally::default() }, self.misses());
-        self.bodies
-            .iter()
-            .sorted_by(|a, b| b.share.total_cmp(&a.share))
-            .for_each(|each| self.add_body(each, &misses, &mut tally));
+        let heaviest_first = self.bodies.iter().sorted_by(|a, b| b.share.total_cmp(&a.share));
+        heaviest_first.for_each(|each| self.add_body(each, &misses, &mut tally));
         let beyond = |count: i64, limit: i64| (count - limit).max(0) as f64;
         let spilled = beyond(tally.registers, self.target.vector_registers)
             + times.spilled_address * beyond(tally.streams, room.address_registers);
@@ -178,25 +167,15 @@ impl Nest<'_> {
         let busy = overlapped(tally.arithmetic, tally.moves + spilled, times.port_conflict_share) + times.trip;
         let trip = overlapped(busy, self.waiting(), times.stall_share) + times.loop_start / self.sweep().max(1.0);
 
-        let uneven = shape
-            .sides()
-            .map(|side| (side.size as f64, self.extents[side.axis]))
-            .filter(|(size, extent)| extent % size != 0.0);
+        let sides = shape.sides().map(|side| (side.size as f64, self.extents[side.axis]));
+        let uneven = sides.filter(|(size, extent)| extent % size != 0.0);
         let borders: f64 = uneven.map(|(size, extent)| 1.0 + times.idle_block_share * (size / extent)).product();
-        let nodes = (self.bodies.iter().map(|each| each.body.nodes.len() as i64).sum::<i64>()
-            * shape.row_count()
-            * shape.vectors()) as f64;
-        let bulk = 1.0
-            + nodes / times.nodes_that_double_time
-            + if nodes > times.decoded_nodes { times.undecoded_factor } else { 0.0 };
-        let compute = trip * borders * bulk / (shape.row_count() * shape.width * shape.vectors()) as f64;
-        let crowding = 1.0
-            + times.crowding_share * beyond(shape.row_count(), 1)
-            + times.crowding_share * beyond(tally.streams, room.prefetched_streams);
-        if shape.is_packed {
-            Cost { compute, memory: tally.memory }
-        } else {
-            Cost { compute, memory: tally.memory * bulk } * crowding
-        }
+        let nodes = self.bodies.iter().map(|each| each.body.nodes.len() as f64).sum::<f64>() * shape.copies() as f64;
+        let undecoded = if nodes > times.decoded_nodes { times.undecoded_factor } else { 0.0 };
+        let bulk = 1.0 + nodes / times.nodes_that_double_time + undecoded;
+        let compute = trip * borders * bulk / (shape.copies() * shape.width) as f64;
+        let crowd = beyond(shape.row_count(), 1) + beyond(tally.streams, room.prefetched_streams);
+        let unpacked = Cost { compute, memory: tally.memory * bulk } * (1.0 + times.crowding_share * crowd);
+        if shape.is_packed { Cost { compute, memory: tally.memory } } else { unpacked }
     }
 }

@@ -4,7 +4,7 @@ use crate::presburger::Result;
 use crate::scop::{Access, Affine, ArrayId, Fold, IndexVec, Scop, Solver, StatementId, Var, all, precedence};
 
 /// Some pairs of instances that must keep their order.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Dependence {
     pub source: StatementId,
     pub target: StatementId,
@@ -28,6 +28,11 @@ impl Dependence {
     /// How much later the target is than the source, given an expression for each.
     pub fn distance(source: &Affine, target: &Affine) -> Affine {
         target.twin() - source
+    }
+
+    /// Likewise, given an expression for each statement.
+    pub fn along(&self, row: &std::collections::BTreeMap<StatementId, Affine>) -> Affine {
+        Dependence::distance(&row[&self.source], &row[&self.target])
     }
 
     pub fn show(&self, scop: &Scop, solver: &mut Solver) -> Result<String> {

@@ -51,10 +51,8 @@ pub fn cases(map: &Map, domain: &Set, budget: &mut Budget) -> Result<Vec<Case>> 
     };
     let mut cases = Vec::new();
     for (piece, outputs) in function.pieces() {
-        let values = outputs
-            .iter()
-            .map(|output| expression(output, &columns(domain.parameters(), domain.dims())))
-            .collect::<Result<Vec<_>>>()?;
+        let columns = columns(domain.parameters(), domain.dims());
+        let values = outputs.iter().map(|output| expression(output, &columns)).collect::<Result<Vec<_>>>()?;
         let place = domain.with_pieces(vec![piece.clone()]);
         if domain.is_subset(&place, budget)? {
             return Ok(vec![Case { condition: Vec::new(), values }]);

@@ -5,11 +5,11 @@
 
 use super::dependences::{Constraints, conflicts, dependences, times};
 use super::order::Order;
-use super::{Document, Fault, Mark, Result};
+use super::{Array, Document, Fault, Mark, Result};
 use crate::check::values::{Change, Touch};
 use crate::document::model::{Example, padded};
 use crate::plan;
-use crate::presburger::{Budget, Map, Tuple};
+use crate::presburger::{Budget, Tuple};
 use itertools::Itertools;
 use std::collections::BTreeSet;
 
@@ -37,6 +37,9 @@ pub(super) struct Comparison {
     /// The statements and the places in them of the accesses that differ.
     pub changed: Vec<(usize, usize)>,
 }
+
+/// Picks arrays by their names.
+type Choice<'a> = &'a dyn Fn(&String) -> bool;
 
 const STALE: &str = "if the source or the flags have changed, export it again";
 
@@ -76,15 +79,14 @@ impl Comparison {
     }
 
     fn compare_arrays(&self) -> Result<()> {
+        let differs = |old: &Array, new: &Array| match old.element.is_some() && new.element.is_some() {
+            true => (&old.sizes, &old.element) != (&new.sizes, &new.element),
+            false => old.sizes.len() != new.sizes.len(),
+        };
         for (at, new) in self.edited.arrays.iter().enumerate() {
             let cause = match self.original.array(&new.name).map(|old| &self.original.arrays[old]) {
                 None if new.element.is_none() => format!("{} is accessed, but not listed", new.name),
-                Some(old)
-                    if old.sizes.len() != new.sizes.len()
-                        || new.element.is_some()
-                            && old.element.is_some()
-                            && (&old.sizes, &old.element) != (&new.sizes, &new.element) =>
-                {
+                Some(old) if differs(old, new) => {
                     format!(
                         "the sizes or the type of {} differ from the original's; list a new array instead",
                         new.name
@@ -92,10 +94,8 @@ impl Comparison {
                 }
                 _ => continue,
             };
-            return Err(Fault::illegal(
-                new.element.as_ref().map_or("arrays".into(), |_| format!("arrays[{at}]")),
-                cause,
-            ));
+            let key = new.element.as_ref().map_or("arrays".into(), |_| format!("arrays[{at}]"));
+            return Err(Fault::illegal(key, cause));
         }
         Ok(())
     }
@@ -181,20 +181,11 @@ impl Comparison {
             {
                 let is_result = access.writes && whole.accesses.iter().filter(|other| other.writes).count() == 1;
                 let name = if is_result { whole.name.clone() } else { format!("access {at} of {}", whole.name) };
-                let named = |map: Map| {
-                    map.clone().with_tuples(Tuple::named(&name, whole.domain.dims()), map.to_tuple().clone())
-                };
-                let (cells, time) = (
-                    named(side.touched(statement, access, budget)?),
-                    named(padded(&whole.schedule, &[], &[at as i64])),
-                );
-                touches.push(Touch {
-                    key: self.access_key((statement, at)),
-                    cells,
-                    time,
-                    writes: access.writes,
-                    is_sure: !access.is_conditional,
-                });
+                let value = Tuple::named(&name, whole.domain.dims());
+                let maps = [side.touched(statement, access, budget)?, padded(&whole.schedule, &[], &[at as i64])];
+                let [cells, time] = maps.map(|map| map.clone().with_tuples(value.clone(), map.to_tuple().clone()));
+                let key = self.access_key((statement, at));
+                touches.push(Touch { key, cells, time, writes: access.writes, is_sure: !access.is_conditional });
             }
         }
         Ok(touches)
@@ -203,11 +194,7 @@ impl Comparison {
     /// Returns whether the values of the arrays that lose or gain an access could be followed.
     fn keeps_values(&self, moved: &BTreeSet<String>, trust: Trust, budget: &mut Budget) -> Result<bool> {
         self.changed.iter().try_for_each(|place| self.require_plain(*place, budget))?;
-        let new = self.edited.arrays.iter().map(|array| super::Array {
-            is_temporary: true,
-            live_after: false,
-            ..array.clone()
-        });
+        let new = self.edited.arrays.iter().map(|it| Array { is_temporary: true, live_after: false, ..it.clone() });
         let change = Change {
             arrays: self.original.arrays.iter().cloned().chain(new).collect(),
             old: self.touches(&self.original, moved, budget)?,
@@ -220,10 +207,9 @@ impl Comparison {
 
     /// The edited file's loops, if all is well.
     pub fn check(&self, trust: Trust, budget: &mut Budget) -> Result<Order> {
-        let names = |&(statement, at): &(usize, usize)| {
-            [&self.original, &self.edited]
-                .map(|side| side.arrays[side.statements[statement].accesses[at].array].name.clone())
-        };
+        let name =
+            |side: &Document, at: (usize, usize)| side.arrays[side.statements[at.0].accesses[at.1].array].name.clone();
+        let names = |place: &(usize, usize)| [name(&self.original, *place), name(&self.edited, *place)];
         let moved: BTreeSet<String> = self.changed.iter().flat_map(names).collect();
         let (is_followed, order) = (self.keeps_values(&moved, trust, budget)?, Order::of(&self.edited, budget)?);
         self.has_no_ties(budget)?;
@@ -231,26 +217,17 @@ impl Comparison {
         if !is_followed {
             // All that can still be asked is that the new accesses keep the order that the original gives them.
             let mut mixed = self.edited.clone();
-            mixed
-                .statements
-                .iter_mut()
-                .zip(&self.original.statements)
-                .for_each(|(new, old)| new.schedule = old.schedule.clone());
+            let pairs = mixed.statements.iter_mut().zip(&self.original.statements);
+            pairs.for_each(|(new, old)| new.schedule = old.schedule.clone());
             self.keeps_order(&order, &mixed, &|name| moved.contains(name), budget)?;
         }
         self.marks_hold(&order, budget)?;
         Ok(order)
     }
 
-    fn keeps_order(
-        &self,
-        order: &Order,
-        before: &Document,
-        array: &dyn Fn(&str) -> bool,
-        budget: &mut Budget,
-    ) -> Result<()> {
-        let found =
-            dependences(before, budget)?.into_iter().filter(|it| array(&before.arrays[it.array].name)).collect_vec();
+    fn keeps_order(&self, order: &Order, before: &Document, counts: Choice, budget: &mut Budget) -> Result<()> {
+        let mut found = dependences(before, budget)?;
+        found.retain(|dependence| counts(&before.arrays[dependence.array].name));
         let constraints = Constraints::new(before, order, &found, budget)?;
         let Some((dependence, example)) = constraints.broken_by(&order.roots, None, budget)? else { return Ok(()) };
         let cause = format!("illegal: {example}, and the schedule runs the second before the first");

@@ -6,7 +6,7 @@ use crate::check::order::{Violation, violation};
 use crate::deps;
 use crate::document::forms::relations;
 use crate::document::model::Example;
-use crate::plan::{Loop, Node};
+use crate::plan::{self, Loop, Node};
 use crate::presburger::{Budget, Error, Map, Result, Set, Tuple};
 use crate::scop::{Affine, Solver, polyhedron};
 use itertools::{chain, iproduct};
@@ -59,18 +59,11 @@ pub fn conflicts(document: &Document, budget: &mut Budget) -> Result<Vec<Depende
             (true, true) => Kind::Output,
             (false, false) => continue,
         };
-        let (pairs, reorderable) = (
-            early.apply_range(&late.reverse(), budget)?,
-            first.reduction.is_some() && first.reduction == second.reduction,
-        );
-        found.extend((!pairs.is_empty(budget)?).then_some(Dependence {
-            source,
-            target,
-            array: first.array,
-            kind,
-            reorderable,
-            pairs,
-        }));
+        let (pairs, array) = (early.apply_range(&late.reverse(), budget)?, first.array);
+        let reorderable = first.reduction.is_some() && first.reduction == second.reduction;
+        if !pairs.is_empty(budget)? {
+            found.push(Dependence { source, target, array, kind, reorderable, pairs });
+        }
     }
     found.sort_by_key(|it| (it.source, it.target, it.array, it.kind as u8));
     Ok(found)
@@ -108,6 +101,9 @@ impl Dependence {
     }
 }
 
+/// One loop of an order, and how it is to run.
+type Marked<'a> = Option<(&'a Loop, Mark)>;
+
 /// Some dependences of a document among the pieces of an order, in the checker's terms.
 pub struct Constraints<'a> {
     document: &'a Document,
@@ -124,23 +120,12 @@ impl<'a> Constraints<'a> {
                 order.pieces.iter_enumerated().filter(move |(_, piece)| piece.statement == statement)
             };
             let [flow, anti, output] = [Kind::Flow, Kind::Anti, Kind::Output].map(|kind| kind == origin.kind);
-            for (pairs, (source, first), (target, second)) in
-                iproduct!(relations(&origin.pairs, budget)?, pieces(origin.source), pieces(origin.target))
-            {
-                let relation =
-                    chain!(pairs, first.condition.clone(), second.condition.iter().map(Affine::twin)).collect();
+            let cases = iproduct!(relations(&origin.pairs, budget)?, pieces(origin.source), pieces(origin.target));
+            for (mut relation, (source, first), (target, second)) in cases {
+                relation.extend(chain(first.condition.clone(), second.condition.iter().map(Affine::twin)));
                 let reorderable = origin.reorderable;
-                constraints.dependences.push(deps::Dependence {
-                    source,
-                    target,
-                    array: None,
-                    flow,
-                    anti,
-                    output,
-                    reorderable,
-                    level: None,
-                    relation,
-                });
+                let ends = deps::Dependence { source, target, relation, ..Default::default() };
+                constraints.dependences.push(deps::Dependence { flow, anti, output, reorderable, ..ends });
                 constraints.origins.push(origin);
             }
         }
@@ -151,21 +136,12 @@ impl<'a> Constraints<'a> {
     pub fn broken_by(
         &self,
         order: &[Node],
-        marked: Option<(&Loop, Mark)>,
+        marked: Marked,
         budget: &mut Budget,
     ) -> Result<Option<(&Dependence, String)>> {
-        fn remarked(order: &[Node], marked: Option<(&Loop, Mark)>) -> Vec<Node> {
+        fn remarked(order: &[Node], marked: Marked) -> Vec<Node> {
             let mark = |looped: &Loop| marked.filter(|(which, _)| std::ptr::eq(*which, looped)).map(|(_, mark)| mark);
-            let node = |looped: &Loop| {
-                Node::Loop(Loop {
-                    mark: mark(looped),
-                    ..Loop::new(looped.row.clone(), looped.tile, remarked(&looped.body, marked))
-                })
-            };
-            order
-                .iter()
-                .map(|other| if let Node::Loop(looped) = other { node(looped) } else { other.clone() })
-                .collect()
+            plan::map_loops(order, &|looped| looped.remade(mark(looped), remarked(&looped.body, marked)))
         }
         let mut solver = Solver::new(budget.clone());
         let found = violation(&remarked(order, marked), &self.dependences, &mut solver);

@@ -130,18 +130,15 @@ fn accesses(scop: &Scop, Statement { body, .. }: &Statement, instance: &str, not
         notation.braces(&format!("{instance} -> {}", notation.tuple(name, subscripts)))
     };
     let entry = |Touch { node, access, writes, is_conditional, .. }: Touch| {
-        let known = access
-            .subscripts
-            .iter()
-            .zip(0..)
-            .map(|(it, dim)| if it.has_data() { Var::Twin(dim).into() } else { it.clone() });
+        let open = |(subscript, dim): (&Affine, u32)| {
+            if subscript.has_data() { Var::Twin(dim).into() } else { subscript.clone() }
+        };
+        let (known, fold) =
+            (access.subscripts.iter().zip(0..).map(open), body.reduction().filter(|it| writes || it.1 == node));
         AccessEntry {
             kind: if writes { "write" } else { "read" },
             relation: relation(&array_name(&scop.arrays[access.array]), &known.collect_vec()),
-            reduction: body
-                .reduction()
-                .filter(|(_, read)| writes || *read == node)
-                .map(|(fold, _)| format!("{fold:?}").to_lowercase()),
+            reduction: fold.map(|(fold, _)| format!("{fold:?}").to_lowercase()),
             conditional: (writes && is_conditional).then_some(true),
         }
     };
@@ -185,6 +182,7 @@ fn model(counted: &Counted, plan: Option<&Plan>) -> Model {
     let roots = plan.map_or_else(|| plan::original(scop), |plan| plain(&plan.order, counted, 0));
     let pieces = (0..scop.statements.len()).map(|statement| Piece { statement, ..Piece::default() }).collect();
     let order = Order { pieces, roots, dimensions: Vec::new() };
+    let kernels = || plan.iter().flat_map(|plan| plan::kernels(&plan.order));
     let statements = scop.statements.iter_enumerated().map(|(id, statement)| {
         let (instance, (cases, mut notes)) =
             (notation.instance(&id.to_string(), statement.depth()), order.schedule(id.index()));
@@ -195,11 +193,7 @@ fn model(counted: &Counted, plan: Option<&Plan>) -> Model {
             schedule: notation.map(&instance, "", &cases),
             accesses: accesses(scop, statement, &instance, &notation),
             loops: Some(notes).filter(|notes| !notes.is_empty()),
-            pack: plan
-                .iter()
-                .flat_map(|plan| plan::kernels(&plan.order))
-                .any(|it| it.is_aligned && it.parts.contains(&id))
-                .then_some(true),
+            pack: kernels().any(|kernel| kernel.is_aligned && kernel.parts.contains(&id)).then_some(true),
             line: None,
         }
     });

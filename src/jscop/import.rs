@@ -7,9 +7,9 @@ use super::trips::Counted;
 use super::{Document, Fault, Result, Trust};
 use crate::document::forms::{cases, conjunctions, expression};
 use crate::optimize::{Version, realize};
-use crate::plan::{self, Buffer, Loop, Node, Part, Plan, Refusal, Rewrite, Rewritten, Row};
+use crate::plan::{self, Buffer, Loop, Node, Part, PartId, Refusal, Rewrite, Rewritten, Row};
 use crate::presburger::Budget;
-use crate::propose::Given;
+use crate::propose::{Given, Limits};
 use crate::scop::{Access, Affine, ArrayId, Scop, Solver, StatementId, Type, Var, all};
 use crate::target::Settings;
 use itertools::Itertools;
@@ -30,23 +30,20 @@ struct Reader<'a> {
     params: Vec<Affine>,
 }
 
-/// A row as `floor(numerator / size)`.
+/// A time as `floor(numerator / size)`.
+fn as_division(time: &Affine) -> Option<(Affine, i64)> {
+    let (var, sign) = time.terms().iter().filter(|(var, _)| matches!(var, Var::Floor(_))).exactly_one().ok()?;
+    let (Var::Floor(division), 1 | -1) = (var, sign) else { return None };
+    let ((numerator, size), rest) = (&**division, time - Affine::from(var) * *sign);
+    Some((rest * *size + if *sign == 1 { numerator.clone() } else { -numerator + (size - 1) }, *size))
+}
+
+/// A row as the numbers of tiles of another.
 fn as_tiles(row: &Row) -> Option<(Row, i64)> {
-    let division = |time: &Affine| {
-        let floors = time
-            .terms()
-            .iter()
-            .filter_map(|(var, sign)| if let Var::Floor(division) = var { Some((var, division, *sign)) } else { None });
-        let (var, division, sign) = floors.exactly_one().ok().filter(|(.., sign)| sign.abs() == 1)?;
-        let ((numerator, size), rest) = (&**division, time - Affine::from(var) * sign);
-        Some((rest * *size + if sign == 1 { numerator.clone() } else { -numerator + (size - 1) }, *size))
-    };
-    let (_, size) = row.values().find_map(division)?;
-    let numerator = |time: &Affine| {
-        division(time)
-            .filter(|(_, other)| *other == size)
-            .map(|(numerator, _)| numerator)
-            .or(time.as_constant().map(|_| time * size))
+    let (_, size) = row.values().find_map(as_division)?;
+    let numerator = |time: &Affine| match as_division(time) {
+        Some((numerator, other)) => (other == size).then_some(numerator),
+        None => time.as_constant().map(|_| time * size),
     };
     Some((row.iter().map(|(part, time)| Some((*part, numerator(time)?))).collect::<Option<_>>()?, size))
 }
@@ -64,13 +61,11 @@ impl Reader<'_> {
     fn nodes(&self, order: &[Node]) -> Vec<Node> {
         let converted = |looped: &Loop| {
             let (row, tile) = as_tiles(&looped.row).unwrap_or((looped.row.clone(), 1));
-            let row = row
-                .into_iter()
-                .map(|(part, time)| (part, self.convert(self.order.pieces[part].statement, &[time]).remove(0)))
-                .collect();
-            Node::Loop(Loop { name: looped.name.clone(), row, tile, mark: looped.mark, body: self.nodes(&looped.body) })
+            let time = |part: PartId, time| self.convert(self.order.pieces[part].statement, &[time]).remove(0);
+            let row = row.into_iter().map(|(part, given)| (part, time(part, given))).collect();
+            Loop { name: looped.name.clone(), row, tile, mark: looped.mark, body: self.nodes(&looped.body) }
         };
-        order.iter().map(|node| if let Node::Loop(looped) = node { converted(looped) } else { node.clone() }).collect()
+        plan::map_loops(order, &converted)
     }
 
     /// What the file's context adds to the original's.
@@ -90,11 +85,8 @@ impl Reader<'_> {
         let (edited, array) = (&self.files.edited, &self.files.edited.arrays[index]);
         let is_old = self.files.original.array(&array.name).is_some();
         let old = self.source.arrays.position(|old| is_old && array_name(old) == array.name);
-        let made = rewrite
-            .buffers
-            .iter()
-            .position(|buffer| buffer.name == array.name)
-            .map(|at| self.source.arrays.next_idx() + at);
+        let made = rewrite.buffers.iter().position(|buffer| buffer.name == array.name);
+        let made = made.map(|at| self.source.arrays.next_idx() + at);
         if let Some(known) = old.or(made) {
             return Ok(known);
         }
@@ -126,11 +118,7 @@ impl Reader<'_> {
                 (StatementId::new(piece.statement), self.convert(piece.statement, &piece.condition));
             Part {
                 domain: (!condition.is_empty()).then(|| all(&[&self.source.statements[statement].domain, &condition])),
-                time: if self.files.changed.is_empty() {
-                    Vec::new()
-                } else {
-                    self.convert(piece.statement, &piece.time)
-                },
+                time: self.convert(piece.statement, if self.files.changed.is_empty() { &[] } else { &piece.time }),
                 is_trusted: trust == Trust::Accesses,
                 ..Part::whole(statement)
             }
@@ -154,30 +142,19 @@ pub fn import(source: &Scop, file: &[u8], trust: Trust, settings: &Settings, sol
     let files = Comparison::new(&original, &edited, &mut solver.budget)?;
     let (order, counted) = (files.check(trust, &mut solver.budget)?, Counted::new(source));
     let names = notation(&counted.scop).names;
-    let params = original
-        .params()
-        .names()
-        .iter()
-        .filter_map(|name| names.iter().position(|ours| ours == name))
-        .map(Affine::param);
+    let param = |name: &String| names.iter().position(|ours| ours == name).map(Affine::param);
+    let params = original.params().names().iter().filter_map(param);
     let reader = Reader { files: &files, order: &order, source, counted, params: params.collect() };
-    let subject =
-        &Rewritten::new(source, reader.rewrite(&original, trust, &mut solver.budget)?, solver).map_err(fault)?;
-    let packed = &order
-        .pieces
-        .indices()
-        .filter(|part| files.edited.statements[order.pieces[*part].statement].pack)
-        .collect_vec();
+    let rewrite = reader.rewrite(&original, trust, &mut solver.budget)?;
+    let subject = &Rewritten::new(source, rewrite, solver).map_err(fault)?;
+    let is_packed = |part: &PartId| files.edited.statements[order.pieces[*part].statement].pack;
+    let packed = &order.pieces.indices().filter(is_packed).collect_vec();
     let threads_are_marked = plan::loops(&order.roots).any(Loop::has_threads);
+    let limits = Limits { target: &settings.target, growing_dims: usize::MAX };
     let mut attempt = |makes_kernels: bool| {
-        let mut given =
-            Given { subject, settings, packed, solver, makes_kernels, threads_are_marked, unmet: Vec::new() };
-        let plan = Plan {
-            rewrite: subject.rewrite.clone(),
-            order: given.order(&reader.nodes(&order.roots), &[])?,
-            ..Plan::default()
-        };
-        Ok(Imported { warnings: given.unmet, version: realize(plan, subject, settings, usize::MAX, solver)? })
+        let mut given = Given { subject, settings, packed, solver, makes_kernels, threads_are_marked, unmet: vec![] };
+        let plan = subject.plan(given.order(&reader.nodes(&order.roots), &[])?);
+        Ok(Imported { warnings: given.unmet, version: realize(plan, subject, limits, solver)? })
     };
     let mut imported = attempt(true)
         .or_else(|refusal| if refusal == Refusal::Incomplete { attempt(false) } else { Err(refusal) })

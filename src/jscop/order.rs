@@ -104,10 +104,7 @@ impl Order {
 
     /// Every loop with the way to it, outer ones first.
     pub fn loops(&self) -> Vec<(Vec<usize>, &Loop)> {
-        paths(&self.roots)
-            .into_iter()
-            .filter_map(|(path, node)| if let Node::Loop(looped) = node { Some((path, looped)) } else { None })
-            .collect()
+        paths(&self.roots).into_iter().filter_map(|(path, node)| Some((path, node.as_loop()?))).collect()
     }
 
     /// The loops of one dimension of the document that a statement runs in.
@@ -141,14 +138,9 @@ impl Order {
                 continue;
             };
             let places = path.iter().map(|at| *at as i64).collect_vec();
-            let times = interleave(
-                places.iter().map(|at| Affine::from(*at)),
-                around.iter().map(|outer| outer.row[&part].floor_div(outer.tile)),
-            );
-            cases.push(Case {
-                condition: self.pieces[part].condition.clone(),
-                values: times.pad_using(width, |_| 0.into()).collect(),
-            });
+            let trips = around.iter().map(|outer| outer.row[&part].floor_div(outer.tile));
+            let values = interleave(places.iter().copied().map(Affine::from), trips).pad_using(width, |_| 0.into());
+            cases.push(Case { condition: self.pieces[part].condition.clone(), values: values.collect() });
             for (depth, Loop { name, mark, .. }) in around.into_iter().enumerate() {
                 let (name, after) =
                     (Some(name.clone()).filter(|name| !name.is_empty()), is_split.then(|| places[..=depth].to_vec()));

@@ -34,25 +34,18 @@ impl Counted {
     /// The least of a loop's lower bounds that hold for all its statements.
     fn start(&self, group: &[StatementId], depth: usize, solver: &mut Solver) -> Option<Affine> {
         let bounds = group.iter().flat_map(|id| &self.scop.statements[*id].domain);
-        let bounds = bounds
-            .filter(|bound| bound.slope(&Var::Dim(depth as u32)) == Some(1) && bound.dims().last() == Some(&depth));
-        let holds =
-            |bound: &&Affine| group.iter().all(|id| solver.implies(&self.scop.instances(*id), bound) == Ok(true));
-        bounds
-            .sorted_by_key(|bound| (bound.terms().len(), -bound.constant()))
-            .find(holds)
-            .map(|bound| Affine::dim(depth) - bound)
+        let dim = Var::Dim(depth as u32);
+        let bounds = bounds.filter(|bound| bound.slope(&dim) == Some(1) && bound.dims().last() == Some(&depth));
+        let holds = |it: &&Affine| group.iter().all(|id| solver.implies(&self.scop.instances(*id), it) == Ok(true));
+        let least = bounds.sorted_by_key(|bound| (bound.terms().len(), -bound.constant())).find(holds)?;
+        Some(Affine::from(dim) - least)
     }
 
     fn shift(&mut self, id: StatementId, depth: usize, start: &Affine) {
         let moved = |expression: &Affine| expression.replace(&Var::Dim(depth as u32), &(Affine::dim(depth) + start));
         let statement = &mut self.scop.statements[id];
         statement.body = statement.body.map(&moved);
-        statement
-            .domain
-            .iter_mut()
-            .chain(&mut self.coordinates[id])
-            .for_each(|expression| *expression = moved(expression));
+        statement.domain.iter_mut().chain(&mut self.coordinates[id]).for_each(|each| *each = moved(each));
         self.trips[id][depth] = Affine::dim(depth) - start.at(&self.trips[id]);
     }
 }

@@ -16,10 +16,8 @@ impl Lowering<'_> {
     /// An access to real storage.
     pub(super) fn cell(&self, access: &Access) -> Access {
         let Some(address) = self.addresses.get(&access.array) else { return access.clone() };
-        Access {
-            subscripts: address.iter().map(|(axis, least)| &access.subscripts[*axis] - least).collect(),
-            ..*access
-        }
+        let subscripts = address.iter().map(|(axis, least)| &access.subscripts[*axis] - least).collect();
+        Access { subscripts, ..*access }
     }
 
     pub(super) fn stored(&self, body: &Body) -> Body {
@@ -44,14 +42,9 @@ impl Lowering<'_> {
         Ok((low.clone(), high - low + 1))
     }
 
-    fn allocate<'w>(
-        &mut self,
-        windows: impl Iterator<Item = &'w Window>,
-        uses: &[Use],
-        per_thread: bool,
-    ) -> Result<(Address, Storage)> {
+    fn allocate(&mut self, windows: &[Window], uses: &[Use], per_thread: bool) -> Result<(Address, Storage)> {
         let (mut address, mut elements) = (Address::new(), Vec::new());
-        for Window { axis, span } in windows {
+        for Window { axis, span } in windows.iter().filter(|window| window.is_wide()) {
             let (least, count) = match span {
                 Some(span) => (span.least.clone(), span.count.into()),
                 None => self.whole_span(*axis, uses)?,
@@ -67,12 +60,8 @@ impl Lowering<'_> {
             let mut uses = Vec::new();
             for user in scop.users(array).into_iter().map(|user| &scop.statements[user]) {
                 let runs = self.solver.admits(&scop.context, &user.domain)?;
-                uses.extend(
-                    user.body
-                        .accesses_of(array)
-                        .filter(|_| runs)
-                        .map(|access| (user.domain.clone(), access.subscripts.clone())),
-                );
+                let accesses = user.body.accesses_of(array).filter(|_| runs);
+                uses.extend(accesses.map(|access| (user.domain.clone(), access.subscripts.clone())));
             }
             let (address, storage) = match (home, surroundings(&self.plan.order, &scop.users(array))) {
                 _ if uses.is_empty() => continue,
@@ -81,7 +70,7 @@ impl Lowering<'_> {
                 }
                 (Home::Buffer { depth, windows }, (around, _)) => {
                     let per_thread = around[..*depth].iter().any(|outer| outer.has_threads());
-                    self.allocate(windows.iter().filter(|window| window.is_wide()), &uses, per_thread)?
+                    self.allocate(windows, &uses, per_thread)?
                 }
             };
             self.program.arrays[array].storage = storage;
@@ -97,7 +86,7 @@ impl Lowering<'_> {
             .map(Affine::counter)
             .collect_vec();
         let uses = [(pack.domain.clone(), counters.clone())];
-        let (address, storage) = self.allocate(pack.windows.iter(), &uses, scope.in_threads)?;
+        let (address, storage) = self.allocate(&pack.windows, &uses, scope.in_threads)?;
         let subscripts = address.iter().map(|(axis, least)| &counters[*axis] - least).collect_vec();
         let domain = self.solver.gist(&pack.domain, &scope.context)?;
         let mut earlier = self.frames[pack.depth].packs.iter();
@@ -107,10 +96,8 @@ impl Lowering<'_> {
             return Ok(cell.clone());
         }
         let name = format!("packed{}", self.program.packed);
-        let cell = Access {
-            array: self.program.arrays.push(Array { storage, ..Array::temporary(name, operand.ty()) }),
-            subscripts,
-        };
+        let array = self.program.arrays.push(Array { storage, ..Array::temporary(name, operand.ty()) });
+        let cell = Access { array, subscripts };
         self.program.packed += 1;
         let filler = part.filler(pack, Body { target: cell.clone(), ..operand.clone() });
         let (inner, here) = (self.frames.split_off(pack.depth), std::mem::replace(&mut self.scope, scope));

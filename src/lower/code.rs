@@ -249,11 +249,8 @@ impl Printer {
             Code::For(looped) => {
                 let (var, first, last) = (looped.var, self.bound(&looped.first), self.bound(&looped.last));
                 let kind = if looped.finish == Finish::Threads { "parallel for" } else { "for" };
-                writeln!(
-                    self.out,
-                    "{indent}{kind} (c{var} = {first}; c{var} <= {last}; c{var} += {}) {{",
-                    looped.step
-                )?;
+                let step = looped.step;
+                writeln!(self.out, "{indent}{kind} (c{var} = {first}; c{var} <= {last}; c{var} += {step}) {{")?;
                 self.code(&looped.body, depth + 1)?;
                 writeln!(self.out, "{indent}}}")
             }

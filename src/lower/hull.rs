@@ -1,7 +1,7 @@
 //! The bounds of a loop that several parts share.
 
 use super::{Bound, Lowering};
-use crate::plan::{Refusal, Result};
+use crate::plan::{Placed, Refusal, Result, Row};
 use crate::scop::{Affine, Range};
 use itertools::Itertools;
 
@@ -46,6 +46,10 @@ impl Lowering<'_> {
         Ok(kept)
     }
 
+    pub(super) fn hull_of(&mut self, parts: &[Placed], row: &Row) -> Result<Hull> {
+        self.hull(parts.iter().map(|part| (&part.constraints[..], part.time(row))))
+    }
+
     /// The hull of some times, each with the constraints under which it occurs.
     pub(super) fn hull<'c>(&mut self, times: impl Iterator<Item = (&'c [Affine], Affine)>) -> Result<Hull> {
         let mut parts = Vec::new();
@@ -68,12 +72,9 @@ impl Lowering<'_> {
                 (!is_settled).then(|| loose(parts.iter().map(|Timed(.., range)| tight(bounds(side(range)))).collect()));
             tight(bounds(common).into_iter().chain(each).collect())
         };
-        let (first, last) =
-            (loosest(LOWER, &lower, [Bound::max, Bound::min]), loosest(UPPER, &upper, [Bound::min, Bound::max]));
-        Ok(Hull {
-            first,
-            last,
-            common: Range { lower, upper, conditions: self.solver.gist(&conditions, &self.scope.context)? },
-        })
+        let first = loosest(LOWER, &lower, [Bound::max, Bound::min]);
+        let last = loosest(UPPER, &upper, [Bound::min, Bound::max]);
+        let conditions = self.solver.gist(&conditions, &self.scope.context)?;
+        Ok(Hull { first, last, common: Range { lower, upper, conditions } })
     }
 }

@@ -17,6 +17,7 @@ pub use code::{Bound, Code, Finish, For, Program, Run, Transpose};
 use crate::check::Checked;
 use crate::plan::{self, Kernel, Layout, Loop, Mark, Node, Placed, Plan, Result};
 use crate::scop::{Access, Affine, ArrayId, Body, Solver, Var, all};
+use hull::Hull;
 use std::collections::BTreeMap;
 
 pub fn lower(checked: &Checked, solver: &mut Solver) -> Result<Program> {
@@ -116,16 +117,9 @@ impl Lowering<'_> {
         all(&[constraints, &self.scope.context])
     }
 
-    /// The next loop, over a time of each part.
-    fn scan(
-        &mut self,
-        parts: &[Placed],
-        time: &dyn Fn(&Placed) -> Affine,
-        Steps { size, is_aligned, mark }: Steps,
-        body: impl FnOnce(&mut Self, u32) -> Result<Code>,
-    ) -> Result<Code> {
-        let (hull, counter) =
-            (self.hull(parts.iter().map(|part| (&part.constraints[..], time(part))))?, self.frames.len() as u32);
+    /// The next loop.
+    fn scan(&mut self, hull: Hull, steps: Steps, body: impl FnOnce(&mut Self, u32) -> Result<Code>) -> Result<Code> {
+        let (Steps { size, is_aligned, mark }, counter) = (steps, self.frames.len() as u32);
         let (unit, step) = if is_aligned { (size, 1) } else { (1, size) };
         let (start, threads) = (Affine::counter(counter) * unit, mark == Some(Mark::Parallel));
         let body = self.assuming(&hull.common.conditions, |this| {
@@ -172,7 +166,8 @@ impl Lowering<'_> {
 
     fn looped(&mut self, looped: &Loop, parts: &[Placed]) -> Result<Code> {
         let steps = Steps { size: looped.tile, is_aligned: true, mark: looped.mark };
-        self.scan(parts, &|part| part.time(&looped.row), steps, |this, counter| {
+        let hull = self.hull_of(parts, &looped.row)?;
+        self.scan(hull, steps, |this, counter| {
             let inside: Vec<Placed> =
                 parts.iter().map(|part| part.clone().within(&[looped], counter as usize)).collect();
             this.sequence(&looped.body, &inside)
@@ -183,7 +178,8 @@ impl Lowering<'_> {
     fn blocks(&mut self, kernel: &Kernel, layout: &Layout, index: usize, parts: Vec<Placed>) -> Result<Code> {
         let Some((block, _)) = layout.blocks.get(index) else { return self.sweep(kernel, layout, parts) };
         let steps = Steps { size: block.size, is_aligned: kernel.is_aligned, mark: None };
-        self.scan(&parts, &|part| part.time(&block.row), steps, |this, _| {
+        let hull = self.hull_of(&parts, &block.row)?;
+        self.scan(hull, steps, |this, _| {
             let mut inside = parts.clone();
             inside.iter_mut().for_each(|part| layout.enter_block(part, index, kernel.is_aligned));
             this.blocks(kernel, layout, index + 1, inside)
@@ -196,7 +192,8 @@ impl Lowering<'_> {
             return Ok(Code::when(guard, Run::scalar(self.stored(&part.placed_body()).pruned(), part.line).into()));
         };
         let steps = Steps { size: 1, is_aligned: true, mark: None };
-        self.scan(std::slice::from_ref(&part), &|_| time.clone(), steps, |this, counter| {
+        let hull = self.hull([(&part.constraints[..], time.clone())].into_iter())?;
+        self.scan(hull, steps, |this, counter| {
             let mut inside = part.clone();
             inside.equate(&time, &Affine::counter(counter));
             this.leaf(inside)

@@ -3,7 +3,7 @@
 use super::hull::Hull;
 use super::vectors::{Vector, Version};
 use super::{Bound, Code, Finish, Lowering};
-use crate::plan::{Kernel, Layout, Member, Placed, Refusal, Result, Site, Steady};
+use crate::plan::{Kernel, Layout, Member, Pack, Placed, Refusal, Result, Site, Steady};
 use crate::scop::{Access, Affine, Kind, Var, all};
 use itertools::{Itertools, iproduct};
 
@@ -27,14 +27,10 @@ struct Choice {
 impl Lowering<'_> {
     /// `parts` are inside the loops over blocks.
     pub(super) fn sweep(&mut self, kernel: &Kernel, layout: &Layout, parts: Vec<Placed>) -> Result<Code> {
-        let swept = kernel.swept().ok_or(Refusal::Incomplete)?;
-        let hull = self.hull(parts.iter().map(|part| (&part.constraints[..], part.time(swept))))?;
+        let hull = self.hull_of(&parts, kernel.swept().ok_or(Refusal::Incomplete)?)?;
         let (site, conditions) = (Site::new(kernel, layout.clone(), parts)?, hull.common.conditions.clone());
-        let packs = kernel
-            .packs
-            .iter()
-            .map(|pack| site.part(pack.part).map(|part| self.pack(pack, part)).transpose())
-            .try_collect()?;
+        let fill = |pack: &Pack| site.part(pack.part).map(|part| self.pack(pack, part)).transpose();
+        let packs = kernel.packs.iter().map(fill).try_collect()?;
         let (sweep, mut code) = (Sweep { site, packs, hull }, Vec::new());
         self.assuming(&conditions, |this| {
             let ends = [&sweep.hull.first, &sweep.hull.last].map(|end| Bound::from(this.name(end.clone(), &mut code)));
@@ -45,14 +41,9 @@ impl Lowering<'_> {
     }
 
     fn members(&self, sweep: &Sweep, steady: Option<&Steady>) -> Vec<Member> {
-        let packed =
-            |index: usize| Kind::Read(sweep.packs[index].clone().expect("the pack of a part that runs is filled"));
-        sweep
-            .site
-            .members(steady, &packed)
-            .into_iter()
-            .map(|member| Member { body: self.stored(&member.body), ..member })
-            .collect()
+        let packed = |index: usize| Kind::Read(sweep.packs[index].clone().expect("a part that runs has its packs"));
+        let stored = |member: Member| Member { body: self.stored(&member.body), ..member };
+        sweep.site.members(steady, &packed).into_iter().map(stored).collect()
     }
 
     fn choice(&mut self, sweep: &Sweep, first: &Bound, names: &mut Vec<Code>) -> Result<Choice> {
@@ -97,17 +88,12 @@ impl Lowering<'_> {
             (resume, pause) = (Bound::max([resume, first.clone()]), Bound::min([pause, last.clone()]));
         }
         let (is_early, mut each) = (vec![-Affine::counter(phase)], Vec::new());
-        let [from, to] = [[first, resume], [pause, last]].map(|[early, late]| {
-            self.name(
-                if choice.leaves_start { Bound::Select(is_early.clone(), Box::new([early, late])) } else { late },
-                &mut each,
-            )
-        });
+        let by_phase = |early, late| Bound::Select(is_early.clone(), Box::new([early, late]));
+        let ends = if choice.leaves_start { [by_phase(first, resume), by_phase(pause, last)] } else { [resume, last] };
+        let [from, to] = ends.map(|end| self.name(end, &mut each));
         let facts = all(&[&[&to - &from], &sweep.hull.holds(&from, &to)]);
-        each.push(Code::when(
-            vec![&to - &from],
-            self.assuming(&facts, |this| this.border(sweep, [from.clone(), to.clone()]))?,
-        ));
+        let border = self.assuming(&facts, |this| this.border(sweep, [from.clone(), to.clone()]))?;
+        each.push(Code::when(vec![to - from], border));
         Ok(match choice.leaves_start {
             true => {
                 Code::counted(phase, 2, Code::sequence(each.into_iter().chain([Code::when(is_early, choice.code)])))
@@ -149,10 +135,7 @@ impl Lowering<'_> {
             Some(row) if !kernel.border.is_jammed => vec![open(self, row.counter, row.size)],
             row => (0..row.map_or(1, |row| row.size)).map(Affine::from).collect(),
         };
-        let several = layout
-            .lane
-            .filter(|lane| lane.size > width && layout.has_chain)
-            .map(|lane| (self.fresh(), lane.size / width));
+        let several = (layout.has_chain && layout.vectors() > 1).then(|| (self.fresh(), layout.vectors()));
         let start = several.map_or(0.into(), |(counter, count)| open(self, counter, count) * width);
         let vectors = rows.into_iter().map(|row| Vector { row, start: start.clone() }).collect();
         let (step, finish) = if layout.has_chain { (1, Finish::Border) } else { (width, Finish::Done) };

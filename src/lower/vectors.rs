@@ -50,10 +50,8 @@ impl Version<'_> {
 
     /// The members that make an access, each with its type.
     fn users(&self, access: &Access) -> Vec<(&Member, Type)> {
-        self.members
-            .iter()
-            .filter_map(|member| Some((member, member.body.touches().find(|it| it.access == access)?.ty)))
-            .collect()
+        let ty = |member: &Member| Some(member.body.touches().find(|touch| touch.access == access)?.ty);
+        self.members.iter().filter_map(|member| Some((member, ty(member)?))).collect()
     }
 
     /// Whether a held access has one user, and a register of its own in each vector.
@@ -68,13 +66,9 @@ impl Lowering<'_> {
     /// The register for a cell.
     fn register(&mut self, registers: &mut Registers, cell: &Access, ty: Type, lanes: u32) -> Access {
         let arrays = &mut self.program.arrays;
-        let array =
-            Array { storage: Storage::Register { lanes }, ..Array::temporary(format!("r{}", arrays.len()), ty) };
-        registers
-            .cells
-            .entry(cell.clone())
-            .or_insert_with(|| Access { array: arrays.push(array), subscripts: Vec::new() })
-            .clone()
+        let (name, storage) = (format!("r{}", arrays.len()), Storage::Register { lanes });
+        let mut add = || arrays.push(Array { storage: storage.clone(), ..Array::temporary(name.clone(), ty) });
+        registers.cells.entry(cell.clone()).or_insert_with(|| Access { array: add(), subscripts: Vec::new() }).clone()
     }
 
     fn hold(&mut self, version: &Version, access: &Access, registers: &mut Registers) -> Result<()> {
@@ -94,15 +88,14 @@ impl Lowering<'_> {
             let (cell, present) =
                 (access.map(&|subscript| version.place(subscript, vector)), version.place_all(presence, vector));
             // Two accesses can name one cell from different rows. The second load then adds lanes to the first's.
-            let (is_new, register) =
-                (!registers.cells.contains_key(&cell), self.register(registers, &cell, *ty, lanes));
-            registers
-                .loads
-                .extend((is_new && version.finish != Finish::Steady).then_some(Code::Forget(register.array)));
-            let copy = |target: &Access, source: &Access| Member {
-                body: Body::copy(target.clone(), source.clone(), *ty),
+            let is_new = !registers.cells.contains_key(&cell);
+            let register = self.register(registers, &cell, *ty, lanes);
+            let is_forgotten = is_new && version.finish != Finish::Steady;
+            registers.loads.extend(is_forgotten.then_some(Code::Forget(register.array)));
+            let copy = |to: &Access, from: &Access| Member {
+                body: Body::copy(to.clone(), from.clone(), *ty),
                 constraints: present.clone(),
-                line: member.line,
+                ..**member
             };
             let load = self.run(copy(&register, &cell), layout, is_new && version.is_sole(access))?;
             registers.loads.extend((!registers.loads.contains(&load)).then_some(load));
@@ -117,32 +110,17 @@ impl Lowering<'_> {
     fn transpose(&mut self, version: &Version, access: &Access, registers: &mut Registers) {
         let (layout, users) = (version.layout, version.users(access));
         let (Some(row), Some(lane), Some(&(_, ty))) = (layout.row, layout.lane, users.first()) else { return };
-        let touches = users
-            .iter()
-            .flat_map(|(member, _)| member.body.touches())
-            .filter(|touch| touch.access == access)
-            .collect_vec();
+        let touches = || users.iter().flat_map(|(it, _)| it.body.touches()).filter(|touch| touch.access == access);
         for start in (0..lane.size).step_by(layout.width as usize) {
-            let at = |row: Affine| {
-                access.map(&|subscript| version.place(subscript, &Vector { row: row.clone(), start: start.into() }))
-            };
-            let rows = (0..row.size)
-                .map(|number| self.register(registers, &at(number.into()), ty, layout.width).array)
-                .collect();
-            let block = Transpose {
-                cells: at(row.var().into()),
-                ty,
-                row: row.counter,
-                lane: lane.counter,
-                registers: rows,
-                width: layout.width,
-                stores: false,
-            };
+            let vector = |row: &Affine| Vector { row: row.clone(), start: start.into() };
+            let at = |row: Affine| access.map(&|subscript| version.place(subscript, &vector(&row)));
+            let (cells, width) = (at(row.var().into()), layout.width);
+            let rows = (0..row.size).map(|row| self.register(registers, &at(row.into()), ty, width).array).collect();
+            let (row, lane) = (row.counter, lane.counter);
+            let block = Transpose { cells, ty, row, lane, registers: rows, width, stores: false };
             let code = |stores: bool| Code::Transpose(Box::new(Transpose { stores, ..block.clone() }));
-            registers
-                .loads
-                .extend(touches.iter().any(|touch| !touch.writes || touch.is_conditional).then(|| code(false)));
-            registers.stores.extend(touches.iter().any(|touch| touch.writes).then(|| code(true)));
+            registers.loads.extend(touches().any(|touch| !touch.writes || touch.is_conditional).then(|| code(false)));
+            registers.stores.extend(touches().any(|touch| touch.writes).then(|| code(true)));
         }
     }
 
@@ -190,15 +168,9 @@ impl Lowering<'_> {
     fn member(&mut self, version: &Version, member: &Member, vector: &Vector, registers: &Registers) -> Result<Code> {
         let (layout, placed) = (version.layout, |expression: &Affine| version.place(expression, vector));
         // At a border, a register has only the lanes of the accesses that it was loaded for.
-        let loaded = member
-            .body
-            .accesses()
-            .filter(|access| registers.accesses.contains(access))
-            .map(|access| access.map(&placed))
-            .collect_vec();
-        let register = |cell: &Access| {
-            registers.cells.get(cell).filter(|_| version.finish == Finish::Steady || loaded.contains(cell))
-        };
+        let held = member.body.accesses().filter(|access| registers.accesses.contains(access));
+        let (loaded, is_whole) = (held.map(|it| it.map(&placed)).collect_vec(), version.finish == Finish::Steady);
+        let register = |cell: &Access| registers.cells.get(cell).filter(|_| is_whole || loaded.contains(cell));
         let body = member.body.map(&placed).map_accesses(&|cell| register(cell).unwrap_or(cell).clone()).pruned();
         let constraints = version.place_all(&member.constraints, vector);
         // A lane that is off for the whole sweep is never stored, so its register need not be kept.
@@ -213,16 +185,14 @@ impl Lowering<'_> {
     /// lanes that are off may overwrite the target if it is a register.
     fn run(&mut self, Member { body, constraints, line }: Member, layout: &Layout, may_clobber: bool) -> Result<Code> {
         let Some(lane) = layout.lane else {
-            return Ok(Code::when(
-                self.solver.gist(&constraints, &self.scope.context)?,
-                Run::scalar(body, line).into(),
-            ));
+            let test = self.solver.gist(&constraints, &self.scope.context)?;
+            return Ok(Code::when(test, Run::scalar(body, line).into()));
         };
         let (var, lanes) = (lane.var(), Affine::counter(lane.counter).among(&0.into(), layout.width.into()));
         let here = self.within(&lanes);
         let (mask, mut test): (Vec<Affine>, Vec<Affine>) =
             self.solver.gist(&constraints, &here)?.into_iter().partition(|it| it.uses(&var));
-        let some_lane = mask.iter().all(|bound| bound.slope(&var).is_some_and(|slope| slope.abs() == 1));
+        let some_lane = mask.iter().all(|bound| bound.has_unit_slope(&var));
         let mut unmasked = Vec::from_iter(
             (may_clobber && self.program.arrays[body.target.array].is_register()).then_some(body.target.array),
         );
@@ -234,10 +204,8 @@ impl Lowering<'_> {
             test = self.solver.gist(&test, &self.scope.context)?;
             unmasked.extend(self.harmless_reads(&body, &all(&[&here, &test]))?);
         }
-        Ok(Code::when(
-            test,
-            Run { body, lane: lane.counter, width: layout.width, mask, some_lane, unmasked, line }.into(),
-        ))
+        let run = Run { body, lane: lane.counter, width: layout.width, mask, some_lane, unmasked, line };
+        Ok(Code::when(test, run.into()))
     }
 
     /// The buffers that a body reads within their bounds wherever some constraints hold.
@@ -248,10 +216,8 @@ impl Lowering<'_> {
             let inside =
                 read.subscripts.iter().zip(elements).flat_map(|(at, count)| [at.clone(), count - at - 1]).collect_vec();
             let is_only = body.reads().filter(|(_, other)| other.array == read.array).count() == 1;
-            harmless.extend(
-                (is_only && !read.is_indirect() && self.solver.implies_all(constraints, &inside)?)
-                    .then_some(read.array),
-            );
+            let is_inside = is_only && !read.is_indirect() && self.solver.implies_all(constraints, &inside)?;
+            harmless.extend(is_inside.then_some(read.array));
         }
         Ok(harmless)
     }

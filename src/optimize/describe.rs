@@ -1,7 +1,7 @@
 //! What a plan does, in words.
 
 use super::{Optimized, Version};
-use crate::plan::{self, Loop, Node, Row};
+use crate::plan::{self, Kernel, Loop, Node, PartId};
 use crate::scop::{Affine, Var};
 use itertools::{Itertools, chain};
 
@@ -16,11 +16,9 @@ pub fn listed(phrases: &[String]) -> String {
 impl Optimized {
     /// Whether parts from different loops of the source share a loop.
     fn fuses(&self, looped: &Loop) -> bool {
-        let mut sources = looped
-            .row
-            .iter()
-            .filter_map(|(part, time)| Some(&self.scop.statements[*part].position[..=time.dims().pop()?]));
-        !matches!(looped.body[..], [Node::Kernel(_) | Node::Part(_)]) && !sources.all_equal()
+        let source = |(part, time): (&PartId, &Affine)| self.scop.statements[*part].loops().get(..=time.dims().pop()?);
+        !matches!(looped.body[..], [Node::Kernel(_) | Node::Part(_)])
+            && !looped.row.iter().filter_map(source).all_equal()
     }
 
     /// Whether a loop's threads take tiles between two rows that run against each other.
@@ -38,39 +36,28 @@ impl Optimized {
 
     /// How the first version differs from the source.
     pub(super) fn changes(&self) -> Vec<String> {
-        let Version { plan, program } = &self.versions[0];
-        let (loops, kernel) = (
-            plan::loops(&plan.order).collect_vec(),
-            plan::kernels(&plan.order).find(|it| it.parts.contains(&self.main)),
-        );
+        let (Version { plan, program }, main) = (&self.versions[0], &self.main);
+        let (none, loops) = (Kernel::default(), plan::loops(&plan.order).collect_vec());
+        let kernel = plan::kernels(&plan.order).find(|kernel| kernel.parts.contains(main)).unwrap_or(&none);
         let (tiles, points): (Vec<&Loop>, Vec<&Loop>) = loops.iter().partition(|looped| looped.tile > 1);
-        let inner = kernel.iter().flat_map(|it| {
-            chain!(it.rows.iter().map(|rows| &rows.row), &it.chain, it.lanes.iter().map(|lanes| &lanes.row))
-        });
-        let order = chain(points.iter().map(|looped| &looped.row), inner)
-            .filter_map(|row: &Row| row.get(&self.main)?.dims().pop());
-        let sizes = tiles.iter().filter(|tile| tile.row.contains_key(&self.main)).map(|tile| tile.tile).join(" x ");
-        let skewed = if tiles.iter().flat_map(|tile| tile.row.values()).any(|time| time.dims().len() > 1) {
-            "skewed and "
-        } else {
-            ""
-        };
+        let [rows, lanes] = [&kernel.rows, &kernel.lanes].map(|side| side.as_ref().map(|block| &block.row));
+        let order = chain!(points.iter().map(|looped| &looped.row), rows, &kernel.chain, lanes);
+        let sizes = tiles.iter().filter(|tile| tile.row.contains_key(main)).map(|tile| tile.tile).join(" x ");
+        let is_skewed = tiles.iter().flat_map(|tile| tile.row.values()).any(|time| time.dims().len() > 1);
+        let [height, width] = [&kernel.rows, &kernel.lanes].map(|side| side.as_ref().map_or(0, |block| block.size));
         let diamonds = if loops.iter().any(|looped| self.has_diamonds(looped)) { " in diamonds" } else { "" };
         let phrases = [
-            loops.iter().any(|looped| self.fuses(looped)).then(|| "fused loops".into()),
-            (!order.is_sorted()).then(|| "interchanged loops".into()),
-            (!sizes.is_empty()).then(|| format!("{skewed}tiled by {sizes}")),
-            (program.packed > 0)
-                .then(|| format!("packed {} operand{}", program.packed, if program.packed == 1 { "" } else { "s" })),
-            kernel
-                .filter(|kernel| kernel.lanes.is_some())
-                .map(|kernel| format!("vectorized with {} lanes", kernel.width)),
-            kernel.and_then(|kernel| match (kernel.rows.as_ref()?.size, &kernel.lanes) {
-                (rows, Some(lanes)) => Some(format!("worked on blocks of {rows} x {} in registers", lanes.size)),
-                (rows, None) => Some(format!("interleaved {rows} rows")),
-            }),
-            loops.iter().any(|looped| looped.has_threads()).then(|| format!("spread it over threads{diamonds}")),
+            (loops.iter().any(|looped| self.fuses(looped)), "fused loops".into()),
+            (!order.filter_map(|row| row.get(main)?.dims().pop()).is_sorted(), "interchanged loops".into()),
+            (!sizes.is_empty(), format!("{}tiled by {sizes}", if is_skewed { "skewed and " } else { "" })),
+            (program.packed == 1, "packed 1 operand".into()),
+            (program.packed > 1, format!("packed {} operands", program.packed)),
+            (width > 0, format!("vectorized with {} lanes", kernel.width)),
+            (height > 0 && width > 0, format!("worked on blocks of {height} x {width} in registers")),
+            (height > 0 && width == 0, format!("interleaved {height} rows")),
+            (loops.iter().any(|looped| looped.has_threads()), format!("spread it over threads{diamonds}")),
         ];
-        self.rewritings.iter().map(|done| done.to_string()).chain(phrases.into_iter().flatten()).collect()
+        let ordering = phrases.into_iter().filter_map(|(applies, phrase)| applies.then_some(phrase));
+        self.rewritings.iter().map(|done| done.to_string()).chain(ordering).collect()
     }
 }

@@ -4,9 +4,9 @@ use crate::check::check;
 use crate::cost::{Cost, Model, Sizes, cost};
 use crate::deps::dependences;
 use crate::lower::{Finish, Program, lower};
-use crate::plan::{self, Node, PartId, Plan, Refusal, Result, Rewritten, Threshold};
-use crate::propose::{self, GAIN, REWRITINGS, Search, Situation};
-use crate::scop::{Scop, Solver};
+use crate::plan::{self, Loop, Node, PartId, Plan, Refusal, Result, Rewritten};
+use crate::propose::{self, GAIN, Limits, REWRITINGS, Search, Situation};
+use crate::scop::{Affine, Scop, Solver};
 use crate::target::Settings;
 use itertools::Itertools;
 
@@ -28,28 +28,10 @@ pub struct Optimized {
     pub(super) rewritings: Vec<&'static str>,
 }
 
-/// Completes, checks and lowers a plan. A temporary may grow with the parameters in `growing_dims` dimensions.
-pub fn realize(
-    mut plan: Plan,
-    subject: &Rewritten,
-    settings: &Settings,
-    growing_dims: usize,
-    solver: &mut Solver,
-) -> Result<Version> {
-    propose::complete(&mut plan, subject, &settings.target, growing_dims, solver)?;
+/// Completes, checks and lowers a plan.
+pub fn realize(mut plan: Plan, subject: &Rewritten, limits: Limits, solver: &mut Solver) -> Result<Version> {
+    propose::complete(&mut plan, subject, limits, solver)?;
     Ok(Version { program: lower(&check(subject, &plan, solver)?, solver)?, plan })
-}
-
-/// The parts that are to be ordered, and what their making is called.
-fn rewritten<'a>(mut subject: Rewritten<'a>, solver: &mut Solver) -> Result<(Rewritten<'a>, Vec<&'static str>)> {
-    let mut done = Vec::new();
-    for (rewriting, name) in REWRITINGS {
-        if let Some(rewrite) = rewriting(&subject, solver)? {
-            subject = Rewritten::new(subject.source, rewrite, solver)?;
-            done.extend(name);
-        }
-    }
-    Ok((subject, done))
 }
 
 /// Whether an order joins the source's first outermost loop to another.
@@ -60,78 +42,83 @@ fn joins_first_loop(scop: &Scop, order: &[Node]) -> bool {
         .any(|node| !node.parts().iter().map(|part| scop.statements[*part].position.first() == first).all_equal())
 }
 
-/// What the search has found.
-struct Proposal {
-    /// Each is simpler than the one before, for when that takes too long to check or to lower.
-    plans: Vec<Plan>,
-    main: PartId,
-    cost: Cost,
-}
-
-/// `view` is the subject's SCoP with other loops, if the search is to see that.
-fn search(
-    subject: &Rewritten,
-    view: Option<Scop>,
+struct Optimizer<'a> {
+    subject: Rewritten<'a>,
+    settings: &'a Settings,
+    solver: &'a mut Solver,
+    /// The cost of the original.
     before: Cost,
-    must_fuse: bool,
-    settings: &Settings,
-    solver: &mut Solver,
-) -> Result<Proposal> {
-    let seen = view.as_ref().map(|view| dependences(view, solver)).transpose()?;
-    let (scop, sizes) =
-        (view.as_ref().unwrap_or(&subject.scop), Sizes::new(view.as_ref().unwrap_or(&subject.scop), &[], solver)?);
-    let (model, situation) = (
-        Model { scop, target: &settings.target, sizes: &sizes },
-        Situation::new(scop, seen.as_ref().unwrap_or(&subject.dependences)),
-    );
-    let mut search = Search::new(model, settings, solver);
-    let best = search.best(&situation)?;
-    let order = best.map(|choice| choice.order).or_else(|| settings.always.then(|| plan::original(scop)));
-    let order = order.filter(|order| !must_fuse || joins_first_loop(&subject.scop, order)).ok_or(Refusal::NoGain)?;
-    let mut serial = Plan { rewrite: subject.rewrite.clone(), order, ..Plan::default() };
-    let (main, cost) = (search.heaviest(&situation), cost(&serial, subject, &settings.target, &sizes));
-    let mut orders = if settings.threads { search.with_threads(&serial.order, &situation)? } else { Vec::new() };
-    orders.extend((settings.always || cost.total() <= GAIN * before.total()).then(|| serial.order.clone()));
-    if !settings.always && !orders.is_empty() {
-        serial.thresholds =
-            propose::thresholds(model, &serial.order, main, cost.compute <= GAIN * before.compute, solver)?;
-    }
-    let factor = settings.target.capacities.thread_factor;
-    let for_threads =
-        serial.thresholds.first().map(|work| Threshold { least: work.least.saturating_mul(factor), ..work.clone() });
-    let plan = |order: Vec<Node>| Plan {
-        thread_threshold: for_threads.clone().filter(|_| order != serial.order),
-        order,
-        ..serial.clone()
-    };
-    Ok(Proposal { plans: orders.into_iter().map(plan).collect(), main, cost })
 }
 
-/// The first plan for which the budget is enough; each but the last gets half of what is left. A wavefront is slow on one
-/// thread, so the serial plan goes with it.
-fn versions(plans: Vec<Plan>, subject: &Rewritten, settings: &Settings, solver: &mut Solver) -> Result<Vec<Version>> {
-    let (count, mut versions) = (plans.len(), Vec::<Version>::new());
-    for (at, plan) in plans.into_iter().enumerate() {
-        let has_wavefront = |first: &Version| {
-            plan::loops(&first.plan.order).any(|looped| looped.row.values().any(|time| time.has_floor()))
-        };
-        if versions
-            .first()
-            .is_some_and(|first| !has_wavefront(first) || plan::loops(&plan.order).any(|looped| looped.has_threads()))
-        {
-            continue;
+impl Optimizer<'_> {
+    /// Tries each rewriting, and returns what those that apply are called.
+    fn rewrite(&mut self) -> Result<Vec<&'static str>> {
+        let mut done = Vec::new();
+        for (rewriting, name) in REWRITINGS {
+            if let Some(rewrite) = rewriting(&self.subject, self.solver)? {
+                self.subject = Rewritten::new(self.subject.source, rewrite, self.solver)?;
+                done.extend(name);
+            }
         }
-        let (share, growing_dims) =
-            (solver.budget.remaining() / if at + 1 < count { 2 } else { 1 }, if settings.always { 2 } else { 1 });
-        match solver.limited(share, |solver| realize(plan, subject, settings, growing_dims, solver)) {
-            Err(Refusal::OutOfBudget) => {}
-            version => versions.push(version?),
-        }
+        Ok(done)
     }
-    if versions.is_empty() {
-        Err(if count == 0 { Refusal::NoGain } else { Refusal::OutOfBudget })
-    } else {
-        Ok(versions)
+
+    /// Splits loops at their pivots. Returns the SCoP as the search is to see it, and all that it is to order.
+    fn split(&mut self) -> Result<(Scop, Situation)> {
+        let (split, later_pieces) = propose::split_at_pivots(&self.subject, self.solver)?;
+        if later_pieces.is_empty() {
+            return Ok((self.subject.scop.clone(), Situation::new(&self.subject.scop, &self.subject.dependences)));
+        }
+        self.subject = Rewritten::new(self.subject.source, split, self.solver)?;
+        let view = propose::loops_apart(&self.subject.scop, &later_pieces);
+        Ok((view.clone(), Situation::new(&view, &dependences(&view, self.solver)?)))
+    }
+
+    /// The plans that would gain, each simpler than the one before, and the cost of the serial one.
+    fn plans(&mut self, model: Model, situation: &Situation, must_fuse: bool) -> Result<(Vec<Plan>, Cost)> {
+        let Optimizer { ref subject, settings, before, .. } = *self;
+        let mut search = Search::new(model, settings, self.solver);
+        let best = search.best(situation)?.map(|choice| choice.order);
+        let order = best.or_else(|| settings.always.then(|| plan::original(model.scop)));
+        let order = order.filter(|order| !must_fuse || joins_first_loop(&subject.scop, order));
+        let mut serial = subject.plan(order.ok_or(Refusal::NoGain)?);
+        let after = cost(&serial, subject, model.target, model.sizes);
+        let gains = settings.always || after.total() <= GAIN * before.total();
+        let threaded = if settings.threads { search.with_threads(&serial.order, situation)? } else { Vec::new() };
+        if !gains && threaded.is_empty() {
+            return Err(Refusal::NoGain);
+        }
+        if !settings.always {
+            let in_cache = after.compute <= GAIN * before.compute;
+            serial.thresholds = propose::thresholds(model, &serial.order, in_cache, self.solver)?;
+        }
+        if serial.thresholds.iter().any(|threshold| threshold.factors.is_empty()) {
+            return Err(Refusal::TooSmall);
+        }
+        let mut work = serial.thresholds.first().cloned();
+        work.iter_mut().for_each(|work| work.least = work.least.saturating_mul(model.target.capacities.thread_factor));
+        let threaded =
+            threaded.into_iter().map(|order| Plan { order, thread_threshold: work.clone(), ..serial.clone() });
+        Ok((threaded.chain(gains.then(|| serial.clone())).collect(), after))
+    }
+
+    /// The first plan for which the budget is enough; each but the last gets half of what is left. A wavefront is slow
+    /// on one thread, so the serial plan goes with it.
+    fn versions(&mut self, plans: Vec<Plan>) -> Result<Vec<Version>> {
+        let limits = Limits { target: &self.settings.target, growing_dims: if self.settings.always { 2 } else { 1 } };
+        let has_wavefront = |plan: &Plan| plan::loops(&plan.order).any(|it| it.row.values().any(Affine::has_floor));
+        let (count, mut versions) = (plans.len(), Vec::<Version>::new());
+        for (at, plan) in plans.into_iter().enumerate() {
+            let is_serial = !plan::loops(&plan.order).any(Loop::has_threads);
+            if versions.first().is_none_or(|first| is_serial && has_wavefront(&first.plan)) {
+                let share = self.solver.budget.remaining() / if at + 1 < count { 2 } else { 1 };
+                match self.solver.limited(share, |solver| realize(plan, &self.subject, limits, solver)) {
+                    Err(Refusal::OutOfBudget) => {}
+                    version => versions.push(version?),
+                }
+            }
+        }
+        if versions.is_empty() { Err(Refusal::OutOfBudget) } else { Ok(versions) }
     }
 }
 
@@ -140,26 +127,16 @@ pub fn optimize(source: &Scop, settings: &Settings, must_fuse: bool, solver: &mu
     if source.depth() == 0 {
         return Err(Refusal::NoGain);
     }
-    let plain = Rewritten::new(source, propose::without_copies(source), solver)?;
-    let original = Plan { order: plan::original(&plain.scop), ..Plan::default() };
-    let before = cost(&original, &plain, &settings.target, &Sizes::new(&plain.scop, &[], solver)?);
-    let (mut subject, rewritings) = rewritten(plain, solver)?;
-    let (split, later_pieces) = propose::split_at_pivots(&subject, solver)?;
-    if !later_pieces.is_empty() {
-        subject = Rewritten::new(source, split, solver)?;
-    }
-    let view = (!later_pieces.is_empty()).then(|| propose::loops_apart(&subject.scop, &later_pieces));
-    let Proposal { plans, main, cost } = search(&subject, view, before, must_fuse, settings, solver)?;
-    if plans.iter().flat_map(|plan| &plan.thresholds).any(|threshold| threshold.factors.is_empty()) {
-        return Err(Refusal::TooSmall);
-    }
-    let versions = versions(plans, &subject, settings, solver)?;
-    let optimized =
-        Optimized { scop: subject.scop, versions, speedup: before.total() / cost.total(), main, rewritings };
-    let has_steady_part = optimized.versions[0].program.has_loop(&[Finish::Steady, Finish::Open]);
-    if settings.always || has_steady_part && !optimized.changes().is_empty() {
-        Ok(optimized)
-    } else {
-        Err(Refusal::NoGain)
-    }
+    let (subject, target) = (Rewritten::new(source, propose::without_copies(source), solver)?, &settings.target);
+    let original = subject.plan(plan::original(&subject.scop));
+    let before = cost(&original, &subject, target, &Sizes::new(&subject.scop, &[], solver)?);
+    let mut optimizer = Optimizer { subject, settings, solver, before };
+    let (rewritings, (view, situation)) = (optimizer.rewrite()?, optimizer.split()?);
+    let model = Model { scop: &view, target, sizes: &Sizes::new(&view, &[], optimizer.solver)? };
+    let (plans, after) = optimizer.plans(model, &situation, must_fuse)?;
+    let (versions, main) = (optimizer.versions(plans)?, model.main(&situation.parts()));
+    let speedup = before.total() / after.total();
+    let optimized = Optimized { scop: optimizer.subject.scop, versions, speedup, main, rewritings };
+    let is_steady = optimized.versions[0].program.has_loop(&[Finish::Steady, Finish::Open]);
+    if settings.always || is_steady && !optimized.changes().is_empty() { Ok(optimized) } else { Err(Refusal::NoGain) }
 }

@@ -9,30 +9,24 @@ use serde::{Deserialize, Serialize};
 /// The loops over blocks are outside, and `chain` is inside them. For each point of the chain, the block's rows run
 /// in order; for each row, the parts; and each part does `width` lanes at once. Without a chain, the loop over blocks
 /// of lanes is the innermost.
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_usual")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Kernel {
     pub parts: Vec<PartId>,
     /// Unrolled, and jammed into the chain.
-    #[serde(skip_serializing_if = "is_usual")]
     pub rows: Option<Block>,
     /// Put in vector lanes. The size is a multiple of `width`.
-    #[serde(skip_serializing_if = "is_usual")]
     pub lanes: Option<Block>,
     pub width: u32,
-    #[serde(skip_serializing_if = "is_usual")]
     pub chain: Vec<Row>,
     /// Whether the loop over blocks of lanes is outside that over blocks of rows.
-    #[serde(skip_serializing_if = "is_usual")]
     pub lanes_first: bool,
     /// Whether blocks start at multiples of their size, as they must for packs to be indexed by them.
-    #[serde(skip_serializing_if = "is_usual")]
     pub is_aligned: bool,
-    #[serde(skip_serializing_if = "is_usual")]
     pub packs: Vec<Pack>,
     /// The first of these that applies runs without masks, and the border does what it leaves.
     pub steady: Vec<Steady>,
-    #[serde(skip_serializing_if = "is_usual")]
     pub border: Border,
 }
 
@@ -44,6 +38,7 @@ pub struct Block {
 }
 
 /// A region in which each of some parts runs for the whole block, and no other for any of it.
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_usual")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Steady {
@@ -51,13 +46,10 @@ pub struct Steady {
     /// Over the swept counter and outer ones.
     pub region: Vec<Affine>,
     /// The constraints on the chain's inner loops, which are the same for the whole block.
-    #[serde(skip_serializing_if = "is_usual")]
     pub inner: Vec<Affine>,
     /// The cells that stay in registers for a whole sweep.
-    #[serde(skip_serializing_if = "is_usual")]
     pub held: Vec<Access>,
     /// The cells that are loaded along the block's rows for each trip, and shuffled into lanes.
-    #[serde(skip_serializing_if = "is_usual")]
     pub transposed: Vec<Access>,
 }
 

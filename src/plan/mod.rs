@@ -10,7 +10,7 @@ mod site;
 
 pub use crate::document::Mark;
 pub use kernel::{Block, Border, Home, Kernel, Pack, Span, Steady, Window};
-pub use order::{Loop, Node, Row, kernels, kernels_mut, loops, nodes, original, parts};
+pub use order::{Loop, Node, Row, kernels, kernels_mut, loops, map_loops, nodes, original, parts};
 pub use rewrite::{Buffer, Part, PartId, Rewrite, Rewritten};
 pub use site::{Layout, Member, Offset, Placed, Site, sites};
 
@@ -19,6 +19,7 @@ use crate::scop::{Affine, ArrayId};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_usual")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Plan {
@@ -27,15 +28,14 @@ pub struct Plan {
     /// When each instance of each part runs, on which thread and in which lane.
     pub order: Vec<Node>,
     /// How little memory each temporary gets.
-    #[serde(skip_serializing_if = "is_usual")]
-    pub homes: BTreeMap<ArrayId, Home>,
+    pub homes: Homes,
     /// All must hold for the plan to be worth running.
-    #[serde(skip_serializing_if = "is_usual")]
     pub thresholds: Vec<Threshold>,
     /// What must hold besides for its threads to be worth starting.
-    #[serde(skip_serializing_if = "is_usual")]
     pub thread_threshold: Option<Threshold>,
 }
+
+pub type Homes = BTreeMap<ArrayId, Home>;
 
 /// The product of the factors must be at least `least`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -35,6 +35,11 @@ impl Loop {
         Loop { name: String::new(), row, tile, mark: None, body }
     }
 
+    /// The same loop with another mark and another body.
+    pub fn remade(&self, mark: Option<Mark>, body: Vec<Node>) -> Loop {
+        Loop { mark, ..Loop::new(self.row.clone(), self.tile, body) }
+    }
+
     pub fn has_threads(&self) -> bool {
         self.mark == Some(Mark::Parallel)
     }
@@ -47,12 +52,8 @@ impl Loop {
 
     /// This loop, and those inside it that are all of their parent's body.
     pub fn perfect_nest(&self) -> Vec<&Loop> {
-        let only_child = |outer: &&'_ Loop| matches!(outer.body[..], [Node::Loop(_)]);
-        let mut nest = vec![self];
-        while let Some(Node::Loop(inner)) = nest.last().copied().filter(only_child).map(|outer| &outer.body[0]) {
-            nest.push(inner);
-        }
-        nest
+        let inner = if let [Node::Loop(only)] = &self.body[..] { only.perfect_nest() } else { Vec::new() };
+        [vec![self], inner].concat()
     }
 }
 
@@ -60,6 +61,10 @@ impl Node {
     /// A body inside loops over some rows with their tiles, outermost first.
     pub fn nest(loops: impl DoubleEndedIterator<Item = (Row, i64)>, body: Vec<Node>) -> Vec<Node> {
         loops.rfold(body, |body, (row, tile)| vec![Node::Loop(Loop::new(row, tile, body))])
+    }
+
+    pub fn as_loop(&self) -> Option<&Loop> {
+        if let Node::Loop(looped) = self { Some(looped) } else { None }
     }
 
     pub fn parts(&self) -> Vec<PartId> {
@@ -88,13 +93,16 @@ pub fn nodes(order: &[Node]) -> Vec<(Vec<&Loop>, &Node)> {
 }
 
 pub fn loops(order: &[Node]) -> impl Iterator<Item = &Loop> {
-    nodes(order).into_iter().filter_map(|(_, node)| if let Node::Loop(looped) = node { Some(looped) } else { None })
+    nodes(order).into_iter().filter_map(|(_, node)| node.as_loop())
 }
 
 pub fn kernels(order: &[Node]) -> impl Iterator<Item = &Kernel> {
-    nodes(order)
-        .into_iter()
-        .filter_map(|(_, node)| if let Node::Kernel(kernel) = node { Some(&**kernel) } else { None })
+    nodes(order).into_iter().filter_map(|(_, node)| if let Node::Kernel(it) = node { Some(&**it) } else { None })
+}
+
+/// An order with its outermost loops changed.
+pub fn map_loops(order: &[Node], change: &dyn Fn(&Loop) -> Loop) -> Vec<Node> {
+    order.iter().map(|node| node.as_loop().map_or_else(|| node.clone(), |looped| Node::Loop(change(looped)))).collect()
 }
 
 pub fn kernels_mut(order: &mut [Node]) -> Vec<&mut Kernel> {

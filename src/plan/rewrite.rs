@@ -1,6 +1,6 @@
 //! The statements of a plan: parts of the source's, which may keep their values in other cells.
 
-use super::{Result, is_usual, require};
+use super::{Node, Plan, Result, is_usual, require};
 use crate::deps::{Dependence, dependences_in};
 use crate::scop::{Access, Affine, Array, ArrayId, Body, IndexVec, Kind, NodeId, Scop, Solver, Statement};
 use crate::scop::{StatementId, Storage, Touch, Type};
@@ -13,14 +13,13 @@ pub type PartId = StatementId;
 
 const TURNS: u32 = 8;
 
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_usual")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Rewrite {
     /// Constraints on the parameters that the guard must test as well.
-    #[serde(skip_serializing_if = "is_usual")]
     pub assumptions: Vec<Affine>,
     /// New arrays, numbered after the source's.
-    #[serde(skip_serializing_if = "is_usual")]
     pub buffers: Vec<Buffer>,
     /// In the order of the source. An instance that is in no part is dropped.
     pub parts: IndexVec<PartId, Part>,
@@ -35,35 +34,29 @@ pub struct Buffer {
 }
 
 /// Some instances of a statement. Whatever is not given is as in the source.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_usual")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Part {
+    #[serde_with(skip_apply)]
     pub statement: StatementId,
-    #[serde(default, skip_serializing_if = "is_usual")]
     pub domain: Option<Vec<Affine>>,
     /// The parts of one instance run in the order of their turns.
-    #[serde(default, skip_serializing_if = "is_usual")]
     pub turn: i32,
     /// The nodes whose values are loaded, and from where.
-    #[serde(default, skip_serializing_if = "is_usual")]
     pub reads: BTreeMap<NodeId, Access>,
     /// The node that is stored, which happens whatever the statement's condition.
-    #[serde(default, skip_serializing_if = "is_usual")]
     pub value: Option<NodeId>,
-    #[serde(default, skip_serializing_if = "is_usual")]
     pub target: Option<Access>,
     /// For accesses that are right only in a new order: when each instance runs in that order.
-    #[serde(default, skip_serializing_if = "is_usual")]
     pub time: Vec<Affine>,
     /// Whether the user vouches for what cannot be proved of its new accesses.
-    #[serde(default, skip_serializing_if = "is_usual")]
     pub is_trusted: bool,
 }
 
 impl Part {
     pub fn whole(statement: StatementId) -> Part {
-        let (reads, time) = Default::default();
-        Part { statement, domain: None, turn: 0, reads, value: None, target: None, time, is_trusted: false }
+        Part { statement, ..Part::default() }
     }
 
     /// What it computes, with the nodes numbered as in the source.
@@ -147,6 +140,11 @@ impl<'a> Rewritten<'a> {
         let mut subject = Rewritten { source, rewrite, scop, dependences: Vec::new(), retimed };
         subject.dependences = dependences_in(&subject.scop, &|part, array| subject.new_time(part, array), solver)?;
         Ok(subject)
+    }
+
+    /// A plan that runs the parts in an order, with all else still to be decided.
+    pub fn plan(&self, order: Vec<Node>) -> Plan {
+        Plan { rewrite: self.rewrite.clone(), order, ..Plan::default() }
     }
 
     /// When a part touches a retimed array. No two instances have the same time.

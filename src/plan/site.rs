@@ -1,7 +1,7 @@
 //! What a plan's counters mean: the instances of each part, in terms of the loops around it.
 
 use super::{Block, Kernel, Loop, Node, Pack, PartId, Refusal, Result, Row, Steady, nodes};
-use crate::scop::{Access, Affine, Body, Kind, NodeId, Scop, Var, all};
+use crate::scop::{Access, Affine, Body, Kind, NodeId, Scop, Statement, Var, all};
 use std::rc::Rc;
 
 /// A part on its way down an order.
@@ -19,14 +19,8 @@ pub struct Placed {
 
 impl Placed {
     pub fn new(scop: &Scop, id: PartId) -> Placed {
-        let whole = &scop.statements[id];
-        Placed {
-            id,
-            body: whole.body.clone().into(),
-            line: whole.line,
-            constraints: whole.domain.clone(),
-            dims: whole.dims(),
-        }
+        let whole @ Statement { body, domain, line, .. } = &scop.statements[id];
+        Placed { id, body: body.clone().into(), line: *line, constraints: domain.clone(), dims: whole.dims() }
     }
 
     pub fn all(scop: &Scop) -> Vec<Placed> {
@@ -44,7 +38,7 @@ impl Placed {
     /// Requires `time = value`, which fixes the innermost coordinate that it can.
     pub fn equate(&mut self, time: &Affine, value: &Affine) {
         let zero = time - value;
-        let is_unit = |var: &Var| matches!(var, Var::Dim(_)) && zero.slope(var).is_some_and(|slope| slope.abs() == 1);
+        let is_unit = |var: &Var| matches!(var, Var::Dim(_)) && zero.has_unit_slope(var);
         let Some((dim, slope)) = zero.terms().iter().rfind(|(var, _)| is_unit(var)) else {
             return self.constraints.extend(time.equals(value));
         };
@@ -120,19 +114,17 @@ impl Layout {
         let (row, lane) = (offset(&kernel.rows, sweeping.end), offset(&kernel.lanes, sweeping.end + 1));
         let mut blocks = [kernel.rows.clone().zip(row), kernel.lanes.clone().zip(lane).filter(|_| has_chain)];
         blocks.rotate_left(kernel.lanes_first.into());
-        Layout {
-            blocks: blocks.into_iter().flatten().collect(),
-            row,
-            lane,
-            width: kernel.width,
-            swept,
-            sweeping,
-            has_chain,
-        }
+        let blocks = blocks.into_iter().flatten().collect();
+        Layout { blocks, row, lane, width: kernel.width, swept, sweeping, has_chain }
     }
 
     pub fn offsets(&self) -> impl Iterator<Item = Offset> + use<> {
         self.row.into_iter().chain(self.lane)
+    }
+
+    /// For each row.
+    pub fn vectors(&self) -> i64 {
+        self.lane.map_or(1, |lane| lane.size / i64::from(self.width))
     }
 
     /// The constraints on the offsets.
@@ -230,11 +222,8 @@ impl Site {
             };
             Member { body: body.pruned(), constraints, line: part.line }
         };
-        self.parts
-            .iter()
-            .filter(|part| steady.is_none_or(|steady| steady.parts.contains(&part.id)))
-            .map(member)
-            .collect()
+        let runs = |part: &&Placed| steady.is_none_or(|steady| steady.parts.contains(&part.id));
+        self.parts.iter().filter(runs).map(member).collect()
     }
 }
 
@@ -250,13 +239,7 @@ impl Placed {
         let dim = |var: &Var| pack.windows.iter().position(|window| window.counter() == *var);
         let renamed = |expression: &Affine| expression.substitute(&|var| dim(var).map(Affine::dim));
         let (constraints, dims) = (pack.domain.iter().map(renamed).collect(), (0..pack.windows.len()).map(Affine::dim));
-        Placed {
-            id: PartId::new(0),
-            body: body.map(&renamed).into(),
-            line: self.line,
-            constraints,
-            dims: dims.collect(),
-        }
+        Placed { id: PartId::new(0), body: body.map(&renamed).into(), constraints, dims: dims.collect(), ..*self }
     }
 }
 
@@ -271,11 +254,8 @@ pub fn sites(order: &[Node], parts: &[Placed], depth: usize) -> Result<Vec<Site>
         for part in &mut inside {
             (0..layout.blocks.len()).for_each(|index| layout.enter_block(part, index, kernel.is_aligned));
         }
-        let outer = around
-            .iter()
-            .map(|outer| Loop { mark: outer.mark, ..Loop::new(outer.row.clone(), outer.tile, Vec::new()) });
-        let frames =
-            outer.chain(layout.blocks.iter().map(|(block, _)| Loop::new(block.row.clone(), block.size, Vec::new())));
+        let blocks = layout.blocks.iter().map(|(block, _)| Loop::new(block.row.clone(), block.size, Vec::new()));
+        let frames = around.iter().map(|outer| outer.remade(outer.mark, Vec::new())).chain(blocks);
         sites.push(Site { frames: frames.collect(), ..Site::new(kernel, layout.clone(), inside)? });
     }
     Ok(sites)

@@ -2,7 +2,8 @@
 
 use super::rows::Wanted;
 use super::search::Search;
-use super::situation::{Situation, distance, ordered_components};
+use super::shapes::View;
+use super::situation::{Situation, ordered_components};
 use crate::plan::{PartId, Row};
 use crate::presburger::Result;
 use itertools::Itertools;
@@ -29,10 +30,8 @@ impl Search<'_> {
         let (seed, mut band) = (self.heaviest(situation), Band::default());
         let dims = &situation.open[&seed];
         for (at, dim) in dims.iter().enumerate() {
-            let found = self.find_row(
-                situation,
-                &Wanted { seed, dim: *dim, band: &band.rows, remaining: dims.len() - at, skew: None },
-            )?;
+            let wanted = Wanted { seed, dim: *dim, band: &band.rows, remaining: dims.len() - at, skew: None };
+            let found = self.find_row(situation, &wanted)?;
             band.is_free.push(found.is_some());
             let Some(row) = found.or_else(|| self.shared_row(situation, *dim)) else { break };
             band.rows.push(row);
@@ -56,16 +55,12 @@ impl Search<'_> {
     }
 
     /// The order of the parts for one point of all axes but `lanes`; `None` if they cannot share vectors.
-    pub(super) fn order_of_parts(
-        &mut self,
-        situation: &Situation,
-        band: &Band,
-        lanes: Option<usize>,
-    ) -> Result<Option<Vec<PartId>>> {
+    pub(super) fn order_of_parts(&mut self, view: &View, lanes: Option<usize>) -> Result<Option<Vec<PartId>>> {
+        let View { situation, band, .. } = view;
         let mut edges = Vec::new();
         for it in &situation.dependences {
             let others = band.rows.iter().enumerate().filter(|(axis, _)| Some(*axis) != lanes);
-            let same_point = others.flat_map(|(_, row)| distance(it, row).equals(&0.into())).collect_vec();
+            let same_point = others.flat_map(|(_, row)| it.along(row).equals(&0.into())).collect_vec();
             let is_free = if it.source == it.target { !it.flow && !it.output } else { it.reorderable };
             edges
                 .extend((!is_free && self.solver.admits(&it.relation, &same_point)?).then_some((it.source, it.target)));
@@ -80,7 +75,7 @@ impl Search<'_> {
     pub(super) fn keeps_order(&mut self, situation: &Situation, band: &Band, chain: &[usize]) -> Result<bool> {
         for dependence in situation.binding().filter(|_| chain.iter().any(|axis| !band.is_free[*axis])) {
             let mut pairs = dependence.relation.clone();
-            for distance in chain.iter().map(|axis| distance(dependence, &band.rows[*axis])) {
+            for distance in chain.iter().map(|axis| dependence.along(&band.rows[*axis])) {
                 if !self.solver.implies(&pairs, &distance)? {
                     return Ok(false);
                 }

@@ -24,17 +24,14 @@ fn live_pieces(subject: &Rewritten, part: PartId, solver: &mut Solver) -> Result
         let read = solver.instances_of(&flow.relation, false)?;
         dead = solver.subtract_all(dead, &read)?;
     }
-    Ok((1..=MOST_PIECES)
-        .contains(&dead.len())
-        .then(|| solver.subtract_all(vec![scop.instances(part)], &dead))
-        .transpose()?)
+    let is_simple = (1..=MOST_PIECES).contains(&dead.len());
+    Ok(is_simple.then(|| solver.subtract_all(vec![scop.instances(part)], &dead)).transpose()?)
 }
 
 /// Whether a loop has only one trip left. Cutting off a border would only make the loops uneven.
 fn loses_loop(whole: &[Affine], live: &[Affine], depth: usize, solver: &mut Solver) -> Result<bool> {
     for dim in (0..depth as u32).map(Var::Dim) {
-        let next =
-            |set: &[Affine]| set.iter().map(|bound| bound.replace(&dim, &(Affine::from(&dim) + 1))).collect_vec();
+        let next = |set: &[Affine]| set.iter().map(|bound| bound.shifted(&dim, 1)).collect_vec();
         if solver.admits(whole, &next(whole))? && !solver.admits(live, &next(live))? {
             return Ok(true);
         }

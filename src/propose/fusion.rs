@@ -2,9 +2,9 @@
 //! problem, and where both stream through the same large array.
 
 use super::rows::Wanted;
-use super::search::{Choice, Search};
+use super::search::{Found, Search};
 use super::situation::Situation;
-use crate::cost::{Side, Stride, stride};
+use crate::cost::{Model, Side, Stride, stride};
 use crate::plan::{PartId, Row};
 use crate::presburger::Result;
 use crate::scop::{Access, Affine, ArrayId};
@@ -34,11 +34,8 @@ impl Search<'_> {
     /// The loops of a part that are neither tiled nor short.
     fn long_dims(&self, situation: &Situation, part: PartId) -> Vec<usize> {
         let sizes = self.model.sizes;
-        situation
-            .untiled(part)
-            .into_iter()
-            .filter(|dim| !sizes.is_fixed(part, *dim) || sizes.trips(part, *dim) > SHORT)
-            .collect()
+        let is_long = |dim: &usize| !sizes.is_fixed(part, *dim) || sizes.trips(part, *dim) > SHORT;
+        situation.untiled(part).into_iter().filter(is_long).collect()
     }
 
     /// The rows along a part's loops that all of a group can share, outermost first.
@@ -58,10 +55,8 @@ impl Search<'_> {
         let (dims, mut kept) = (self.long_dims(situation, seed).into_iter().filter(indexes).collect_vec(), Vec::new());
         for (row, array) in iproduct!(self.common_rows(situation, seed, &dims)?, temporaries) {
             let dependences = situation.dependences.iter().filter(|it| it.array == Some(*array)).cloned().collect_vec();
-            if !kept.contains(&row)
-                && !dependences.is_empty()
-                && (Situation { dependences, ..situation.only(&[]) }).is_parallel(&row, self.solver)?
-            {
+            let cells = Situation { dependences, ..situation.only(&[]) };
+            if !kept.contains(&row) && !cells.dependences.is_empty() && cells.is_parallel(&row, self.solver)? {
                 kept.push(row);
             }
         }
@@ -77,17 +72,15 @@ impl Search<'_> {
         let Some((_, band, shape)) = self.kernel(&situation.only(&component))? else {
             return Ok(rows.into_iter().map(|row| (row, 1)).collect());
         };
-        let bytes = scop.arrays[scop.body(seed).target.array].element.bytes();
+        let bytes = scop.bytes(scop.body(seed).target.array);
+        let panel_bytes = settings.target.l2_bytes / room.fused_panel_share;
         let is_along =
             |row: &Row, axis: usize| situation.leading(seed, &band.rows[axis]) == situation.leading(seed, row);
         let along = |row: &Row, side: Option<Side>| side.filter(|side| is_along(row, side.axis));
         let size = |row: &Row| match (along(row, shape.rows), along(row, shape.lanes)) {
-            (Some(rows), _) => {
-                settings.tile(if shape.is_packed { room.fused_packed_rows } else { room.fused_rows }, rows.size)
-            }
-            (_, Some(lanes)) if shape.is_packed => {
-                settings.tile(settings.target.l2_bytes / room.fused_panel_share / bytes, lanes.size)
-            }
+            (Some(rows), _) if shape.is_packed => settings.tile(room.fused_packed_rows, rows.size),
+            (Some(rows), _) => settings.tile(room.fused_rows, rows.size),
+            (_, Some(lanes)) if shape.is_packed => settings.tile(panel_bytes / bytes, lanes.size),
             (_, Some(lanes)) => settings.tile(room.fused_run_bytes / bytes, lanes.size),
             _ if shape.chain.iter().any(|axis| is_along(row, *axis)) => settings.tile(room.fused_chain, 1),
             _ => 1,
@@ -110,6 +103,10 @@ impl Search<'_> {
         scop.body(part).accesses().filter(|access| is_large && passes(access)).cloned().collect()
     }
 
+    fn streams(&self, situation: &Situation, parts: &[PartId]) -> Vec<(PartId, Access)> {
+        parts.iter().flat_map(|part| iproduct!([*part], self.streamed(situation, *part))).collect()
+    }
+
     /// Whether a part's innermost loop goes down the columns of one array and along the rows of another.
     fn walks_columns(&self, part: PartId) -> bool {
         let (scop, statement) = (self.model.scop, &self.model.scop.statements[part]);
@@ -121,48 +118,29 @@ impl Search<'_> {
     }
 
     /// Tiles under which the earlier and the later parts of a group pass through a large array together.
-    fn streaming_tiles(
-        &mut self,
-        situation: &Situation,
-        earlier: &[PartId],
-        later: &[PartId],
-    ) -> Result<Vec<(Row, i64)>> {
-        let (seed, sizes, room) =
-            (self.heaviest(&situation.only(later)), self.model.sizes, &self.model.target.capacities);
-        let streams = earlier
-            .iter()
-            .flat_map(|part| self.streamed(situation, *part).into_iter().map(move |access| (*part, access)));
-        let shared =
-            iproduct!(streams, self.streamed(situation, seed)).find(|((_, theirs), ours)| theirs.array == ours.array);
-        let is_heavy = |other: PartId| {
-            sizes.weight(seed).min(sizes.weight(other)) > LEAST_SHARE * sizes.weight(self.heaviest(situation))
-        };
+    fn streaming_tiles(&mut self, situation: &Situation, ends: [&[PartId]; 2]) -> Result<Vec<(Row, i64)>> {
+        let (Model { sizes, target, .. }, [earlier, later]) = (self.model, ends);
+        let (seed, room) = (self.heaviest(&situation.only(later)), &target.capacities);
+        let mut pairs = iproduct!(self.streams(situation, earlier), self.streamed(situation, seed));
+        let shared = pairs.find(|((_, theirs), ours)| theirs.array == ours.array);
+        let least = LEAST_SHARE * sizes.weight(self.heaviest(situation));
+        let is_heavy = |other: PartId| sizes.weight(seed).min(sizes.weight(other)) > least;
         let Some(((other, theirs), ours)) = shared.filter(|((other, _), _)| is_heavy(*other)) else {
             return Ok(Vec::new());
         };
-        let mut outer = ours
-            .subscripts
-            .iter()
-            .positions(|it| it.dims().iter().any(|dim| situation.untiled(seed).contains(dim)))
-            .collect_vec();
+        let moves = |subscript: &Affine| subscript.dims().iter().any(|dim| situation.untiled(seed).contains(dim));
+        let mut outer = ours.subscripts.iter().positions(moves).collect_vec();
         // Whole rows are kept together, since that is what prefetchers follow.
         let together = match outer.len() > 1 && outer.pop().is_some() {
             true if situation.open.keys().any(|part| self.walks_columns(*part)) => COLUMN_FACTOR * room.streamed_rows,
             true => room.streamed_rows,
             false => room.streamed_run,
         };
-        let rows = self.common_rows(
-            situation,
-            seed,
-            &outer.iter().filter_map(|at| ours.subscripts[*at].dims().pop()).collect_vec(),
-        )?;
-        let meet = rows.len() == outer.len()
-            && rows
-                .iter()
-                .zip(&outer)
-                .all(|(row, at)| row[&other].dims().last() == theirs.subscripts[*at].dims().last());
-        let sizes =
-            (1..=outer.len()).map(|count| if count == outer.len() { self.settings.tile(together, 1) } else { 1 });
+        let dims = outer.iter().filter_map(|at| ours.subscripts[*at].dims().pop()).collect_vec();
+        let rows = self.common_rows(situation, seed, &dims)?;
+        let meets = |(row, at): (&Row, &usize)| row[&other].dims().last() == theirs.subscripts[*at].dims().last();
+        let meet = rows.len() == outer.len() && rows.iter().zip(&outer).all(meets);
+        let sizes = (1..outer.len()).map(|_| 1).chain([self.settings.tile(together, 1)]);
         Ok(rows.into_iter().zip(sizes).filter(|_| meet).collect())
     }
 
@@ -170,15 +148,11 @@ impl Search<'_> {
     fn join_for_temporaries(&mut self, situation: &Situation, clusters: &mut Vec<Cluster>) -> Result<()> {
         let scop = self.model.scop;
         let growth = |array: &ArrayId| {
-            let accesses = situation
-                .open
-                .keys()
-                .flat_map(|part| scop.body(*part).accesses_of(*array).map(move |access| (*part, access)));
-            accesses
-                .map(|(part, access)| {
-                    self.long_dims(situation, part).into_iter().filter(|dim| access.uses_dim(*dim)).count()
-                })
-                .max()
+            let accesses = scop.accesses_in(situation.parts()).filter(|(_, access)| access.array == *array);
+            let long = |part, cell: &Access| {
+                self.long_dims(situation, part).into_iter().filter(|dim| cell.uses_dim(*dim)).count()
+            };
+            accesses.map(|(part, cell)| long(part, cell)).max()
         };
         let growing = scop.arrays.indices().filter(|array| scop.is_temporary(*array) && growth(array) > Some(0));
         let temporaries = growing.sorted_by_key(|array| std::cmp::Reverse(growth(array))).collect_vec();
@@ -186,11 +160,8 @@ impl Search<'_> {
             let using = clusters.iter().positions(|cluster| cluster.parts.iter().any(|part| users.contains(part)));
             let [first, .., last] = using.collect_vec()[..] else { continue };
             let parts = parts_of(&clusters[first..=last]);
-            let tiles = self
-                .bounding_rows(&situation.only(&parts), &temporaries)?
-                .into_iter()
-                .map(|row| (row, 1))
-                .collect_vec();
+            let rows = self.bounding_rows(&situation.only(&parts), &temporaries)?;
+            let tiles = rows.into_iter().map(|row| (row, 1)).collect_vec();
             if !tiles.is_empty() {
                 clusters.splice(first..=last, [Cluster { parts, tiles, streams: false }]);
             }
@@ -210,8 +181,7 @@ impl Search<'_> {
         self.join_for_temporaries(situation, &mut clusters)?;
         for cluster in clusters {
             // A small group may lie between two that stream, such as one that starts a sum for each row.
-            let streams =
-                |cluster: &Cluster| cluster.parts.iter().any(|part| !self.streamed(situation, *part).is_empty());
+            let streams = |cluster: &Cluster| !self.streams(situation, &cluster.parts).is_empty();
             let from = joined.iter().rposition(streams).filter(|_| !situation.is_cached && streams(&cluster));
             joined.push(cluster);
             let Some((from, parts)) =
@@ -220,7 +190,7 @@ impl Search<'_> {
                 continue;
             };
             let tiles =
-                self.streaming_tiles(&situation.only(&parts), &joined[from].parts, &joined[joined.len() - 1].parts)?;
+                self.streaming_tiles(&situation.only(&parts), [&joined[from].parts, &joined[joined.len() - 1].parts])?;
             if !tiles.is_empty() {
                 joined.splice(from.., [Cluster { parts, tiles, streams: true }]);
             }
@@ -228,11 +198,8 @@ impl Search<'_> {
         Ok(joined)
     }
 
-    pub(super) fn fused(&mut self, situation: &Situation, cluster: &Cluster) -> Result<Option<Choice>> {
-        let streams = cluster
-            .parts
-            .iter()
-            .flat_map(|part| self.streamed(situation, *part).into_iter().map(move |access| (*part, access.array)));
+    pub(super) fn fused(&mut self, situation: &Situation, cluster: &Cluster) -> Found {
+        let streams = self.streams(situation, &cluster.parts).into_iter().map(|(part, access)| (part, access.array));
         let traffic = cluster.streams.then(|| self.model.stream_traffic(streams));
         self.within(situation, &cluster.tiles, traffic)
     }

@@ -42,11 +42,6 @@ fn block(points: &Loop, outer: &[&Loop]) -> Option<i64> {
     outer.iter().filter(|tiles| is_within(points, tiles)).map(|tiles| tiles.tile).min()
 }
 
-/// A loop with another mark and another body.
-fn remade(looped: &Loop, mark: Option<Mark>, body: Vec<Node>) -> Loop {
-    Loop { mark, ..Loop::new(looped.row.clone(), looped.tile, body) }
-}
-
 impl Given<'_> {
     /// Whether a node, inside some loops, keeps the dependences among its parts.
     fn allows(&mut self, outer: &[&Loop], node: Node) -> Result<bool> {
@@ -56,20 +51,16 @@ impl Given<'_> {
 
     /// `outer` are the loops around, with the marks that have had an effect.
     pub fn order(&mut self, given: &[Node], outer: &[&Loop]) -> Result<Vec<Node>> {
-        given
-            .iter()
-            .map(|node| if let Node::Loop(looped) = node { self.looped(looped, outer) } else { Ok(node.clone()) })
-            .collect()
+        let node = |node: &Node| node.as_loop().map_or(Ok(node.clone()), |looped| self.looped(looped, outer));
+        given.iter().map(node).collect()
     }
 
     fn looped(&mut self, looped: &Loop, outer: &[&Loop]) -> Result<Node> {
         let (in_threads, parallel) = (outer.iter().any(|outer| outer.has_threads()), Some(Mark::Parallel));
         let has_work = outer.is_empty() || looped.body.iter().any(|node| matches!(node, Node::Loop(_)));
         let wanted = if self.threads_are_marked { looped.has_threads() } else { has_work && looped.mark.is_none() };
-        let has_threads = wanted
-            && self.settings.threads
-            && !in_threads
-            && self.allows(outer, Node::Loop(remade(looped, parallel, looped.body.clone())))?;
+        let threaded = Node::Loop(looped.remade(parallel, looped.body.clone()));
+        let has_threads = wanted && self.settings.threads && !in_threads && self.allows(outer, threaded)?;
         if looped.has_threads() && !in_threads && !has_threads {
             let why = if self.settings.threads { "its trips share memory" } else { "-hedra-parallel is not given" };
             self.unmet.push(format!("the loop {} runs on one thread, since {why}", looped.name));
@@ -77,18 +68,14 @@ impl Given<'_> {
         if !has_threads && let Some(kernel) = self.kernel(looped, outer, !in_threads)? {
             return Ok(kernel);
         }
-        let plain = remade(looped, if has_threads { parallel } else { self.plain_mark(looped, outer) }, Vec::new());
+        let plain = looped.remade(if has_threads { parallel } else { self.plain_mark(looped, outer) }, Vec::new());
         Ok(Node::Loop(Loop { body: self.order(&looped.body, &[outer, &[&plain]].concat())?, ..plain.clone() }))
     }
 
     /// What is left of the mark of a loop that is in no kernel.
     fn plain_mark(&mut self, looped: &Loop, outer: &[&Loop]) -> Option<Mark> {
-        let copies: i64 = outer
-            .iter()
-            .enumerate()
-            .filter(|(_, it)| it.mark == Some(Mark::Unroll))
-            .filter_map(|(at, it)| block(it, &outer[..at]))
-            .product();
+        let unrolled = outer.iter().positions(|outer| outer.mark == Some(Mark::Unroll));
+        let copies: i64 = unrolled.filter_map(|at| block(outer[at], &outer[..at])).product();
         let why = match (looped.mark?, block(looped, outer).filter(|size| *size <= MOST_ROWS)) {
             (Mark::Parallel, _) => return None,
             (Mark::Vector, _) => "vectorized: it must be one of the two innermost, over types that have vectors".into(),
@@ -108,13 +95,10 @@ impl Given<'_> {
             };
             time.terms().last().is_some_and(|(dim, _)| body.accesses().all(|access| runs_along(access, dim)))
         });
-        let width = self
-            .settings
-            .target
-            .lanes(bodies().flat_map(|body| body.touches()).map(|touch| touch.ty.bytes()).fold(1, i64::max));
-        let fitted = block
-            .map(|size| (width.min(1 << size.trailing_zeros()), size))
-            .filter(|(width, size)| *width > 1 && size / width <= MOST_VECTORS);
+        let bytes = bodies().flat_map(|body| body.touches()).map(|touch| touch.ty.bytes()).fold(1, i64::max);
+        let width = self.settings.target.lanes(bytes);
+        let fitted = block.map(|size| (width.min(1 << size.trailing_zeros()), size));
+        let fitted = fitted.filter(|(width, size)| *width > 1 && size / width <= MOST_VECTORS);
         let wanted = looped.mark.map_or(is_contiguous, |mark| mark == Mark::Vector);
         (wanted && bodies().all(|body| body.has_vectors())).then(|| fitted.unwrap_or((width, width)))
     }
@@ -140,10 +124,8 @@ impl Given<'_> {
 
     /// `loops` as a kernel with the given ones as rows and lanes. The others must be its chain, or count its blocks.
     fn shaped(&self, loops: &[&Loop], outer: &[&Loop], rows: Option<usize>, lanes: Option<usize>) -> Option<Node> {
-        let (block, mut shape) = (
-            |axis: usize| block(loops[axis], &[outer, &loops[..axis]].concat()),
-            Shape { width: 1, ..Shape::default() },
-        );
+        let block = |axis: usize| block(loops[axis], &[outer, &loops[..axis]].concat());
+        let mut shape = Shape { width: 1, ..Shape::default() };
         if let Some(axis) = rows {
             let most = loops[axis].mark.map_or(USUAL_ROWS, |mark| if mark == Mark::Unroll { MOST_ROWS } else { 0 });
             shape.rows = Some(Side { axis, size: block(axis).filter(|size| *size <= most)? });
@@ -169,10 +151,8 @@ impl Given<'_> {
                 .iter()
                 .all(|looped| looped.tile == 1 && !looped.row.values().any(Affine::has_floor))
             && others.iter().all(|looped| looped.mark.is_none());
-        let lanes_first =
-            tiles.len() == 2 && shape.lanes.is_some_and(|lanes| counts(tiles[0], lanes)) && !shape.chain.is_empty();
-        (is_in_order && fits).then(|| {
-            kernel_of(&shape, &loops.iter().map(|looped| looped.row.clone()).collect_vec(), parts, lanes_first)
-        })
+        let lanes_first = tiles.len() == 2 && shape.lanes.is_some_and(|lanes| counts(tiles[0], lanes));
+        let rows = loops.iter().map(|looped| looped.row.clone()).collect_vec();
+        (is_in_order && fits).then(|| kernel_of(&shape, &rows, parts, lanes_first && !shape.chain.is_empty()))
     }
 }

@@ -3,12 +3,11 @@
 //! A temporary sinks into each loop whose trips share none of its cells. Where it stops, it needs only the window
 //! of cells that one trip touches.
 
+use super::Limits;
 use crate::check::storage::{fits_register, stays_within, surroundings};
-use crate::plan::{self, Home, Loop, Node, Placed, Refusal, Result, Rewritten, Span, Window};
+use crate::plan::{self, Home, Homes, Loop, Node, Placed, Refusal, Result, Rewritten, Span, Window};
 use crate::scop::{Affine, ArrayId, Scop, Solver, all};
-use crate::target::Target;
-use itertools::{Itertools, iproduct};
-use std::collections::BTreeMap;
+use itertools::Itertools;
 
 /// A window of more cells counts as growing with the problem.
 const MOST_FIXED_CELLS: i64 = 4096;
@@ -21,10 +20,7 @@ pub fn fixed_span(uses: &[Use], depth: usize, solver: &mut Solver) -> Result<Opt
     let mut bases = Vec::new();
     for (constraints, value) in uses.iter().take(2) {
         let range = solver.range(constraints, value, &|var| var.is_known_at(depth))?;
-        bases.extend(
-            iproduct!(&range.lower, &range.upper)
-                .filter_map(|(low, high)| Some(((high - low).as_constant()?, low.clone()))),
-        );
+        bases.extend(range.spans().filter_map(|(low, count)| Some((count.as_constant()?, low.clone()))));
         // Bounds that others make redundant are lost in a range, yet a tile's own are the ones to have.
         bases.extend(
             constraints.iter().map(|bound| (i64::MAX, value - bound)).filter(|(_, base)| base.is_known_at(depth)),
@@ -57,20 +53,12 @@ fn lane_subscript(scop: &Scop, array: ArrayId, order: &[Node]) -> Option<usize> 
 fn windows(scop: &Scop, array: ArrayId, order: &[Node], around: &[&Loop], solver: &mut Solver) -> Result<Vec<Window>> {
     let mut accesses = Vec::new();
     for user in scop.users(array).into_iter().map(|user| Placed::new(scop, user).within(around, 0)) {
-        let (constraints, runs) =
-            (all(&[&user.constraints, &scop.context]), solver.admits(&scop.context, &user.constraints)?);
-        accesses.extend(
-            user.placed_body()
-                .accesses_of(array)
-                .dedup()
-                .filter(|_| runs)
-                .map(|access| (constraints.clone(), access.clone())),
-        );
+        let (constraints, body) = (all(&[&user.constraints, &scop.context]), user.placed_body());
+        if !solver.is_empty(&constraints)? {
+            accesses.extend(body.accesses_of(array).dedup().map(|access| (constraints.clone(), access.clone())));
+        }
     }
-    let (rank, along_lanes) = (
-        scop.accesses_of(array).next().map_or(0, |access| access.subscripts.len()),
-        lane_subscript(scop, array, order),
-    );
+    let (rank, along_lanes) = (scop.rank(array), lane_subscript(scop, array, order));
     let window = |axis: usize| {
         let uses = accesses.iter().map(|(constraints, access)| (constraints.clone(), access.subscripts[axis].clone()));
         Ok(Window { axis, span: fixed_span(&uses.collect_vec(), around.len(), solver)? })
@@ -78,14 +66,8 @@ fn windows(scop: &Scop, array: ArrayId, order: &[Node], around: &[&Loop], solver
     (0..rank).sorted_by_key(|axis| Some(*axis) == along_lanes).map(window).collect()
 }
 
-pub fn homes(
-    subject: &Rewritten,
-    order: &[Node],
-    target: &Target,
-    growing_dims: usize,
-    solver: &mut Solver,
-) -> Result<BTreeMap<ArrayId, Home>> {
-    let (scop, mut homes) = (&subject.scop, BTreeMap::new());
+pub fn homes(subject: &Rewritten, order: &[Node], limits: Limits, solver: &mut Solver) -> Result<Homes> {
+    let (scop, mut homes) = (&subject.scop, Homes::new());
     for array in scop.arrays.indices().filter(|array| scop.is_temporary(*array) && !scop.users(*array).is_empty()) {
         if fits_register(subject, array, order, solver)? {
             homes.insert(array, Home::Register);
@@ -97,20 +79,15 @@ pub fn homes(
         }
         let mut windows = windows(scop, array, order, &around[..depth], solver)?;
         if windows.iter().filter(|window| window.span.as_ref().is_none_or(|span| span.count > MOST_FIXED_CELLS)).count()
-            > growing_dims
+            > limits.growing_dims
         {
             return Err(Refusal::TooMuchScratch);
         }
         // Rows whose length is a large power of two would all fall into the same sets of the cache.
-        let (bytes, room) = (scop.arrays[array].element.bytes(), &target.capacities);
-        if let Some(Window { span: Some(span), .. }) =
-            windows.iter_mut().filter(|window| window.is_wide()).skip(1).last()
-        {
-            span.count += if span.count * bytes % (room.cache_way_lines * room.line_bytes) == 0 {
-                room.line_bytes / bytes
-            } else {
-                0
-            };
+        let (bytes, room) = (scop.bytes(array), &limits.target.capacities);
+        let last = windows.iter_mut().filter(|window| window.is_wide()).skip(1).last().and_then(|it| it.span.as_mut());
+        if let Some(span) = last.filter(|span| span.count * bytes % (room.cache_way_lines * room.line_bytes) == 0) {
+            span.count += room.line_bytes / bytes;
         }
         homes.insert(array, Home::Buffer { depth, windows });
     }

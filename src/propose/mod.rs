@@ -43,21 +43,21 @@ pub const REWRITINGS: [(Rewriting, Option<&str>); 3] = [
     (totals::split_off_totals, None),
 ];
 
+#[derive(Clone, Copy)]
+pub struct Limits<'a> {
+    pub target: &'a Target,
+    /// In so many dimensions a temporary may grow with the parameters.
+    pub growing_dims: usize,
+}
+
 /// Makes the decisions that follow from a plan's order: homes, steady regions, packs and registers.
-/// A temporary may grow with the parameters in `growing_dims` dimensions.
-pub fn complete(
-    plan: &mut Plan,
-    subject: &Rewritten,
-    target: &Target,
-    growing_dims: usize,
-    solver: &mut Solver,
-) -> Result<()> {
+pub fn complete(plan: &mut Plan, subject: &Rewritten, limits: Limits, solver: &mut Solver) -> Result<()> {
     solver.hastily(|solver| {
-        plan.homes = homes::homes(subject, &plan.order, target, growing_dims, solver)?;
+        plan.homes = homes::homes(subject, &plan.order, limits, solver)?;
         let (sites, homes) = (plan::sites(&plan.order, &Placed::all(&subject.scop), 0)?, &plan.homes);
         for (mut site, kernel) in sites.into_iter().zip(plan::kernels_mut(&mut plan.order)) {
             site.kernel.steady = steady::versions(&Proof { subject, homes, site: &site }, solver)?;
-            site.kernel.packs = packs::packs(&Proof { subject, homes, site: &site }, target, solver)?;
+            site.kernel.packs = packs::packs(&Proof { subject, homes, site: &site }, limits.target, solver)?;
             *kernel = registers::with_registers(&Proof { subject, homes, site: &site }, solver)?;
         }
         Ok(())

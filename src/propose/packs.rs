@@ -24,20 +24,14 @@ fn operands<'a>(proof: &'a Proof, part: &'a Placed) -> Vec<Operand<'a>> {
     let (Some(row), Some(lane), true) = (layout.row, layout.lane, layout.has_chain) else { return Vec::new() };
     let along_chain = layout.sweeping.clone().map(|counter| body.varying(&Var::Loop(counter))).collect_vec();
     let (by_row, by_lane) = (body.varying(&row.var()), body.varying(&lane.var()));
-    let is_storable = |id: NodeId| {
-        movable[id] && !(by_row[id] && by_lane[id]) && !matches!(body.nodes[id].ty, Type::BOOL | Type::Other { .. })
-    };
-    let is_largest =
-        |id: NodeId| body.nodes.iter().enumerate().any(|(user, node)| !is_storable(user) && node.needs().contains(&id));
-    let nodes = (0..body.nodes.len())
-        .filter(|id| is_storable(*id) && by_row[*id] != by_lane[*id] && along_chain.iter().any(|varies| varies[*id]));
-    let operand = |node: NodeId| Operand {
-        proof,
-        part,
-        node,
-        body: part.operand(node),
-        side: if by_lane[node] { lane } else { row },
-    };
+    let has_cell = |id: NodeId| !matches!(body.nodes[id].ty, Type::BOOL | Type::Other { .. });
+    let is_storable = |id: NodeId| movable[id] && !(by_row[id] && by_lane[id]) && has_cell(id);
+    let users = |id: NodeId| body.nodes.iter().positions(move |user| user.needs().contains(&id));
+    let is_largest = |id: NodeId| !users(id).all(is_storable);
+    let has_one_side = |id: NodeId| by_row[id] != by_lane[id] && along_chain.iter().any(|varies| varies[id]);
+    let nodes = (0..body.nodes.len()).filter(|id| is_storable(*id) && has_one_side(*id));
+    let side = |node: NodeId| if by_lane[node] { lane } else { row };
+    let operand = |node: NodeId| Operand { proof, part, node, body: part.operand(node), side: side(node) };
     nodes.filter(|id| is_largest(*id)).map(operand).collect()
 }
 
@@ -74,12 +68,10 @@ impl Operand<'_> {
     fn gains(&self) -> bool {
         let (layout, reads) = (&self.proof.site.layout, || self.body.reads().map(|(_, read)| read));
         // A window that slides along the chain would be copied once for each of its places.
-        let slides = reads().flat_map(|read| &read.subscripts).any(|subscript| {
-            subscript.any(&|var| layout.is_sweeping(var))
-                && subscript.part(|var| matches!(var, Var::Loop(_))).terms().len() > 1
-        });
-        let is_dense = (layout.sweeping.len() == 1 || !slides)
-            && !reads().all(|read| self.proof.subject.scop.is_temporary(read.array));
+        let mut subscripts = reads().flat_map(|read| &read.subscripts);
+        let slides = subscripts.any(|it| it.any(&|var| layout.is_sweeping(var)) && it.counters() > 1);
+        let is_scratch = reads().all(|read| self.proof.subject.scop.is_temporary(read.array));
+        let is_dense = (layout.sweeping.len() == 1 || !slides) && !is_scratch;
         let is_better_laid_out = match self.is_in_lanes() {
             true => is_dense || !self.runs_along(self.side.counter),
             false => is_dense && !self.runs_along(self.innermost()),
@@ -104,11 +96,8 @@ impl Operand<'_> {
             }
             windows.push(Window { axis: counter as usize, span });
         }
-        let bytes = windows
-            .iter()
-            .flat_map(|window| &window.span)
-            .map(|span| span.count)
-            .fold(self.body.ty().bytes(), i64::saturating_mul);
+        let counts = windows.iter().flat_map(|window| &window.span).map(|span| span.count);
+        let bytes = counts.fold(self.body.ty().bytes(), i64::saturating_mul);
         Ok((bytes <= target.capacities.pack_bytes).then_some(windows))
     }
 
@@ -142,13 +131,10 @@ impl Operand<'_> {
     /// The order of filling. The source is read along its rows: from block to block if the side is contiguous, and
     /// else along the chain.
     fn fill(&self, windows: &[Window]) -> Vec<Node> {
-        let (layout, part, mut loops) =
-            (&self.proof.site.layout, PartId::new(0), windows.iter().map(|it| it.axis as u32).collect_vec());
-        let row = |counter: u32| {
-            Row::from_iter(
-                windows.iter().position(|it| it.axis == counter as usize).map(|dim| (part, Affine::dim(dim))),
-            )
-        };
+        let (layout, part) = (&self.proof.site.layout, PartId::new(0));
+        let mut loops = windows.iter().map(|window| window.axis as u32).collect_vec();
+        let dim = |counter: u32| windows.iter().position(|window| window.axis == counter as usize);
+        let row = |counter: u32| Row::from_iter(dim(counter).map(|dim| (part, Affine::dim(dim))));
         let mut kernel = Kernel { parts: vec![part], width: layout.width, is_aligned: true, ..Kernel::default() };
         if !self.is_in_lanes() && self.varies(self.innermost()) && self.runs_along(self.innermost()) {
             kernel.lanes = loops.pop().map(|counter| Block { row: row(counter), size: layout.width.into() });

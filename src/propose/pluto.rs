@@ -2,6 +2,7 @@
 
 use super::search::Search;
 use super::situation::Situation;
+use crate::deps::Dependence;
 use crate::document::forms::expression;
 use crate::plan::{PartId, Row};
 use crate::presburger::{Result, Set, Tuple, UnionMap};
@@ -19,13 +20,10 @@ impl Search<'_> {
         let (scop, params) = (self.model.scop, self.model.scop.engine_params());
         let tuple = |part: PartId| Tuple::named(&part.to_string(), scop.statements[part].depth());
         let shape = |part: PartId| vec![polyhedron(&scop.instances(part), params.len(), tuple(part).dims(), 0)];
-        let domain = situation
-            .parts()
-            .into_iter()
-            .map(|part| Set::from_pieces(params.clone(), tuple(part), shape(part)))
-            .collect();
-        let pairs: UnionMap =
-            situation.binding().map(|it| scop.relation(tuple(it.source), tuple(it.target), &it.relation)).collect();
+        let set = |part: PartId| Set::from_pieces(params.clone(), tuple(part), shape(part));
+        let relation = |it: &Dependence| scop.relation(tuple(it.source), tuple(it.target), &it.relation);
+        let domain = situation.parts().into_iter().map(set).collect();
+        let pairs: UnionMap = situation.binding().map(relation).collect();
         let constraints = Constraints { domain, validity: pairs.clone(), proximity: pairs, ..Constraints::default() };
         let tree = self.solver.budget.limited(BUDGET, |budget| constraints.schedule(&Options::default(), budget));
         let Ok(Node::Band { band, .. }) = tree.map(|tree| tree.root) else {

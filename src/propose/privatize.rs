@@ -2,7 +2,7 @@
 
 use crate::deps::{Dependence, conflicts};
 use crate::plan::{Buffer, Part, PartId, Result, Rewrite, Rewritten};
-use crate::scop::{Access, Affine, ArrayId, Scop, Solver, Storage, all};
+use crate::scop::{Access, Affine, ArrayId, Scop, Solver, Storage, Touch, all};
 use itertools::Itertools;
 
 const MOST_PIECES: usize = 8;
@@ -12,14 +12,8 @@ type Pieces = Option<Vec<Vec<Affine>>>;
 
 /// The instances of an access whose cell is not surely written in the same trip of the first `loops` loops: before it
 /// if it is a read, and else after it.
-fn uncovered(
-    scop: &Scop,
-    part: PartId,
-    access: &Access,
-    is_read: bool,
-    loops: usize,
-    solver: &mut Solver,
-) -> Result<Pieces> {
+fn uncovered(scop: &Scop, part: PartId, touch: Touch, loops: usize, solver: &mut Solver) -> Result<Pieces> {
+    let (access, is_read) = (touch.access, !touch.writes);
     let mut left = vec![scop.instances(part)];
     for writer in scop.writers(access.array).into_iter().filter(|writer| scop.body(*writer).must_write()) {
         let mut ends = [(part, access), (writer, &scop.body(writer).target)];
@@ -40,8 +34,8 @@ fn uncovered(
 /// The number of loops whose trips can each have their own copy of the array, if the innermost of them reuses it.
 fn private_loops(scop: &Scop, array: ArrayId, solver: &mut Solver) -> Result<Option<usize>> {
     let users = scop.users(array);
-    let reads = users.iter().flat_map(|user| scop.body(*user).reads().map(move |(_, read)| (*user, read)));
-    let reads = reads.filter(|(_, read)| read.array == array).collect_vec();
+    let touches = users.iter().flat_map(|user| scop.body(*user).touches().map(move |touch| (*user, touch)));
+    let reads = touches.filter(|(_, touch)| touch.access.array == array && !touch.writes).collect_vec();
     if reads.is_empty() || matches!(scop.arrays[array].storage, Storage::Result(_)) || scop.is_indirect(array) {
         return Ok(None);
     }
@@ -54,7 +48,7 @@ fn private_loops(scop: &Scop, array: ArrayId, solver: &mut Solver) -> Result<Opt
             continue;
         }
         for (reader, read) in &reads {
-            if uncovered(scop, *reader, read, true, loops, solver)?.is_none_or(|unfed| !unfed.is_empty()) {
+            if uncovered(scop, *reader, *read, loops, solver)?.is_none_or(|unfed| !unfed.is_empty()) {
                 continue 'depths;
             }
         }
@@ -73,7 +67,7 @@ fn make_private(
 ) -> Result<()> {
     let (Rewritten { source, scop, .. }, mut last) = (subject, Vec::new());
     for writer in scop.writers(array).into_iter().filter(|_| scop.arrays[array].live_after) {
-        let Some(pieces) = uncovered(scop, writer, &scop.body(writer).target, false, 0, solver)? else { return Ok(()) };
+        let Some(pieces) = uncovered(scop, writer, scop.body(writer).store(), 0, solver)? else { return Ok(()) };
         for piece in pieces {
             last.push((writer, solver.gist(&piece, &scop.context)?));
         }
@@ -111,10 +105,8 @@ pub fn privatize(subject: &Rewritten, solver: &mut Solver) -> Result<Option<Rewr
         let binds = |it: &Dependence| {
             let is_freed = found.iter().any(|(other, depth)| Some(*other) == it.array && *depth >= loops);
             let is_scalar = scop.body(it.source).target.subscripts.iter().all(Affine::is_invariant);
-            it.level == Some(loops - 1)
-                && scop.shared_loops(scop.users(array)[0], it.source) >= loops
-                && !is_freed
-                && !is_scalar
+            let is_inside = scop.shared_loops(scop.users(array)[0], it.source) >= loops;
+            it.level == Some(loops - 1) && is_inside && !is_freed && !is_scalar
         };
         if !dependences.iter().any(binds) {
             make_private(subject, array, loops, &mut rewrite, solver)?;

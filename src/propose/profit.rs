@@ -4,7 +4,7 @@ use crate::cost::Model;
 use crate::plan::{self, Kernel, Node, PartId, Row, Threshold};
 use crate::presburger::Result;
 use crate::scop::{Access, Affine, Solver, Var};
-use itertools::{Itertools, chain, iproduct};
+use itertools::{Itertools, chain};
 
 /// The share of the original's time that a plan may take at most.
 pub const GAIN: f64 = 0.8;
@@ -26,57 +26,35 @@ fn kernel_needs(kernel: &Kernel, part: PartId, slants: u32) -> Vec<Need> {
         true => (&lanes.row, LEAST_SWEPT_VECTORS * width),
         false => (&lanes.row, if kernel.is_aligned { width } else { 2 * (1 + i64::from(slants)) * width }),
     });
-    let sides = chain(lanes, kernel.rows.iter().map(|rows| (&rows.row, LEAST_ROWS)))
-        .map(|(row, least)| (Vec::from_iter(leading(row)), least));
-    sides
-        .chain([(kernel.chain.iter().filter_map(leading).collect(), LEAST_CHAIN)])
-        .filter(|(dims, _)| !dims.is_empty())
-        .collect()
+    let sides = chain(lanes, kernel.rows.iter().map(|rows| (&rows.row, LEAST_ROWS)));
+    let sums = (kernel.chain.iter().filter_map(leading).collect(), LEAST_CHAIN);
+    let needs = sides.map(|(row, least)| (Vec::from_iter(leading(row)), least)).chain([sums]);
+    needs.filter(|(dims, _)| !dims.is_empty()).collect()
 }
 
-/// The thresholds of an order, by its `main` part. With `gains_in_cache`, it gains even on data that is there already.
-pub fn thresholds(
-    model: Model,
-    order: &[Node],
-    main: PartId,
-    gains_in_cache: bool,
-    solver: &mut Solver,
-) -> Result<Vec<Threshold>> {
+/// The thresholds of an order. With `in_cache`, it gains even on data that is there already.
+pub fn thresholds(model: Model, order: &[Node], in_cache: bool, solver: &mut Solver) -> Result<Vec<Threshold>> {
+    let main = model.main(&plan::parts(order));
     let (statement, room, mut spans) = (&model.scop.statements[main], &model.target.capacities, Vec::new());
     for dim in statement.dims() {
         let range = solver.range(&model.scop.instances(main), &dim, &|var| matches!(var, Var::Param(_)))?;
-        spans.push(
-            iproduct!(&range.upper, &range.lower)
-                .map(|(high, low)| high - low + 1)
-                .min_by_key(|span| (span.has_floor(), span.terms().len())),
-        );
+        spans.push(range.spans().map(|(_, count)| count).min_by_key(|count| (count.has_floor(), count.terms().len())));
     }
     // A triangle has fewer instances than its box, and more of them lie at a border.
-    let has_sign = |bound: &Affine, sign: i64| {
-        bound.terms().iter().any(|(var, factor)| matches!(var, Var::Dim(_)) && factor.signum() == sign)
-    };
-    let slants =
-        statement.domain.iter().filter(|bound| has_sign(bound, 1) && has_sign(bound, -1)).count().min(2) as u32;
+    let signs =
+        |bound: &Affine| bound.terms().iter().filter(|it| matches!(it.0, Var::Dim(_))).map(|it| it.1 > 0).collect_vec();
+    let slants = statement.domain.iter().filter(|bound| !signs(bound).iter().all_equal()).count().min(2) as u32;
     let packing = if plan::kernels(order).any(|kernel| kernel.is_aligned) { room.packing_factor } else { 1 };
     let mut needs: Vec<Need> = vec![((0..statement.depth()).collect(), (room.guard_instances * packing) << slants)];
     let dims = |access: &Access| access.subscripts.iter().flat_map(Affine::dims).sorted().dedup().collect_vec();
-    let widest = statement.body.accesses().max_by_key(|access| dims(access).len()).filter(|_| !gains_in_cache);
-    needs.extend(
-        widest
-            .map(|widest| (dims(widest), 2 * model.target.l2_bytes / model.scop.arrays[widest.array].element.bytes())),
-    );
-    needs.extend(
-        plan::kernels(order)
-            .filter(|kernel| kernel.parts.contains(&main))
-            .flat_map(|kernel| kernel_needs(kernel, main, slants)),
-    );
+    let widest = statement.body.accesses().max_by_key(|access| dims(access).len()).filter(|_| !in_cache);
+    needs.extend(widest.map(|widest| (dims(widest), 2 * model.target.l2_bytes / model.scop.bytes(widest.array))));
+    let kernels = plan::kernels(order).filter(|kernel| kernel.parts.contains(&main));
+    needs.extend(kernels.flat_map(|kernel| kernel_needs(kernel, main, slants)));
     let threshold = |(dims, least): Need| {
-        let (fixed, factors): (Vec<_>, Vec<_>) =
-            dims.iter().filter_map(|dim| spans[*dim].clone()).partition(|span| span.as_constant().is_some());
-        Threshold {
-            factors,
-            least: (least - 1) / fixed.iter().map(Affine::constant).fold(1, i64::saturating_mul).max(1) + 1,
-        }
+        let mut factors = dims.iter().filter_map(|dim| spans[*dim].clone()).collect_vec();
+        let fixed = factors.extract_if(.., |factor| factor.as_constant().is_some()).map(|factor| factor.constant());
+        Threshold { least: (least - 1) / fixed.fold(1, i64::saturating_mul).max(1) + 1, factors }
     };
     Ok(needs.into_iter().map(threshold).filter(|threshold| threshold.least > 1).collect())
 }

@@ -2,12 +2,12 @@
 //! subscripts that they share with it, shifted as far as the dependences need.
 
 use super::search::Search;
-use super::situation::{Situation, distance};
+use super::situation::Situation;
 use crate::deps::Dependence;
 use crate::plan::{PartId, Row};
 use crate::presburger::Result;
 use crate::scop::{Affine, Var};
-use itertools::{Itertools, chain, iproduct};
+use itertools::{Itertools, chain};
 use std::collections::BTreeMap;
 
 /// What a row is looked for as.
@@ -57,20 +57,20 @@ impl Search<'_> {
     /// The times at which a part touches the elements that another does along a coordinate, and whether those are only read.
     fn meeting_times(&self, part: PartId, other: PartId, dim: usize) -> Vec<(bool, Affine)> {
         let (scop, var) = (self.model.scop, Var::Dim(dim as u32));
-        let accesses = iproduct!(scop.body(other).accesses(), scop.body(part).accesses().collect_vec())
-            .filter(|(a, b)| a.array == b.array);
-        let subscripts = accesses
-            .flat_map(|(theirs, ours)| theirs.subscripts.iter().zip(&ours.subscripts).map(|pair| (ours.array, pair)));
-        let is_plain = |theirs: &Affine, ours: &Affine| {
-            theirs.dims() == [dim] && !theirs.has_floor() && !ours.has_floor() && !ours.has_data()
-        };
-        let times = subscripts
-            .filter(|(_, (theirs, ours))| is_plain(theirs, ours) && theirs.coefficient(&var).abs() == 1)
-            .map(|(array, (theirs, ours))| {
+        let mut times = Vec::new();
+        for their_cell in scop.body(other).accesses() {
+            let pairs = scop
+                .body(part)
+                .accesses_of(their_cell.array)
+                .flat_map(|it| their_cell.subscripts.iter().zip(&it.subscripts));
+            for (theirs, ours) in pairs.filter(|(theirs, _)| theirs.dims() == [dim] && theirs.has_unit_slope(&var)) {
                 let time = (ours - theirs.replace(&var, &0.into())) * theirs.coefficient(&var);
-                (!scop.is_written(array), if time.dims().is_empty() { time } else { time.linear() })
-            });
-        times.collect()
+                let time = if time.dims().is_empty() { time } else { time.linear() };
+                let is_plain = !theirs.has_floor() && !ours.has_floor() && !ours.has_data();
+                times.extend(is_plain.then_some((!scop.is_written(their_cell.array), time)));
+            }
+        }
+        times
     }
 
     /// What a part's time might be, given those of others, the likeliest first.
@@ -88,7 +88,7 @@ impl Search<'_> {
             (&scop.statements[wanted.seed], scop.shared_loops(part, wanted.seed), Var::Dim(wanted.dim as u32));
         by_loop.extend((scop.statements[part].depth() == seed.depth() && shared > 0).then(|| Affine::dim(wanted.dim)));
         // Just before the seed's loop starts, or just after it ends.
-        let bounds = seed.domain.iter().filter(|bound| matches!(bound.slope(&var), Some(1 | -1)));
+        let bounds = seed.domain.iter().filter(|bound| bound.has_unit_slope(&var));
         let outside = bounds.map(|bound| (bound.replace(&var, &0.into()) + 1) * -bound.coefficient(&var));
         let anywhere = outside
             .filter(|time| time.dims().iter().all(|dim| *dim < shared))
@@ -110,12 +110,12 @@ impl Search<'_> {
     fn leads<'d>(&mut self, dependences: impl Iterator<Item = &'d Dependence>, row: &Row) -> Result<Option<Vec<Lead>>> {
         let mut leads = Vec::new();
         for it in dependences.filter(|it| row.contains_key(&it.source) && row.contains_key(&it.target)) {
-            let key = (it.relation.clone(), distance(it, row).linear());
+            let key = (it.relation.clone(), it.along(row).linear());
             if !self.distances.contains_key(&key) {
                 self.distances.insert(key.clone(), self.solver.minimum(&key.0, &key.1)?);
             }
             let Some(least) = self.distances[&key] else { return Ok(None) };
-            leads.push(Lead { source: it.source, target: it.target, least: least + distance(it, row).constant() });
+            leads.push(Lead { source: it.source, target: it.target, least: least + it.along(row).constant() });
         }
         Ok(Some(leads))
     }
@@ -148,11 +148,8 @@ impl Search<'_> {
                 break;
             }
             attempt.row.insert(next, guess);
-            let Some(leads) = self.leads(
-                situation.binding().filter(|it| it.source == next || it.target == next),
-                &skewed(&attempt.row),
-            )?
-            else {
+            let touching = situation.binding().filter(|it| it.source == next || it.target == next);
+            let Some(leads) = self.leads(touching, &skewed(&attempt.row))? else {
                 continue;
             };
             attempt.leads.splice(known.., leads);

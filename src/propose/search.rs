@@ -17,6 +17,8 @@ pub struct Choice {
     pub cost: Cost,
 }
 
+pub type Found = Result<Option<Choice>>;
+
 pub struct Search<'a> {
     pub(super) model: Model<'a>,
     pub(super) settings: &'a Settings,
@@ -47,12 +49,12 @@ impl<'a> Search<'a> {
         tile.map_or(f64::INFINITY, |size| *size as f64).min(self.model.sizes.trips(part, dim))
     }
 
-    pub fn heaviest(&self, situation: &Situation) -> PartId {
+    pub(super) fn heaviest(&self, situation: &Situation) -> PartId {
         self.model.sizes.heaviest(self.model.scop, situation.open.iter().map(|(part, dims)| (*part, dims.len())))
     }
 
     /// The best order on one thread for any parts.
-    pub fn best(&mut self, situation: &Situation) -> Result<Option<Choice>> {
+    pub fn best(&mut self, situation: &Situation) -> Found {
         let mut whole = Choice { order: Vec::new(), cost: Cost::default() };
         for cluster in self.clusters(situation)? {
             let group = situation.only(&cluster.parts);
@@ -64,31 +66,22 @@ impl<'a> Search<'a> {
     }
 
     /// The best order inside some loops, with those loops. `traffic` brings their data into the cache, if they keep it there.
-    pub(super) fn within(
-        &mut self,
-        situation: &Situation,
-        loops: &[(Row, i64)],
-        traffic: Option<Cost>,
-    ) -> Result<Option<Choice>> {
+    pub(super) fn within(&mut self, situation: &Situation, loops: &[(Row, i64)], traffic: Option<Cost>) -> Found {
         let mut inner = Situation { is_cached: traffic.is_some() || situation.is_cached, ..situation.clone() };
         for (row, size) in loops {
             inner = inner.inside(row, *size, self.solver)?;
         }
-        let around = |Choice { order, cost }| Choice {
-            order: Node::nest(loops.iter().cloned(), order),
-            cost: cost + traffic.unwrap_or_default(),
-        };
+        let (loops, traffic) = (loops.iter().cloned(), traffic.unwrap_or_default());
+        let around = |Choice { order, cost }| Choice { order: Node::nest(loops, order), cost: cost + traffic };
         Ok(self.best(&inner)?.map(around))
     }
 
     /// The best order for parts that depend on each other in a cycle.
-    fn component(&mut self, situation: &Situation) -> Result<Option<Choice>> {
+    fn component(&mut self, situation: &Situation) -> Found {
         let parts = situation.parts();
         if situation.open.values().all(Vec::is_empty) {
-            return Ok(Some(Choice {
-                cost: self.model.lone(&parts),
-                order: parts.into_iter().map(Node::Part).collect(),
-            }));
+            let order = parts.iter().copied().map(Node::Part).collect();
+            return Ok(Some(Choice { order, cost: self.model.lone(&parts) }));
         }
         let kernel = self.kernel(situation)?;
         // With all loops permutable, the kernel's choice has covered every order.
@@ -109,11 +102,8 @@ impl<'a> Search<'a> {
     /// Keeps the source's outermost loop, or all as far as the first sequential one.
     fn below_outer_loops(&mut self, situation: &Situation) -> Result<Vec<Choice>> {
         let (mut choices, mut parallel) = (Vec::new(), Vec::<Row>::new());
-        for row in situation.open[&self.heaviest(situation)]
-            .iter()
-            .map_while(|dim| self.shared_row(situation, *dim))
-            .collect_vec()
-        {
+        let dims = situation.open[&self.heaviest(situation)].iter();
+        for row in dims.map_while(|dim| self.shared_row(situation, *dim)).collect_vec() {
             let is_parallel = situation.is_parallel(&row, self.solver)?;
             match parallel.split_last() {
                 None => choices.extend(self.within(situation, &[(row.clone(), 1)], None)?),
@@ -139,12 +129,9 @@ impl<'a> Search<'a> {
     fn skewed_row(&mut self, situation: &Situation, wanted: &Wanted) -> Result<Option<Row>> {
         let (time, spaces) = (&wanted.band[0], &wanted.band[1..]);
         for (by_spaces, factor) in iproduct!(0..=i64::from(!spaces.is_empty()), 0..=MOST_SKEW) {
-            let skew = |(part, step): (&PartId, &Affine)| {
-                (*part, spaces.iter().fold(step * factor, |sum, row| sum + &row[part] * by_spaces))
-            };
-            if let Some(row) =
-                self.find_row(situation, &Wanted { skew: Some(time.iter().map(skew).collect()), ..*wanted })?
-            {
+            let skew = |part| spaces.iter().fold(&time[part] * factor, |sum, row| sum + &row[part] * by_spaces);
+            let skew = Some(time.keys().map(|part| (*part, skew(part))).collect());
+            if let Some(row) = self.find_row(situation, &Wanted { skew, ..*wanted })? {
                 return Ok(Some(row));
             }
         }
@@ -152,7 +139,7 @@ impl<'a> Search<'a> {
     }
 
     /// Skews the other loops by the outermost until all can be tiled, so that a tile makes many steps on its data.
-    fn time_tiles(&mut self, situation: &Situation) -> Result<Option<Choice>> {
+    fn time_tiles(&mut self, situation: &Situation) -> Found {
         let (seed, dims) = (self.heaviest(situation), situation.untiled(self.heaviest(situation)));
         let Some((time, spaces)) =
             dims.split_first().and_then(|(time, spaces)| Some((self.shared_row(situation, *time)?, spaces)))
@@ -160,21 +147,15 @@ impl<'a> Search<'a> {
             return Ok(None);
         };
         let is_sweep = !spaces.is_empty() && spaces.iter().all(|dim| self.model.scop.body(seed).target.uses_dim(*dim));
-        if situation.is_cached
-            || dims != situation.open[&seed]
-            || !is_sweep
-            || situation.is_parallel(&time, self.solver)?
-        {
+        let is_open = !situation.is_cached && dims == situation.open[&seed];
+        if !is_open || !is_sweep || situation.is_parallel(&time, self.solver)? {
             return Ok(None);
         }
         let (bytes, mut band) = (self.model.swept_bytes(&situation.parts(), spaces.len()), vec![time.clone()]);
         let sizes = self.time_tile_sizes(spaces.len(), bytes);
         for (at, dim) in spaces.iter().enumerate().take(sizes.len() - 1) {
-            let Some(row) = self.skewed_row(
-                situation,
-                &Wanted { seed, dim: *dim, band: &band, remaining: spaces.len() - at, skew: None },
-            )?
-            else {
+            let wanted = Wanted { seed, dim: *dim, band: &band, remaining: spaces.len() - at, skew: None };
+            let Some(row) = self.skewed_row(situation, &wanted)? else {
                 return Ok(None);
             };
             band.push(row);

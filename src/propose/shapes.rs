@@ -39,6 +39,10 @@ struct Priced {
     cost: Cost,
 }
 
+fn cheaper(first: &Priced, second: &Priced) -> std::cmp::Ordering {
+    first.cost.total().total_cmp(&second.cost.total())
+}
+
 /// The kernel that runs some parts in a shape, whose axes are the rows.
 pub fn kernel_of(shape: &Shape, rows: &[Row], parts: Vec<PartId>, lanes_first: bool) -> Node {
     let block = |side: Side| Block { row: rows[side.axis].clone(), size: side.size };
@@ -89,7 +93,7 @@ impl View<'_> {
         let others = rest.map(|index| vec![index]).chain([Vec::new()]).filter(|_| self.band.is_permutable());
         // Where nothing is reused along the chain, it would only cut short the runs that prefetchers follow.
         let streams = lanes.is_some_and(|lanes| {
-            let runs = |access: &Access| matches!(self.stride(access, lanes), Stride::Contiguous | Stride::Near(_));
+            let runs = |access: &Access| self.stride(access, lanes).is_short();
             self.band.is_permutable() && self.extents[lanes] > LONG_RUN && self.main.accesses().all(runs)
         });
         let is_useful = |chain: &Vec<usize>| {
@@ -114,30 +118,20 @@ impl Search<'_> {
     fn view<'v>(&self, situation: &'v Situation, band: Band, scop: &'v Scop) -> Option<View<'v>> {
         let seed = self.heaviest(situation);
         let bodies = self.model.bodies(&situation.open.clone().into_iter().collect_vec(), seed, &band.rows)?;
-        let extents = band
-            .rows
-            .iter()
-            .map(|row| Some(self.extent(situation, seed, situation.leading(seed, row)?)))
-            .collect::<Option<_>>()?;
+        let extent = |row: &Row| Some(self.extent(situation, seed, situation.leading(seed, row)?));
+        let extents = band.rows.iter().map(extent).collect::<Option<_>>()?;
         let main = bodies[situation.open.keys().position(|part| *part == seed)?].body.clone();
         Some(View { scop, situation, band, bodies, extents, seed, main })
     }
 
     fn shape(&self, view: &View, rows: Option<usize>, lanes: Option<usize>, chain: Vec<usize>) -> Shape {
-        let bytes = |lanes: usize| {
-            view.bodies
-                .iter()
-                .filter(|it| it.share > RARE)
-                .map(|it| lane_bytes(&it.body, &axis(lanes)))
-                .fold(1, i64::max)
-        };
-        let (width, side) =
-            (lanes.map_or(1, |lanes| self.model.target.lanes(bytes(lanes))), |axis| Side { axis, size: 1 });
+        let common = || view.bodies.iter().filter(|each| each.share > RARE);
+        let bytes = |lanes: usize| common().map(|each| lane_bytes(&each.body, &axis(lanes))).fold(1, i64::max);
+        let width = lanes.map_or(1, |lanes| self.model.target.lanes(bytes(lanes)));
+        let side = |axis| Side { axis, size: 1 };
         let shape = Shape { rows: rows.map(side), lanes: lanes.map(side), width, chain, ..Shape::default() };
-        let crosses = view
-            .main
-            .accesses()
-            .any(|access| view.stride(access, shape.innermost()) == Stride::Far && view.is_large(access));
+        let mut large = view.main.accesses().filter(|access| view.is_large(access));
+        let crosses = large.any(|access| view.stride(access, shape.innermost()) == Stride::Far);
         let is_tiled = view.shares_operands(&shape) || crosses && view.band.is_permutable() && view.extents.len() > 1;
         Shape { is_packed: view.shares_operands(&shape) && self.settings.heap, is_tiled, ..shape }
     }
@@ -148,28 +142,19 @@ impl Search<'_> {
             (view.axes().filter(|index| view.can_block(*index)).map(Some).collect_vec(), Vec::new());
         let has_vectors = view.bodies.iter().all(|each| each.body.has_vectors());
         for lanes in chain([None], sides.iter().copied().filter(|_| has_vectors)) {
-            let Some(parts) = self.order_of_parts(view.situation, &view.band, lanes)? else { continue };
+            let Some(parts) = self.order_of_parts(view, lanes)? else { continue };
             for rows in chain(sides.iter().copied().filter(|rows| *rows != lanes), [None]) {
                 for chain in view.chains(rows, lanes) {
                     if self.keeps_order(view.situation, &view.band, &chain)? {
-                        tried.push(self.best_size(
-                            view,
-                            &self.shape(view, rows, lanes, chain),
-                            &parts,
-                            &TRIAL_SIZES,
-                        )?);
+                        let shape = self.shape(view, rows, lanes, chain);
+                        tried.push(self.best_size(view, &shape, &parts, &TRIAL_SIZES)?);
                     }
                 }
             }
         }
-        let (sizes, cheaper) = (iproduct!(ROW_COUNTS, VECTOR_COUNTS).collect_vec(), |a: &Priced, b: &Priced| {
-            a.cost.total().total_cmp(&b.cost.total())
-        });
-        let finalists = tried
-            .into_iter()
-            .sorted_by(cheaper)
-            .take(FINALISTS)
-            .map(|it| self.best_size(view, &it.shape, &it.parts, &sizes));
+        let sizes = iproduct!(ROW_COUNTS, VECTOR_COUNTS).collect_vec();
+        let finalists = tried.into_iter().sorted_by(cheaper).take(FINALISTS);
+        let finalists = finalists.map(|it| self.best_size(view, &it.shape, &it.parts, &sizes));
         finalists.process_results(|each| each.min_by(cheaper))
     }
 
@@ -181,25 +166,16 @@ impl Search<'_> {
             ..shape.clone()
         });
         let priced = sized.unique_by(|shape| (shape.row_count(), shape.vectors())).map(|shape| {
-            let (View { scop, bodies, extents, situation, .. }, target) = (view, self.model.target);
-            let cost = Nest {
-                scop,
-                target,
-                bodies,
-                extents,
-                shape: &shape,
-                is_cached: situation.is_cached,
-                splits_sums: false,
-            }
-            .cost();
+            let View { bodies, extents, situation, .. } = view;
+            let cost = Nest { is_cached: situation.is_cached, ..self.model.nest(bodies, extents, &shape) }.cost();
             Priced { shape, parts: parts.to_vec(), cost }
         });
-        let tried = priced.sorted_by(|a, b| a.cost.total().total_cmp(&b.cost.total())).collect_vec();
+        let tried = priced.sorted_by(cheaper).collect_vec();
         let nodes: usize = view.bodies.iter().map(|each| each.body.nodes.len()).sum();
         self.solver.budget.charge(UNITS_FOR_PRICING_A_NODE * (nodes * tried.len()) as u64)?;
         let most = tried[0].cost.total() + if shape.is_packed { 0.0 } else { SLACK * tried[0].cost.compute };
         let near = tried.into_iter().filter(|it| it.cost.total() <= most);
-        Ok(near.min_by_key(|it| it.shape.row_count() * it.shape.vectors()).expect("there is a size"))
+        Ok(near.min_by_key(|it| it.shape.copies()).expect("there is a size"))
     }
 
     /// The best kernel of a group, with the loops around it.

@@ -23,9 +23,7 @@ pub struct Situation {
 /// Whether a statement folds values into one cell throughout its two innermost loops.
 pub fn is_running_total(statement: &Statement) -> bool {
     let (body, depth) = (&statement.body, statement.depth());
-    depth >= 2
-        && (depth - 2..depth).all(|dim| !body.target.uses_dim(dim))
-        && body.reads().any(|(_, read)| *read == body.target)
+    depth >= 2 && (depth - 2..depth).all(|dim| !body.target.uses_dim(dim)) && body.loads(&body.target)
 }
 
 /// Whether two statements of one loop store to cells that move alike, and share lines of the cache or an operand, as
@@ -35,17 +33,9 @@ fn are_twins(first: &Statement, second: &Statement) -> bool {
         return false;
     };
     let alike = one.subscripts.iter().map(Affine::terms).eq(other.subscripts.iter().map(Affine::terms));
-    let shares =
-        first.body.reads().any(|(_, read)| read.uses(&inner) && second.body.reads().any(|(_, same)| same == read));
-    first.loops() == second.loops()
-        && first.domain == second.domain
-        && alike
-        && one != other
-        && (one.array == other.array || shares)
-}
-
-pub fn distance(dependence: &Dependence, row: &Row) -> Affine {
-    Dependence::distance(&row[&dependence.source], &row[&dependence.target])
+    let shares = first.body.reads().any(|(_, read)| read.uses(&inner) && second.body.loads(read));
+    let together = first.loops() == second.loops() && first.domain == second.domain;
+    together && alike && one != other && (one.array == other.array || shares)
 }
 
 /// The strongly connected components, ordered so that every edge goes forwards, and otherwise as they are numbered.
@@ -55,11 +45,9 @@ pub fn ordered_components(nodes: &[PartId], edges: &[(PartId, PartId)]) -> Vec<V
     let components =
         petgraph::algo::tarjan_scc(&graph).into_iter().map(|component| component.into_iter().sorted().collect_vec());
     let (mut pending, mut ordered) = (components.sorted().collect_vec(), Vec::new());
-    while let Some(next) = pending.iter().position(|component| {
-        !edges.iter().any(|(from, to)| {
-            component.contains(to) && !component.contains(from) && pending.iter().flatten().contains(from)
-        })
-    }) {
+    let enters =
+        |to: &[PartId], from: &[PartId]| from != to && edges.iter().any(|(a, b)| from.contains(a) && to.contains(b));
+    while let Some(next) = pending.iter().position(|next| !pending.iter().any(|other| enters(next, other))) {
         ordered.push(pending.remove(next));
     }
     ordered
@@ -112,7 +100,7 @@ impl Situation {
         }
         along.for_each(|(part, fixed)| inner.open.entry(part).or_default().retain(|dim| *dim != fixed));
         for mut dependence in std::mem::take(&mut inner.dependences) {
-            let same_trip = distance(&dependence, row).equals(&0.into());
+            let same_trip = dependence.along(row).equals(&0.into());
             if solver.admits(&dependence.relation, &same_trip)? {
                 dependence.relation.extend(same_trip);
                 inner.dependences.push(dependence);
@@ -124,16 +112,14 @@ impl Situation {
     /// Whether no pair goes backwards along a row.
     pub fn allows(&self, row: &Row, solver: &mut Solver) -> Result<bool> {
         self.binding()
-            .map(|it| solver.implies(&it.relation, &distance(it, row)))
+            .map(|it| solver.implies(&it.relation, &it.along(row)))
             .process_results(|mut each| each.all(|holds| holds))
     }
 
     /// Whether all pairs stay in one trip of a row.
     pub fn is_parallel(&self, row: &Row, solver: &mut Solver) -> Result<bool> {
-        self.dependences
-            .iter()
-            .map(|it| solver.vanishes(&it.relation, &distance(it, row)))
-            .process_results(|mut each| each.all(|holds| holds))
+        let verdicts = self.dependences.iter().map(|it| solver.vanishes(&it.relation, &it.along(row)));
+        verdicts.process_results(|mut each| each.all(|holds| holds))
     }
 
     /// The groups that loop distribution cannot separate, in an order in which they can run. A value that lives for

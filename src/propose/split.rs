@@ -12,15 +12,13 @@ fn pivot(scop: &Scop, id: PartId, solver: &mut Solver) -> Result<Option<Affine>>
     let (Some(inner), target) = (statement.innermost().filter(|_| is_alone), &statement.body.target) else {
         return Ok(None);
     };
-    let Some(at) = target.subscripts.iter().position(|it| matches!(it.slope(&inner), Some(1 | -1))) else {
+    let Some(at) = target.subscripts.iter().position(|it| it.has_unit_slope(&inner)) else {
         return Ok(None);
     };
     for read in statement.body.accesses_of(target.array).filter(|access| !access.uses(&inner)) {
         let offset = (&target.subscripts[at] - &read.subscripts[at]) * target.subscripts[at].coefficient(&inner);
-        if !offset.has_data()
-            && solver.admits(&instances, &target.meets(read))?
-            && solver.admits(&instances, &[&offset - 1])?
-        {
+        let is_read = !offset.has_data() && solver.admits(&instances, &target.meets(read))?;
+        if is_read && solver.admits(&instances, &[&offset - 1])? {
             return Ok(Some(offset));
         }
     }
@@ -39,10 +37,8 @@ pub fn split_at_pivots(subject: &Rewritten, solver: &mut Solver) -> Result<(Rewr
         for side in [&[offset.violated()][..], &offset.equals(&0.into()), &[&offset - 1]] {
             let domain = all(&[&scop.statements[id].domain, side]);
             if solver.admits(&scop.context, &domain)? {
-                later.extend(
-                    Some(rewrite.parts.push(Part { domain: Some(domain), ..part.clone() }))
-                        .filter(|piece| *piece > first),
-                );
+                let piece = rewrite.parts.push(Part { domain: Some(domain), ..part.clone() });
+                later.extend((piece > first).then_some(piece));
             }
         }
     }

@@ -34,12 +34,8 @@ fn fullness(proof: &Proof, part: &Placed) -> Option<Steady> {
         }
         Some(worst).filter(|worst| worst.slope(&Var::Loop(layout.swept)).is_some() && !layout.is_inner(worst))
     };
-    Some(Steady {
-        parts: vec![part.id],
-        region: others.iter().map(at_worst).collect::<Option<_>>()?,
-        inner,
-        ..Steady::default()
-    })
+    let region = others.iter().map(at_worst).collect::<Option<_>>()?;
+    Some(Steady { parts: vec![part.id], region, inner, ..Steady::default() })
 }
 
 /// A constraint under which a part has no instance, and which leaves something of a steady region.
@@ -80,23 +76,15 @@ pub fn versions(proof: &Proof, solver: &mut Solver) -> Result<Vec<Steady>> {
     let (site, swept, mut full) = (proof.site, Var::Loop(proof.site.layout.swept), Vec::new());
     for steady in site.parts.iter().map(|part| fullness(proof, part)) {
         // A part that lasts for one trip at a time belongs to a border.
-        let next = steady
-            .iter()
-            .flat_map(|it| &it.region)
-            .map(|bound| bound.replace(&swept, &(Affine::from(&swept) + 1)))
-            .collect_vec();
-        let lasts =
-            steady.as_ref().map(|it| solver.admits(&proof.subject.scop.context, &all(&[&it.region, &next, &it.inner])));
+        let next = steady.iter().flat_map(|it| &it.region).map(|bound| bound.shifted(&swept, 1)).collect_vec();
+        let lasts = steady.as_ref().map(|it| solver.admits(&proof.within(&next), &all(&[&it.region, &it.inner])));
         full.push(steady.filter(|_| lasts != Some(Ok(false))));
     }
     let (variety, mut versions) = (|id| site.part(id).map(|part| part.body.variety()), Vec::<Steady>::new());
     for seed in full.iter().flatten().sorted_by_key(|seed| std::cmp::Reverse(variety(seed.parts[0]))) {
-        let is_lesser =
-            versions.first().is_some_and(|first| first.parts.iter().any(|id| variety(*id) > variety(seed.parts[0])));
-        if !is_lesser
-            && versions.len() < MOST_VERSIONS
-            && !versions.iter().any(|version| version.parts.contains(&seed.parts[0]))
-        {
+        let id = seed.parts[0];
+        let is_lesser = versions.iter().take(1).flat_map(|it| &it.parts).any(|other| variety(*other) > variety(id));
+        if !is_lesser && versions.len() < MOST_VERSIONS && !versions.iter().any(|it| it.parts.contains(&id)) {
             versions.extend(grow(proof, seed.clone(), &full, solver)?);
         }
     }

@@ -32,10 +32,8 @@ impl Search<'_> {
         let situation = &mut situation.clone();
         situation.dependences.iter_mut().for_each(|dependence| dependence.reorderable = false);
         let [Node::Loop(second)] = &first.body[..] else { return Ok(None) };
-        if first.tile.min(second.tile) == 1
-            || !situation.allows(&second.row, self.solver)?
-            || !situation.allows(&first.row, self.solver)?
-        {
+        let are_tiles = first.tile.min(second.tile) > 1;
+        if !are_tiles || !situation.allows(&second.row, self.solver)? || !situation.allows(&first.row, self.solver)? {
             return Ok(None);
         }
         let is_thin = second.tile < THIN_TILE && !self.settings.small_tiles;
@@ -48,11 +46,8 @@ impl Search<'_> {
         let diagonal =
             |part: &PartId| (*part, loops[0].0[part].floor_div(loops[0].1) + second.row[part].floor_div(tile));
         let diagonals = first.row.keys().map(diagonal).collect();
-        Ok(Some(Node::Loop(Loop::new(
-            diagonals,
-            1,
-            vec![threaded(second.row.clone(), tile, Node::nest(loops.into_iter(), inner.clone()))],
-        ))))
+        let across = threaded(second.row.clone(), tile, Node::nest(loops.into_iter(), inner.clone()));
+        Ok(Some(Node::Loop(Loop::new(diagonals, 1, vec![across]))))
     }
 
     fn threaded_loop(&mut self, looped: &Loop, situation: &Situation, diamonds: bool) -> Result<Node> {
@@ -84,12 +79,10 @@ impl Search<'_> {
     fn add_threads(&mut self, order: &[Node], situation: &Situation, diamonds: bool) -> Result<Vec<Node>> {
         let threaded = |node: &Node| {
             let group = &situation.only(&node.parts());
-            let work = group
-                .open
-                .iter()
-                .map(|(part, dims)| dims.iter().map(|dim| self.extent(group, *part, *dim)).product::<f64>());
-            let is_worth =
-                self.settings.always || work.sum::<f64>() >= self.model.target.capacities.fork_instances as f64;
+            let work =
+                |part: &PartId| group.open[part].iter().map(|dim| self.extent(group, *part, *dim)).product::<f64>();
+            let least = self.model.target.capacities.fork_instances as f64;
+            let is_worth = self.settings.always || group.open.keys().map(work).sum::<f64>() >= least;
             match node {
                 Node::Loop(looped) if is_worth => self.threaded_loop(looped, group, diamonds),
                 Node::Kernel(kernel) if is_worth => self.threaded_kernel(kernel, group),

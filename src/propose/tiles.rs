@@ -3,7 +3,8 @@
 
 use super::search::Search;
 use super::shapes::View;
-use crate::cost::{Shape, Side, Stride, axis};
+use crate::cost::{Shape, Side, axis};
+use crate::scop::Access;
 use itertools::{Itertools, chain};
 
 /// So many rows of one operand stay in L1.
@@ -17,17 +18,10 @@ impl Search<'_> {
     /// Tiles that keep a few rows of one operand in L1, and a panel of the other in half of L2.
     fn panels(&self, view: &View, shape: &Shape, [rows, lanes]: [Side; 2], in_place: bool) -> Vec<Side> {
         let (target, bytes, summed) = (self.model.target, view.main.ty().bytes(), shape.chain[0]);
-        let panels = view
-            .main
-            .reads()
-            .filter(|(_, read)| read.uses(&axis(lanes.axis)) && read.uses(&axis(summed)))
-            .count()
-            .max(1) as i64;
-        let depth = if shape.chain.len() > 1 {
-            OUTER_CHAIN_TILE
-        } else {
-            target.l1_bytes / ROWS_IN_L1 / bytes.max(LEAST_BYTES) / panels
-        };
+        let is_panel = |read: &Access| read.uses(&axis(lanes.axis)) && read.uses(&axis(summed));
+        let panels = view.main.reads().filter(|(_, read)| is_panel(read)).count().max(1) as i64;
+        let in_l1 = target.l1_bytes / ROWS_IN_L1 / bytes.max(LEAST_BYTES) / panels;
+        let depth = if shape.chain.len() > 1 { OUTER_CHAIN_TILE } else { in_l1 };
         let across = target.l2_bytes / 2 / (depth.max(target.capacities.least_panel_depth / panels) * bytes * panels);
         let tile = |side: Side, wanted: i64| Side { size: self.settings.tile(wanted, side.size), ..side };
         let sums = view.band.is_free[summed].then(|| tile(Side { axis: summed, size: 1 }, depth));
@@ -43,17 +37,10 @@ impl Search<'_> {
     /// by side suit the prefetchers.
     fn whole_lines(&self, view: &View, shape: &Shape) -> Vec<Side> {
         let (room, bytes) = (&self.model.target.capacities, view.main.ty().bytes());
-        let is_short = |index: usize| {
-            view.main
-                .accesses()
-                .any(|access| matches!(view.stride(access, index), Stride::Contiguous | Stride::Near(_)))
-        };
+        let is_short = |index: usize| view.main.accesses().any(|access| view.stride(access, index).is_short());
         let large = || view.bodies.iter().flat_map(|each| each.body.accesses()).filter(|access| view.is_large(access));
-        let run = view
-            .axes()
-            .filter(|index| large().any(|access| view.stride(access, *index) < Stride::Far))
-            .exactly_one()
-            .ok();
+        let runs = view.axes().filter(|index| large().any(|access| view.stride(access, *index).is_short()));
+        let run = runs.exactly_one().ok();
         let size = |index: usize| match run {
             Some(run) if run == index => room.run_bytes / bytes,
             Some(_) => room.runs_together,
@@ -84,13 +71,10 @@ impl Search<'_> {
     /// stays in L1 in two dimensions, and in three all its steps stay in L2.
     pub(super) fn time_tile_sizes(&self, spaces: usize, bytes: i64) -> Vec<i64> {
         let (points, room) = (self.model.target.l1_bytes / 2 / bytes.max(LEAST_BYTES), &self.model.target.capacities);
+        let run = points / room.rows_of_a_plane + room.steps_on_a_plane;
         let sizes = match spaces {
             1 => vec![room.steps_on_a_line, points],
-            2 => vec![
-                room.steps_on_a_plane,
-                room.rows_of_a_plane,
-                (points / room.rows_of_a_plane + room.steps_on_a_plane).max(room.least_skewed_run),
-            ],
+            2 => vec![room.steps_on_a_plane, room.rows_of_a_plane, run.max(room.least_skewed_run)],
             _ => [vec![room.steps_in_space; spaces - 1], vec![room.rows_in_space]].concat(),
         };
         let unit = |size: i64| {

@@ -11,10 +11,8 @@ const MOST_TERMS: usize = 2;
 fn terms(body: &Body) -> Vec<NodeId> {
     let (mut has_total, mut has_read): (Vec<bool>, Vec<bool>) = Default::default();
     for node in &body.nodes {
-        has_total.push(
-            node.read().is_some_and(|read| read.array == body.target.array)
-                || node.needs().iter().any(|need| has_total[*need]),
-        );
+        let is_total = node.read().is_some_and(|read| read.array == body.target.array);
+        has_total.push(is_total || node.needs().iter().any(|need| has_total[*need]));
         has_read.push(node.read().is_some() || node.needs().iter().any(|need| has_read[*need]));
     }
     let is_folded = |id: NodeId| {
@@ -38,24 +36,16 @@ pub fn split_off_totals(subject: &Rewritten, _: &mut Solver) -> Result<Option<Re
             let body = part.body(source);
             let is_plain = body.must_write() && body.has_vectors() && body.nodes.iter().all(|node| node.when.is_none());
             let keeps_calls = body.errno() != 0 && scop.errno_is_ordered();
-            if !group.iter().any(sweeps)
-                || terms(&body).len() > MOST_TERMS
-                || !is_plain
-                || keeps_calls
-                || body.reduction().is_some()
-            {
+            let is_ordered = body.reduction().is_none() && terms(&body).len() <= MOST_TERMS;
+            if !group.iter().any(sweeps) || !is_ordered || !is_plain || keeps_calls {
                 continue;
             }
             for (term, ahead) in terms(&body).into_iter().zip(1..) {
                 let name = format!("term{}", source.arrays.len() + rewrite.buffers.len());
                 let array = rewrite.add_buffer(source, Buffer { name, element: body.nodes[term].ty, sizes: None });
                 let cell = Access { array, subscripts: total.dims() };
-                rewrite.parts.push(Part {
-                    turn: -ahead,
-                    value: Some(term),
-                    target: Some(cell.clone()),
-                    ..part.clone()
-                });
+                let (value, target) = (Some(term), Some(cell.clone()));
+                rewrite.parts.push(Part { turn: -ahead, value, target, ..part.clone() });
                 rewrite.parts[id].reads.insert(term, cell);
             }
         }

@@ -204,6 +204,20 @@ impl Affine {
         self.substitute(&|var| if let Var::Dim(dim) = var { Some(coordinates[*dim as usize].clone()) } else { None })
     }
 
+    /// The expression some steps further along a variable.
+    pub fn shifted(&self, var: &Var, steps: i64) -> Affine {
+        self.replace(var, &(Affine::from(var) + steps))
+    }
+
+    pub fn has_unit_slope(&self, var: &Var) -> bool {
+        matches!(self.slope(var), Some(1 | -1))
+    }
+
+    /// How many counters it adds up.
+    pub fn counters(&self) -> usize {
+        self.terms.iter().filter(|(var, _)| matches!(var, Var::Loop(_))).count()
+    }
+
     /// The expression without its constant.
     pub fn linear(&self) -> Affine {
         self - self.constant

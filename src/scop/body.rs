@@ -238,21 +238,31 @@ impl Body {
         self.reads().map(|(_, access)| access).chain([&self.target])
     }
 
+    pub fn store(&self) -> Touch<'_> {
+        Touch {
+            node: self.value,
+            access: &self.target,
+            ty: self.ty(),
+            writes: true,
+            is_conditional: self.when.is_some(),
+        }
+    }
+
     /// The reads and then the store, each with how it is made.
     pub fn touches(&self) -> impl Iterator<Item = Touch<'_>> {
-        let touch = |node: NodeId, access, writes, when: Option<NodeId>| Touch {
-            node,
-            access,
-            ty: self.nodes[node].ty,
-            writes,
-            is_conditional: when.is_some(),
+        let load = |(node, access): (NodeId, _)| {
+            let Node { ty, when, .. } = self.nodes[node];
+            Touch { node, access, ty, writes: false, is_conditional: when.is_some() }
         };
-        let store = touch(self.value, &self.target, true, self.when);
-        self.reads().map(move |(node, access)| touch(node, access, false, self.nodes[node].when)).chain([store])
+        self.reads().map(load).chain([self.store()])
     }
 
     pub fn accesses_of(&self, array: ArrayId) -> impl Iterator<Item = &Access> {
         self.accesses().filter(move |access| access.array == array)
+    }
+
+    pub fn loads(&self, cell: &Access) -> bool {
+        self.reads().any(|(_, read)| read == cell)
     }
 
     /// The type of what is stored.

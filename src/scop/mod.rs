@@ -19,6 +19,7 @@ index_vec::define_index_type! {
     /// A statement of a SCoP.
     pub struct StatementId = usize;
     DISPLAY_FORMAT = "S{}";
+    DEFAULT = StatementId::new(0);
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -160,6 +161,21 @@ impl Scop {
 
     pub fn accesses_of(&self, array: ArrayId) -> impl Iterator<Item = &Access> {
         self.statements.iter().flat_map(move |statement| statement.body.accesses_of(array))
+    }
+
+    /// The accesses of some statements, each with its statement.
+    pub fn accesses_in(&self, statements: Vec<StatementId>) -> impl Iterator<Item = (StatementId, &Access)> {
+        statements.into_iter().flat_map(|id| self.body(id).accesses().map(move |access| (id, access)))
+    }
+
+    /// The size of an array's elements.
+    pub fn bytes(&self, array: ArrayId) -> i64 {
+        self.arrays[array].element.bytes()
+    }
+
+    /// The number of an array's subscripts, if it is in use.
+    pub fn rank(&self, array: ArrayId) -> usize {
+        self.accesses_of(array).next().map_or(0, |access| access.subscripts.len())
     }
 
     /// Whether data decides where some access to an array goes.

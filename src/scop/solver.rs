@@ -15,6 +15,13 @@ pub struct Range {
     pub conditions: Vec<Affine>,
 }
 
+impl Range {
+    /// Each lower bound, with the number of values from there to each upper one.
+    pub fn spans(&self) -> impl Iterator<Item = (&Affine, Affine)> {
+        itertools::iproduct!(&self.upper, &self.lower).map(|(high, low)| (low, high - low + 1))
+    }
+}
+
 pub struct Solver {
     pub budget: Budget,
     /// Whether a set counts as inhabited once the search for a point has taken long. That leaves a needless test in

@@ -12,6 +12,7 @@ use hedra::lower::{Program, lower};
 use hedra::optimize::{Optimized, Settings, Target, Version, optimize};
 use hedra::plan::{self, Plan, Refusal, Rewrite, Rewritten};
 use hedra::presburger::Budget;
+use hedra::propose::Limits;
 use hedra::scop::{Scop, Solver};
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -138,8 +139,9 @@ fn the_interpreter_sees_a_statement_that_is_left_out() {
     let mut case = Case::new(0);
     let mut shorter = case.scop.clone();
     shorter.statements.pop();
-    let plan = Plan { rewrite: Rewrite::nothing(&shorter), order: plan::original(&shorter), ..Plan::default() };
-    let subject = Rewritten::new(&shorter, plan.rewrite.clone(), &mut solver()).unwrap();
-    let version = hedra::optimize::realize(plan, &subject, &case.settings, 2, &mut solver()).unwrap();
+    let subject = Rewritten::new(&shorter, Rewrite::nothing(&shorter), &mut solver()).unwrap();
+    let (plan, limits) =
+        (subject.plan(plan::original(&shorter)), Limits { target: &case.settings.target, growing_dims: 2 });
+    let version = hedra::optimize::realize(plan, &subject, limits, &mut solver()).unwrap();
     assert!(matches!(case.fault(&version.program), Some((_, Fault::Differs(_)))));
 }
