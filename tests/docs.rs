@@ -64,3 +64,27 @@ fn its_links_and_scripts_exist() {
         }
     }
 }
+
+#[test]
+fn the_worked_example_prints_as_shown() {
+    let page = std::fs::read_to_string(format!("{ROOT}/docs/architecture.md")).unwrap();
+    let block = |text: &str, kind: &str| {
+        text.split(&format!("```{kind}\n")).nth(1).unwrap().split("```").next().unwrap().to_owned()
+    };
+    let (folder, [clang, opt]) = (tempfile::tempdir().unwrap(), ["clang", "opt"].map(support::llvm));
+    std::fs::write(folder.path().join("sums.c"), block(&page, "c")).unwrap();
+    let compile = format!("{clang} --target=x86_64-linux-gnu -O1 -g -Xclang -disable-llvm-passes -S -emit-llvm sums.c");
+    succeed(folder.path(), &compile).unwrap();
+    for name in ["scops", "deps", "plans", "ast"] {
+        let print = format!(
+            "{opt} -load-pass-plugin {} -passes='print<hedra-{name}>' -disable-output sums.ll",
+            plugin().display()
+        );
+        let (printed, shown) =
+            (succeed(folder.path(), &print).unwrap().stdout, page.split(&format!("**`{name}`.**")).nth(1).unwrap());
+        let mut lines = printed.lines();
+        for wanted in block(shown, "text").lines().filter(|line| line.trim() != "...") {
+            assert!(lines.any(|line| line == wanted), "`{wanted}` is not in its place in:\n{printed}");
+        }
+    }
+}

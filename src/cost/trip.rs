@@ -4,6 +4,7 @@ use super::Cost;
 use super::nest::{Nest, RARE, Side, Stride, Weighted, axis, stride};
 use crate::scop::{Access, Affine, Body, Touch};
 use itertools::Itertools;
+use rustc_hash::FxHashSet;
 
 /// What the bodies of a nest add up to in one trip.
 #[derive(Default)]
@@ -15,7 +16,7 @@ struct Tally {
     registers: i64,
     streams: i64,
     /// The cells that are loaded or stored already, and the groups of accesses whose traffic is counted.
-    moved: Vec<(Access, bool)>,
+    moved: FxHashSet<(Access, bool)>,
     groups: Vec<Access>,
 }
 
@@ -104,9 +105,9 @@ impl Nest<'_> {
         // Neighbouring rows of a stencil load the same cells.
         let cells =
             (0..if step.in_rows { shape.row_count() } else { 1 }).map(|row| (self.shifted(access, row), writes));
-        let new = cells.filter(|cell| !tally.moved.contains(cell)).collect_vec();
-        let count = new.len() as i64 * if step.in_lanes { shape.vectors() } else { 1 };
-        tally.moved.extend(new);
+        let before = tally.moved.len();
+        tally.moved.extend(cells);
+        let count = (tally.moved.len() - before) as i64 * if step.in_lanes { shape.vectors() } else { 1 };
         let is_held = !self.is_swept(access) && !access.is_indirect() && !is_conditional;
         let is_shared_by_rows = !step.in_rows && step.in_lanes && !writes && shape.row_count() > 1;
         if step.share > RARE && if is_held { writes || !self.targets().contains(access) } else { is_shared_by_rows } {

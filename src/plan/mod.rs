@@ -16,6 +16,7 @@ pub use site::{Layout, Member, Offset, Placed, Site, sites};
 
 use crate::presburger;
 use crate::scop::{Affine, ArrayId};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -57,7 +58,17 @@ fn notation() -> ron::Options {
 impl std::fmt::Display for Plan {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         let layout = ron::ser::PrettyConfig::new().indentor("  ").compact_maps(true).compact_structs(true);
-        notation().to_writer_pretty(out, self, layout).map_err(|_| std::fmt::Error)
+        let text = notation().to_string_pretty(self, layout).map_err(|_| std::fmt::Error)?;
+        // A list of numbers, expressions or rows goes on one line.
+        let is_plain = |line: &str| line.trim_start().starts_with(|first| matches!(first, '0'..='9' | '"' | '{'));
+        let joined = text.lines().map(|line| (line.to_owned(), false)).coalesce(|(start, is_open), (next, _)| {
+            match is_plain(&next) {
+                true => Ok((start + if is_open { " " } else { "" } + next.trim_start(), true)),
+                false if is_open => Ok((start.trim_end_matches(',').to_owned() + next.trim_start(), false)),
+                false => Err(((start, false), (next, false))),
+            }
+        });
+        write!(out, "{}", joined.map(|(line, _)| line).format("\n"))
     }
 }
 

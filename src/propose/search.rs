@@ -9,7 +9,7 @@ use crate::presburger::Result;
 use crate::scop::{Affine, Solver};
 use crate::target::Settings;
 use itertools::{Itertools, chain, iproduct};
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 /// An order for a group, with what its innermost loops have been priced at.
 pub struct Choice {
@@ -24,7 +24,7 @@ pub struct Search<'a> {
     pub(super) settings: &'a Settings,
     pub(super) solver: &'a mut Solver,
     /// The least value of each distance that has been asked for, over some pairs.
-    pub(super) distances: HashMap<(Vec<Affine>, Affine), Option<i64>>,
+    pub(super) distances: FxHashMap<(Vec<Affine>, Affine), Option<i64>>,
 }
 
 const MOST_SKEW: i64 = 4;
@@ -35,7 +35,7 @@ const CLEAR_LEAD: f64 = 0.97;
 
 impl<'a> Search<'a> {
     pub fn new(model: Model<'a>, settings: &'a Settings, solver: &'a mut Solver) -> Self {
-        Search { model, settings, solver, distances: HashMap::new() }
+        Search { model, settings, solver, distances: FxHashMap::default() }
     }
 
     /// Whether a row makes a constant number of trips.

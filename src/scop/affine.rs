@@ -5,6 +5,7 @@
 
 use num_integer::Integer;
 use serde_with::{DeserializeFromStr, SerializeDisplay};
+use smallvec::{SmallVec, smallvec};
 use std::fmt;
 use std::ops::{Add, Mul, Neg, Sub};
 use std::rc::Rc;
@@ -44,10 +45,13 @@ impl Var {
     }
 }
 
+/// Most expressions have few terms, and are made and dropped by the million.
+type Terms = SmallVec<[(Var, i64); 3]>;
+
 /// Invariant: terms are sorted by variable, and no coefficient is 0.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr)]
 pub struct Affine {
-    terms: Vec<(Var, i64)>,
+    terms: Terms,
     constant: i64,
 }
 
@@ -176,7 +180,7 @@ impl Affine {
 
     /// Replaces each variable for which `value` has an answer, all at once.
     pub fn substitute(&self, value: &dyn Fn(&Var) -> Option<Affine>) -> Affine {
-        let mut kept = Affine { terms: Vec::with_capacity(self.terms.len()), constant: self.constant };
+        let mut kept = Affine { terms: Terms::new(), constant: self.constant };
         let mut replaced = Affine::default();
         for (var, factor) in &self.terms {
             let replacement = match var {
@@ -206,7 +210,10 @@ impl Affine {
 
     /// The expression some steps further along a variable.
     pub fn shifted(&self, var: &Var, steps: i64) -> Affine {
-        self.replace(var, &(Affine::from(var) + steps))
+        match self.slope(var).and_then(|slope| self.constant.checked_add(slope.checked_mul(steps)?)) {
+            Some(constant) => Affine { terms: self.terms.clone(), constant },
+            None => self.replace(var, &(Affine::from(var) + steps)),
+        }
     }
 
     pub fn has_unit_slope(&self, var: &Var) -> bool {
@@ -220,7 +227,7 @@ impl Affine {
 
     /// The expression without its constant.
     pub fn linear(&self) -> Affine {
-        self - self.constant
+        Affine { terms: self.terms.clone(), constant: 0 }
     }
 
     /// The two constraints which say that the expression is one of `count` values from `least` on.
@@ -295,7 +302,11 @@ impl Affine {
 
     fn plus_scaled(&self, other: &Affine, factor: i64) -> Affine {
         let scale = |value: i64| value.checked_mul(factor).expect(OVERFLOW);
-        let mut terms = Vec::with_capacity(self.terms.len() + other.terms.len());
+        let constant = self.constant.checked_add(scale(other.constant)).expect(OVERFLOW);
+        if other.terms.is_empty() {
+            return Affine { terms: self.terms.clone(), constant };
+        }
+        let mut terms = Terms::new();
         let mut own = self.terms.iter().peekable();
         for (var, coefficient) in &other.terms {
             while let Some(term) = own.next_if(|term| term.0 < *var) {
@@ -308,7 +319,7 @@ impl Affine {
             }
         }
         terms.extend(own.cloned());
-        Affine { terms, constant: self.constant.checked_add(scale(other.constant)).expect(OVERFLOW) }
+        Affine { terms, constant }
     }
 
     /// The expression in isl's notation, with each variable spelled by `name`.
@@ -365,13 +376,13 @@ impl fmt::Display for Affine {
 
 impl From<i64> for Affine {
     fn from(constant: i64) -> Affine {
-        Affine { terms: Vec::new(), constant }
+        Affine { terms: Terms::new(), constant }
     }
 }
 
 impl From<Var> for Affine {
     fn from(var: Var) -> Affine {
-        Affine { terms: vec![(var, 1)], constant: 0 }
+        Affine { terms: smallvec![(var, 1)], constant: 0 }
     }
 }
 

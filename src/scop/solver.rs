@@ -173,6 +173,11 @@ fn binding<'a>(mut constraints: Vec<&'a Affine>) -> Vec<&'a Affine> {
     }
 }
 
+/// Whether one of some constraints says as much as a claim, or more.
+fn is_stated(constraints: &[Affine], claim: &Affine) -> bool {
+    constraints.iter().any(|known| known.terms() == claim.terms() && known.constant() <= claim.constant())
+}
+
 impl Solver {
     pub fn new(budget: Budget) -> Solver {
         Solver { budget, is_hasty: false, emptiness: FxHashMap::default() }
@@ -236,8 +241,7 @@ impl Solver {
     }
 
     pub fn implies(&mut self, constraints: &[Affine], claim: &Affine) -> Result<bool> {
-        let stated = |own: &Affine| own.terms() == claim.terms() && own.constant() <= claim.constant();
-        Ok(constraints.iter().any(stated) || !self.admits(constraints, &[claim.violated()])?)
+        Ok(is_stated(constraints, claim) || !self.admits(constraints, &[claim.violated()])?)
     }
 
     pub fn implies_all(&mut self, constraints: &[Affine], claims: &[Affine]) -> Result<bool> {
@@ -322,6 +326,7 @@ impl Solver {
     /// The constraints that neither the context nor the others imply.
     pub fn gist(&mut self, constraints: &[Affine], context: &[Affine]) -> Result<Vec<Affine>> {
         let Some(mut pending) = tidy(constraints) else { return Ok(vec![(-1).into()]) };
+        pending.retain(|constraint| !is_stated(context, constraint));
         // Of two constraints that imply each other, the plainer one should stay, so it is tried last.
         pending.sort_by_key(|constraint| (constraint.has_floor(), constraint.terms().len()));
         let mut kept = Vec::new();
