@@ -3,7 +3,7 @@
 use super::values::{Change, Touch};
 use crate::document;
 use crate::plan::{Part, PartId, Refusal, Result, Rewritten, require};
-use crate::presburger::Tuple;
+use crate::presburger::{Error, Tuple};
 use crate::scop::{Affine, ArrayId, Scop, Solver, StatementId, Storage, all};
 use itertools::Itertools;
 use std::collections::BTreeSet;
@@ -119,8 +119,7 @@ pub fn check(subject: &Rewritten, solver: &mut Solver) -> Result<()> {
     };
     match change.check(&mut solver.budget) {
         Err(fault) if fault.is_illegal => Err(Refusal::Illegal(fault.to_string())),
-        // Its only other faults are the engine's.
-        Err(_) => Err(Refusal::OutOfBudget),
+        Err(fault) => Err(solver.budget.charge(0).err().unwrap_or(Error::invalid(fault.cause)).into()),
         Ok(_) => Ok(()),
     }
 }

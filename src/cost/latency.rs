@@ -1,6 +1,6 @@
 //! The part of the cost model that prices operations, and waiting for their results.
 
-use super::nest::{Nest, RARE, Weighted, axis};
+use super::nest::{Nest, RARE, Weighted};
 use crate::scop::{Access, Class, Node, Type};
 use crate::target::Timing;
 use itertools::iproduct;
@@ -31,7 +31,7 @@ impl Nest<'_> {
 
     /// Whether a read gets what the trip before has written.
     fn follows(&self, read: &Access, write: &Access) -> bool {
-        let (inner, pairs) = (axis(self.shape.innermost()), write.subscripts.iter().zip(&read.subscripts));
+        let (inner, pairs) = (self.shape.innermost().var(), write.subscripts.iter().zip(&read.subscripts));
         let gaps = pairs.map(|(there, here)| Some((there.coefficient(&inner), (there - here).as_constant()?)));
         let Some(gaps) = gaps.collect::<Option<Vec<_>>>().filter(|_| read.array == write.array) else { return false };
         gaps.iter().all(|(slope, gap)| *slope != 0 || *gap == 0)
@@ -43,7 +43,7 @@ impl Nest<'_> {
         let (mut longest, mut stored): (f64, Vec<(&Access, f64)>) = (0.0, Vec::new());
         for Weighted { body, .. } in self.bodies.iter().filter(|each| each.share > RARE) {
             let loaded = |read: &Access| {
-                let is_reloaded = read.uses(&axis(self.shape.innermost())) && self.shape.sides().next().is_some();
+                let is_reloaded = read.uses(&self.shape.innermost().var()) && self.shape.sides().next().is_some();
                 let carried = self.targets().any(|target| self.follows(read, target));
                 let earlier = stored.iter().rfind(|(cell, _)| *cell == read).map(|(_, ready)| *ready);
                 earlier.or(carried.then_some(if is_reloaded { self.target.timings.store_to_load } else { 0.0 }))

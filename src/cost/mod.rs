@@ -7,7 +7,7 @@ mod sizes;
 mod traffic;
 mod trip;
 
-pub use nest::{Nest, RARE, Shape, Side, Stride, Weighted, along, axis, lane_bytes, stride};
+pub use nest::{Axis, Nest, RARE, Shape, Side, Stride, Weighted, along, lane_bytes, stride};
 pub use plan::{Model, cost};
 pub use sizes::Sizes;
 

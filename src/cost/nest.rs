@@ -1,7 +1,7 @@
 //! The innermost loops of some statements, as the cost model sees them.
 
 use crate::plan::{Placed, Row};
-use crate::scop::{Access, Affine, ArrayId, Body, Kind, Scop, StatementId, Var};
+use crate::scop::{Access, Affine, ArrayId, Body, IndexVec, Kind, Scop, StatementId, Var};
 use crate::target::Target;
 
 /// A body with less of a share than this runs too rarely to take registers or to hold others up.
@@ -35,8 +35,16 @@ pub fn stride(scop: &Scop, access: &Access, var: &Var) -> Stride {
     }
 }
 
-pub fn axis(index: usize) -> Var {
-    Var::Loop(index as u32)
+index_vec::define_index_type! {
+    /// One of the rows that a nest is seen along.
+    pub struct Axis = usize;
+}
+
+impl Axis {
+    /// What stands for it in the nest's bodies.
+    pub fn var(self) -> Var {
+        Var::Loop(self.index() as u32)
+    }
 }
 
 /// The size of the widest values that vary in a body, which decides how many lanes a vector has.
@@ -53,12 +61,12 @@ pub struct Weighted {
 }
 
 /// A statement's body with its `open` coordinates replaced by axes; `None` if the rows do not fix them all.
-pub fn along(scop: &Scop, statement: StatementId, open: &[usize], rows: &[Row]) -> Option<Body> {
+pub fn along(scop: &Scop, statement: StatementId, open: &[usize], rows: &IndexVec<Axis, Row>) -> Option<Body> {
     let mut part = Placed::new(scop, statement);
     part.constraints.clear();
     // As twins, the other coordinates are not solved for.
     (0..part.dims.len()).filter(|dim| !open.contains(dim)).for_each(|dim| part.dims[dim] = Affine::dim(dim).twin());
-    rows.iter().enumerate().for_each(|(index, row)| part.equate(&part.time(row), &axis(index).into()));
+    rows.iter_enumerated().for_each(|(axis, row)| part.equate(&part.time(row), &axis.var().into()));
     part.open_dim()
         .is_none()
         .then(|| part.body.map(&|expression| expression.usual().at(&part.dims).untwinned()).pruned())
@@ -67,7 +75,7 @@ pub fn along(scop: &Scop, statement: StatementId, open: &[usize], rows: &[Row]) 
 /// So many neighbouring values of an axis.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Side {
-    pub axis: usize,
+    pub axis: Axis,
     pub size: i64,
 }
 
@@ -78,7 +86,7 @@ pub struct Shape {
     pub lanes: Option<Side>,
     pub width: i64,
     /// Empty if the lanes' loop is the innermost.
-    pub chain: Vec<usize>,
+    pub chain: Vec<Axis>,
     pub is_packed: bool,
     /// Whether tiles keep what is reused, and lines that are partly used, in the cache.
     pub is_tiled: bool,
@@ -90,7 +98,7 @@ impl Shape {
     }
 
     /// How many values of an axis a block has.
-    pub fn block(&self, axis: usize) -> i64 {
+    pub fn block(&self, axis: Axis) -> i64 {
         self.sides().find(|side| side.axis == axis).map_or(1, |side| side.size)
     }
 
@@ -108,12 +116,12 @@ impl Shape {
         self.row_count() * self.vectors()
     }
 
-    pub fn innermost(&self) -> usize {
-        self.chain.last().copied().or(self.lanes.map(|lanes| lanes.axis)).unwrap_or(0)
+    pub fn innermost(&self) -> Axis {
+        self.chain.last().copied().or(self.lanes.map(|lanes| lanes.axis)).unwrap_or(Axis::new(0))
     }
 
     /// Whether an axis is in the chain or in a block.
-    pub fn has(&self, axis: usize) -> bool {
+    pub fn has(&self, axis: Axis) -> bool {
         self.chain.contains(&axis) || self.sides().any(|side| side.axis == axis)
     }
 }
@@ -123,7 +131,7 @@ pub struct Nest<'a> {
     pub target: &'a Target,
     pub bodies: &'a [Weighted],
     /// The trips of each axis.
-    pub extents: &'a [f64],
+    pub extents: &'a IndexVec<Axis, f64>,
     pub shape: &'a Shape,
     /// Whether the tiles above make the data fit in the cache.
     pub is_cached: bool,
@@ -133,15 +141,15 @@ pub struct Nest<'a> {
 
 impl Nest<'_> {
     pub(super) fn row(&self) -> Option<Var> {
-        self.shape.rows.map(|rows| axis(rows.axis))
+        self.shape.rows.map(|rows| rows.axis.var())
     }
 
     pub(super) fn lane(&self) -> Option<Var> {
-        self.shape.lanes.map(|lanes| axis(lanes.axis))
+        self.shape.lanes.map(|lanes| lanes.axis.var())
     }
 
     pub(super) fn is_swept(&self, access: &Access) -> bool {
-        self.shape.chain.iter().chain([&self.shape.innermost()]).any(|index| access.uses(&axis(*index)))
+        self.shape.chain.iter().chain([&self.shape.innermost()]).any(|axis| access.uses(&axis.var()))
     }
 
     pub(super) fn accesses(&self) -> impl Iterator<Item = &Access> {

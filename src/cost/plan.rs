@@ -1,16 +1,16 @@
 //! The cost of a whole plan, as the sum of those of its innermost loops.
 
-use super::{Cost, Nest, Shape, Side, Sizes, Stride, Weighted, along, axis, lane_bytes, stride};
+use super::{Axis, Cost, Nest, Shape, Side, Sizes, Stride, Weighted, along, lane_bytes, stride};
 use crate::deps::Dependence;
 use crate::plan::{self, Kernel, Loop, Node, PartId, Plan, Rewritten, Row};
-use crate::scop::{Affine, ArrayId, Body, Class, Scop, Var};
+use crate::scop::{Affine, ArrayId, Body, Class, IndexVec, Scop, Var};
 use crate::target::Target;
 use itertools::{Itertools, chain};
 
 /// New code masks what the original skips, so it must win even on data for which the original does only this much.
 const SHARE_NOT_SKIPPED: f64 = 0.3;
-/// LLVM interleaves no shorter loop.
-const LEAST_INTERLEAVED_TRIPS: f64 = 64.0;
+
+type Rows = IndexVec<Axis, Row>;
 
 /// `subject` has the plan's parts, and `sizes` their trips. Plain loops count as what LLVM makes of them.
 pub fn cost(plan: &Plan, subject: &Rewritten, target: &Target, sizes: &Sizes) -> Cost {
@@ -52,12 +52,12 @@ fn left_open(scop: &Scop, part: PartId, loops: &[&Loop]) -> Vec<usize> {
 }
 
 impl<'a> Model<'a> {
-    pub fn nest(&self, bodies: &'a [Weighted], extents: &'a [f64], shape: &'a Shape) -> Nest<'a> {
+    pub fn nest(&self, bodies: &'a [Weighted], extents: &'a IndexVec<Axis, f64>, shape: &'a Shape) -> Nest<'a> {
         Nest { scop: self.scop, target: self.target, bodies, extents, shape, is_cached: false, splits_sums: false }
     }
 
     /// Each of some parts along some rows, given its open coordinates.
-    pub fn bodies(&self, parts: &[(PartId, Vec<usize>)], main: PartId, rows: &[Row]) -> Option<Vec<Weighted>> {
+    pub fn bodies(&self, parts: &[(PartId, Vec<usize>)], main: PartId, rows: &Rows) -> Option<Vec<Weighted>> {
         let share = |part: PartId| self.sizes.weight(part) / self.sizes.weight(main);
         let weighted = |part, open| Some(Weighted { body: along(self.scop, part, open, rows)?, share: share(part) });
         parts.iter().map(|(part, open)| weighted(*part, open)).collect()
@@ -115,7 +115,7 @@ impl<'a> Model<'a> {
             return self.time_tile_traffic(main, self.swept_bytes(&parts, depth - 1));
         }
         let accesses = self.scop.accesses_in(parts);
-        let is_long = |part: PartId, dim: usize| self.sizes.trips(part, dim) > LEAST_INTERLEAVED_TRIPS;
+        let is_long = |part: PartId, dim: usize| self.sizes.trips(part, dim) > self.target.capacities.short_loop as f64;
         let through = accesses.filter(|(part, access)| {
             (0..self.scop.statements[*part].depth()).all(|dim| access.uses_dim(dim) || !is_long(*part, dim))
         });
@@ -123,7 +123,7 @@ impl<'a> Model<'a> {
     }
 
     /// Some parts along some rows, inside the `outer` loops: the bodies, and the trips of each row.
-    fn view(&self, parts: &[PartId], outer: &[&Loop], rows: &[Row]) -> Option<(Vec<Weighted>, Vec<f64>)> {
+    fn view(&self, parts: &[PartId], outer: &[&Loop], rows: &Rows) -> Option<(Vec<Weighted>, IndexVec<Axis, f64>)> {
         let (main, open) =
             (self.main(parts), parts.iter().map(|part| (*part, left_open(self.scop, *part, outer))).collect_vec());
         let extent = |row: &Row| {
@@ -146,9 +146,9 @@ impl<'a> Model<'a> {
         let last_outer = around.iter().rposition(|looped| looped.body.len() > 1 || steps.contains(looped));
         let (outer, band) = around.split_at(last_outer.map_or(0, |last| last + 1));
         let points = band.iter().filter(|looped| looped.tile == 1).map(|looped| &looped.row);
-        let rows = chain(points, kernel.axes()).cloned().collect_vec();
+        let rows: Rows = chain(points, kernel.axes()).cloned().collect();
         let Some((bodies, extents)) = self.view(&kernel.parts, outer, &rows) else { return self.lone(&kernel.parts) };
-        let number = |row: &Row| rows.iter().rposition(|other| other == row).unwrap_or_default();
+        let number = |row: &Row| rows.rposition(|other| other == row).unwrap_or(Axis::new(0));
         let [block_rows, lanes] = [&kernel.rows, &kernel.lanes]
             .map(|side| side.as_ref().map(|block| Side { axis: number(&block.row), size: block.size }));
         let shape = &Shape {
@@ -184,27 +184,27 @@ impl<'a> Model<'a> {
 
     /// Parts that are next to each other in the innermost of some loops.
     fn plain(&self, parts: &[PartId], around: &[&Loop], dependences: &[Dependence]) -> Cost {
-        let rows = around.iter().map(|looped| looped.row.clone()).collect_vec();
+        let rows: Rows = around.iter().map(|looped| looped.row.clone()).collect();
         let is_source = around.iter().zip(0..).all(|(it, dim)| it.tile == 1 && it.row[&parts[0]] == Affine::dim(dim));
         let Some((mut bodies, extents)) = is_source.then(|| self.view(parts, &[], &rows)).flatten() else {
             return self.lone(parts);
         };
-        let (last, room) = (rows.len() - 1, &self.target.capacities);
+        let (last, room) = (rows.last_idx(), &self.target.capacities);
         // A test on data that the innermost loop does not change is made before it, and skips it.
         let is_skipped =
-            bodies.iter().all(|Weighted { body, .. }| body.when.is_some_and(|test| !body.varying(&axis(last))[test]));
+            bodies.iter().all(|Weighted { body, .. }| body.when.is_some_and(|test| !body.varying(&last.var())[test]));
         bodies.iter_mut().filter(|_| is_skipped).for_each(|each| each.body = each.body.unconditional());
         let is_simple = |body: &Body| {
-            body.accesses().all(|access| stride(self.scop, access, &axis(last)) < Stride::Far)
+            body.accesses().all(|access| stride(self.scop, access, &last.var()) < Stride::Far)
                 && body.errno() == 0
                 && !body.nodes.iter().any(|node| matches!(node.class(), Some(Class::Call | Class::Trapping)))
         };
-        let splits_sums = around[last].body.len() == parts.len()
+        let splits_sums = around[last.index()].body.len() == parts.len()
             && bodies.iter().all(|each| is_simple(&each.body))
             && self.is_vectorizable(parts, dependences);
-        let bytes = bodies.iter().map(|each| lane_bytes(&each.body, &axis(last))).fold(1, i64::max);
+        let bytes = bodies.iter().map(|each| lane_bytes(&each.body, &last.var())).fold(1, i64::max);
         let width = (self.target.vector_bytes.min(room.llvm_vector_bytes) / bytes).max(1);
-        let size = width * if extents[last] < LEAST_INTERLEAVED_TRIPS { 1 } else { room.llvm_interleave };
+        let size = width * if extents[last] < room.short_loop as f64 { 1 } else { room.llvm_interleave };
         let shape = &match splits_sums {
             true => Shape { lanes: Some(Side { axis: last, size }), width, ..Shape::default() },
             false => Shape { chain: vec![last], width: 1, ..Shape::default() },

@@ -1,6 +1,6 @@
 //! The part of the cost model that prices bringing data into the cache.
 
-use super::nest::{Nest, axis, stride};
+use super::nest::{Axis, Nest, stride};
 use crate::cache::reuse::{self, Room, Sweep};
 use crate::scop::{Access, Affine};
 use itertools::{Itertools, chain};
@@ -9,15 +9,15 @@ impl Nest<'_> {
     /// For each group of accesses that differ by constants, the lines that it brings in for one instance.
     pub(super) fn misses(&self) -> Vec<(Access, f64)> {
         // Each loop has its axis, its step and its trips.
-        let (shape, whole) = (self.shape, |index: usize| (index, 1, self.extents[index]));
+        let (shape, whole) = (self.shape, |axis: Axis| (axis, 1, self.extents[axis]));
         let over =
             shape.sides().map(|side| (side.axis, side.size, (self.extents[side.axis] / side.size as f64).max(1.0)));
         let within = shape.sides().map(|side| (side.axis, 1, self.extents[side.axis].min(side.size as f64)));
-        let outer = (0..self.extents.len()).filter(|index| !shape.has(*index)).map(whole);
+        let outer = self.extents.indices().filter(|axis| !shape.has(*axis)).map(whole);
         let loops = chain!(outer, over, shape.chain.iter().copied().map(whole), within).collect_vec();
         let accesses = self.accesses().filter(|access| !self.scop.is_temporary(access.array));
         let groups = accesses.map(|access| access.map(&Affine::linear)).unique().collect_vec();
-        let slopes = |of: &Affine| loops.iter().map(|(at, step, _)| of.slope(&axis(*at)).unwrap_or(1) * step).collect();
+        let slopes = |of: &Affine| loops.iter().map(|(at, step, _)| of.slope(&at.var()).unwrap_or(1) * step).collect();
         let sweeps = groups.iter().map(|group| Sweep {
             element_bytes: self.scop.bytes(group.array) as u64,
             slopes: group.subscripts.iter().map(slopes).collect(),
@@ -31,15 +31,15 @@ impl Nest<'_> {
     /// The bytes that an access uses before it jumps, and whether it is a window that slides within a few lines.
     fn run(&self, access: &Access, bytes: f64) -> (f64, bool) {
         let (shape, inner) = (self.shape, self.shape.innermost());
-        let last_outer = (0..self.extents.len()).rfind(|index| !shape.chain.contains(index));
+        let last_outer = self.extents.indices().rfind(|axis| !shape.chain.contains(axis));
         let around_chain = shape.lanes.map(|lanes| lanes.axis).or(last_outer);
-        let near = (0..self.extents.len()).filter(|index| stride(self.scop, access, &axis(*index)).is_short());
-        let slides = access.subscripts.iter().any(|it| it.uses(&axis(inner)) && it.counters() > 1);
-        match near.max_by_key(|index| (*index == inner, Some(*index) == around_chain)) {
-            Some(index) if index == inner || !self.is_swept(access) || slides && Some(index) == around_chain => {
+        let near = self.extents.indices().filter(|axis| stride(self.scop, access, &axis.var()).is_short());
+        let slides = access.subscripts.iter().any(|it| it.uses(&inner.var()) && it.counters() > 1);
+        match near.max_by_key(|axis| (*axis == inner, Some(*axis) == around_chain)) {
+            Some(axis) if axis == inner || !self.is_swept(access) || slides && Some(axis) == around_chain => {
                 (f64::INFINITY, slides)
             }
-            Some(index) => (shape.block(index) as f64 * bytes, false),
+            Some(axis) => (shape.block(axis) as f64 * bytes, false),
             None => (bytes, false),
         }
     }
@@ -47,10 +47,8 @@ impl Nest<'_> {
     /// What one instance pays for bringing an access's data in, given the lines that it would miss without tiles.
     pub(super) fn traffic(&self, access: &Access, lines: f64) -> f64 {
         let (times, line, shape) = (&self.target.timings, self.target.capacities.line_bytes as f64, self.shape);
-        let (moving, still): (Vec<usize>, Vec<usize>) =
-            (0..self.extents.len()).partition(|index| access.uses(&axis(*index)));
-        let [cells, reuse] =
-            [&moving, &still].map(|axes| axes.iter().map(|index| self.extents[*index]).product::<f64>());
+        let (moving, still): (Vec<Axis>, Vec<Axis>) = self.extents.indices().partition(|axis| access.uses(&axis.var()));
+        let [cells, reuse] = [&moving, &still].map(|axes| axes.iter().map(|axis| self.extents[*axis]).product::<f64>());
         let bytes = self.scop.bytes(access.array) as f64;
         // Of the loops above these, neither the reuse nor the footprint is known.
         let is_new = access.subscripts.iter().any(|subscript| !subscript.dims().is_empty());
@@ -58,9 +56,9 @@ impl Nest<'_> {
             return 0.0;
         }
         let (run, slides) = self.run(access, bytes);
-        let sharing = |index: &usize| match shape.chain.contains(index) || *index == shape.innermost() {
-            true => self.extents[*index],
-            false => shape.block(*index) as f64,
+        let sharing = |axis: &Axis| match shape.chain.contains(axis) || *axis == shape.innermost() {
+            true => self.extents[*axis],
+            false => shape.block(*axis) as f64,
         };
         let shared = still.iter().map(sharing).product::<f64>() * if slides { times.sliding_window_reuse } else { 1.0 };
         let scattered = if run.is_finite() { times.miss * (run / line).ceil() * bytes / run } else { 0.0 };

@@ -1,7 +1,7 @@
 //! The cycles for one trip of an innermost loop, from its operations, its loads and stores, and its registers.
 
 use super::Cost;
-use super::nest::{Nest, RARE, Side, Stride, Weighted, axis, stride};
+use super::nest::{Nest, RARE, Side, Stride, Weighted, stride};
 use crate::scop::{Access, Affine, Body, Touch};
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
@@ -82,7 +82,7 @@ impl Nest<'_> {
     /// The runs of addresses that an access keeps going at once.
     fn streams(&self, step: &Move) -> i64 {
         let access = step.touch.access;
-        let is_far = |side: &Side| stride(self.scop, access, &axis(side.axis)) == Stride::Far;
+        let is_far = |side: &Side| stride(self.scop, access, &side.axis.var()) == Stride::Far;
         let apart = self.shape.sides().find(is_far).filter(|_| !step.is_packed);
         if step.share < RARE || !self.is_swept(access) { 0 } else { apart.map_or(1, |side| side.size) }
     }
@@ -90,7 +90,7 @@ impl Nest<'_> {
     /// Whether an access is to a value that one statement makes and another uses in the same trip.
     fn is_passed_on(&self, access: &Access) -> bool {
         self.scop.is_temporary(access.array)
-            && (0..self.extents.len()).all(|index| access.uses(&axis(index)))
+            && self.extents.indices().all(|axis| access.uses(&axis.var()))
             && self.targets().contains(access)
             && self.bodies.iter().any(|each| each.body.loads(access))
     }
@@ -151,7 +151,7 @@ impl Nest<'_> {
     fn sweep(&self) -> f64 {
         match self.shape.innermost() {
             inner if self.shape.chain.is_empty() => self.extents[inner] / self.shape.block(inner) as f64,
-            _ => self.shape.chain.iter().map(|index| self.extents[*index]).product(),
+            _ => self.shape.chain.iter().map(|axis| self.extents[*axis]).product(),
         }
     }
 

@@ -4,8 +4,10 @@ use super::rows::Wanted;
 use super::search::Search;
 use super::shapes::View;
 use super::situation::{Situation, ordered_components};
+use crate::cost::Axis;
 use crate::plan::{PartId, Row};
 use crate::presburger::Result;
+use crate::scop::IndexVec;
 use itertools::Itertools;
 
 const MOST_PLUTO_PARTS: usize = 4;
@@ -13,9 +15,9 @@ const MOST_PLUTO_PARTS: usize = 4;
 /// Rows that together tell the instances of a group apart. Shapes call them axes.
 #[derive(Clone, Default)]
 pub struct Band {
-    pub rows: Vec<Row>,
+    pub rows: IndexVec<Axis, Row>,
     /// Whether each row keeps all dependences on its own. The others are loops of the source, in order.
-    pub is_free: Vec<bool>,
+    pub is_free: IndexVec<Axis, bool>,
 }
 
 impl Band {
@@ -30,7 +32,7 @@ impl Search<'_> {
         let (seed, mut band) = (self.heaviest(situation), Band::default());
         let dims = &situation.open[&seed];
         for (at, dim) in dims.iter().enumerate() {
-            let wanted = Wanted { seed, dim: *dim, band: &band.rows, remaining: dims.len() - at, skew: None };
+            let wanted = Wanted { seed, dim: *dim, band: &band.rows.raw, remaining: dims.len() - at, skew: None };
             let found = self.find_row(situation, &wanted)?;
             band.is_free.push(found.is_some());
             let Some(row) = found.or_else(|| self.shared_row(situation, *dim)) else { break };
@@ -40,7 +42,7 @@ impl Search<'_> {
         if dims.len() == 2 && !band.is_permutable() && situation.open.len() <= MOST_PLUTO_PARTS {
             let rows = self.affine_band(situation)?;
             if rows.len() == 2 && situation.allows(&rows[0], self.solver)? && situation.allows(&rows[1], self.solver)? {
-                bands.push(Band { rows, is_free: vec![true; 2] });
+                bands.push(Band { rows: rows.into(), is_free: vec![true; 2].into() });
             }
         }
         // Where both loops carry dependences, one more skew frees the rows of a block from waiting for each other.
@@ -49,17 +51,17 @@ impl Search<'_> {
             && !situation.is_parallel(&rows[1], self.solver)?
         {
             let skewed = rows[1].iter().map(|(part, time)| (*part, time + &rows[0][part])).collect();
-            bands.push(Band { rows: vec![rows[0].clone(), skewed], is_free });
+            bands.push(Band { rows: vec![rows[0].clone(), skewed].into(), is_free });
         }
         Ok(bands)
     }
 
     /// The order of the parts for one point of all axes but `lanes`; `None` if they cannot share vectors.
-    pub(super) fn order_of_parts(&mut self, view: &View, lanes: Option<usize>) -> Result<Option<Vec<PartId>>> {
+    pub(super) fn order_of_parts(&mut self, view: &View, lanes: Option<Axis>) -> Result<Option<Vec<PartId>>> {
         let View { situation, band, .. } = view;
         let mut edges = Vec::new();
         for it in &situation.dependences {
-            let others = band.rows.iter().enumerate().filter(|(axis, _)| Some(*axis) != lanes);
+            let others = band.rows.iter_enumerated().filter(|(axis, _)| Some(*axis) != lanes);
             let same_point = others.flat_map(|(_, row)| it.along(row).equals(&0.into())).collect_vec();
             let is_free = if it.source == it.target { !it.flow && !it.output } else { it.reorderable };
             edges
@@ -72,7 +74,7 @@ impl Search<'_> {
     }
 
     /// Whether a chain of axes keeps all dependences.
-    pub(super) fn keeps_order(&mut self, situation: &Situation, band: &Band, chain: &[usize]) -> Result<bool> {
+    pub(super) fn keeps_order(&mut self, situation: &Situation, band: &Band, chain: &[Axis]) -> Result<bool> {
         for dependence in situation.binding().filter(|_| chain.iter().any(|axis| !band.is_free[*axis])) {
             let mut pairs = dependence.relation.clone();
             for distance in chain.iter().map(|axis| dependence.along(&band.rows[*axis])) {

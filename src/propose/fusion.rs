@@ -4,7 +4,7 @@
 use super::rows::Wanted;
 use super::search::{Found, Search};
 use super::situation::Situation;
-use crate::cost::{Model, Side, Stride, stride};
+use crate::cost::{Axis, Model, Side, Stride, stride};
 use crate::plan::{PartId, Row};
 use crate::presburger::Result;
 use crate::scop::{Access, Affine, ArrayId};
@@ -18,8 +18,6 @@ pub struct Cluster {
     streams: bool,
 }
 
-/// Loops with no more trips than this are not worth tiling.
-const SHORT: f64 = 64.0;
 const MOST_PARTS: usize = 24;
 /// Streams are joined only if the lighter has at least this share of the heaviest part's instances.
 const LEAST_SHARE: f64 = 0.25;
@@ -33,8 +31,8 @@ fn parts_of(clusters: &[Cluster]) -> Vec<PartId> {
 impl Search<'_> {
     /// The loops of a part that are neither tiled nor short.
     fn long_dims(&self, situation: &Situation, part: PartId) -> Vec<usize> {
-        let sizes = self.model.sizes;
-        let is_long = |dim: &usize| !sizes.is_fixed(part, *dim) || sizes.trips(part, *dim) > SHORT;
+        let (sizes, short) = (self.model.sizes, self.model.target.capacities.short_loop as f64);
+        let is_long = |dim: &usize| !sizes.is_fixed(part, *dim) || sizes.trips(part, *dim) > short;
         situation.untiled(part).into_iter().filter(is_long).collect()
     }
 
@@ -75,7 +73,7 @@ impl Search<'_> {
         let bytes = scop.bytes(scop.body(seed).target.array);
         let panel_bytes = settings.target.l2_bytes / room.fused_panel_share;
         let is_along =
-            |row: &Row, axis: usize| situation.leading(seed, &band.rows[axis]) == situation.leading(seed, row);
+            |row: &Row, axis: Axis| situation.leading(seed, &band.rows[axis]) == situation.leading(seed, row);
         let along = |row: &Row, side: Option<Side>| side.filter(|side| is_along(row, side.axis));
         let size = |row: &Row| match (along(row, shape.rows), along(row, shape.lanes)) {
             (Some(rows), _) if shape.is_packed => settings.tile(room.fused_packed_rows, rows.size),

@@ -4,10 +4,10 @@
 
 use super::shapes::kernel_of;
 use crate::check::order::violation;
-use crate::cost::{Shape, Side};
+use crate::cost::{Axis, Shape, Side};
 use crate::plan::{self, Loop, Mark, Node, PartId, Rewritten};
 use crate::presburger::Result;
-use crate::scop::{Access, Affine, Solver};
+use crate::scop::{Access, Affine, IndexVec, Solver};
 use crate::target::Settings;
 use itertools::Itertools;
 
@@ -17,6 +17,9 @@ const MOST_ROWS: i64 = 64;
 const MOST_VECTORS: i64 = 8;
 /// The most copies that loops inside each other are unrolled to.
 const MOST_COPIES: i64 = 512;
+
+/// Loops inside each other, as the axes of a kernel.
+type Loops<'l> = IndexVec<Axis, &'l Loop>;
 
 pub struct Given<'a> {
     pub subject: &'a Rewritten<'a>,
@@ -105,9 +108,10 @@ impl Given<'_> {
 
     /// A kernel that starts at `top` and takes in all the loops below it.
     fn kernel(&mut self, top: &Loop, outer: &[&Loop], may_thread: bool) -> Result<Option<Node>> {
-        let loops = top.perfect_nest();
-        let (last, second) = (loops.len() - 1, loops.len().checked_sub(2));
-        let awaits_threads = may_thread && self.settings.threads && loops[1..].iter().any(|inner| inner.has_threads());
+        let loops = Loops::from(top.perfect_nest());
+        let (last, second) = (loops.last_idx(), loops.indices().nth_back(1));
+        let awaits_threads =
+            may_thread && self.settings.threads && loops.raw[1..].iter().any(|inner| inner.has_threads());
         if !self.makes_kernels || awaits_threads || loops[last].body.iter().any(|node| !matches!(node, Node::Part(_))) {
             return Ok(None);
         }
@@ -123,8 +127,8 @@ impl Given<'_> {
     }
 
     /// `loops` as a kernel with the given ones as rows and lanes. The others must be its chain, or count its blocks.
-    fn shaped(&self, loops: &[&Loop], outer: &[&Loop], rows: Option<usize>, lanes: Option<usize>) -> Option<Node> {
-        let block = |axis: usize| block(loops[axis], &[outer, &loops[..axis]].concat());
+    fn shaped(&self, loops: &Loops, outer: &[&Loop], rows: Option<Axis>, lanes: Option<Axis>) -> Option<Node> {
+        let block = |axis: Axis| block(loops[axis], &[outer, &loops.raw[..axis.index()]].concat());
         let mut shape = Shape { width: 1, ..Shape::default() };
         if let Some(axis) = rows {
             let most = loops[axis].mark.map_or(USUAL_ROWS, |mark| if mark == Mark::Unroll { MOST_ROWS } else { 0 });
@@ -134,10 +138,10 @@ impl Given<'_> {
             let (width, size) = self.lanes(loops[axis], block(axis))?;
             (shape.width, shape.lanes) = (width, Some(Side { axis, size }));
         }
-        let others = &loops[..loops.len() - shape.sides().count()];
+        let others = &loops.raw[..loops.len() - shape.sides().count()];
         let (tiles, parts) =
             (&others[..others.iter().take_while(|looped| looped.tile > 1).count()], plan::parts(&loops[0].body));
-        shape.chain = (tiles.len()..others.len()).collect();
+        shape.chain = (tiles.len()..others.len()).map(Axis::new).collect();
         shape.is_packed =
             parts.iter().any(|part| self.packed.contains(part)) && rows.and(lanes).is_some() && !shape.chain.is_empty();
         let counts = |tile: &Loop, side: Side| tile.tile == side.size && is_within(loops[side.axis], tile);
@@ -147,12 +151,12 @@ impl Given<'_> {
             count => shape.sides().all(|side| block(side.axis) == Some(side.size)) && (count == 1 || !tiles.is_empty()),
         };
         let fits = tiles.iter().all(|tile| shape.sides().any(|side| counts(tile, side)))
-            && loops[tiles.len()..]
+            && loops.raw[tiles.len()..]
                 .iter()
                 .all(|looped| looped.tile == 1 && !looped.row.values().any(Affine::has_floor))
             && others.iter().all(|looped| looped.mark.is_none());
         let lanes_first = tiles.len() == 2 && shape.lanes.is_some_and(|lanes| counts(tiles[0], lanes));
-        let rows = loops.iter().map(|looped| looped.row.clone()).collect_vec();
+        let rows = loops.iter().map(|looped| looped.row.clone()).collect();
         (is_in_order && fits).then(|| kernel_of(&shape, &rows, parts, lanes_first && !shape.chain.is_empty()))
     }
 }

@@ -3,10 +3,10 @@
 use super::bands::Band;
 use super::search::{Choice, Search};
 use super::situation::Situation;
-use crate::cost::{Cost, Nest, RARE, Shape, Side, Stride, Weighted, axis, lane_bytes, stride};
+use crate::cost::{Axis, Cost, Model, Nest, RARE, Shape, Side, Stride, Weighted, lane_bytes, stride};
 use crate::plan::{Block, Kernel, Node, PartId, Row};
 use crate::presburger::Result;
-use crate::scop::{Access, Body, Scop, Var};
+use crate::scop::{Access, Body, IndexVec, Var};
 use itertools::{Itertools, chain, iproduct};
 
 /// Numbers of rows and vectors. The first two are enough to tell which few shapes are worth trying with all.
@@ -16,17 +16,15 @@ const VECTOR_COUNTS: [i64; 4] = [1, 2, 3, 4];
 const FINALISTS: usize = 4;
 /// A smaller block may take this share longer, since it compiles sooner and leaves less to the borders.
 const SLACK: f64 = 0.05;
-/// Prefetchers follow runs of more trips than this.
-const LONG_RUN: f64 = 32.0;
 const UNITS_FOR_PRICING_A_NODE: u64 = 20;
 
 /// A band with each part in terms of its axes.
 pub struct View<'v> {
-    pub scop: &'v Scop,
+    pub model: Model<'v>,
     pub situation: &'v Situation,
     pub band: Band,
     pub bodies: Vec<Weighted>,
-    pub extents: Vec<f64>,
+    pub extents: IndexVec<Axis, f64>,
     /// The heaviest part, and its body.
     pub seed: PartId,
     pub main: Body,
@@ -44,7 +42,7 @@ fn cheaper(first: &Priced, second: &Priced) -> std::cmp::Ordering {
 }
 
 /// The kernel that runs some parts in a shape, whose axes are the rows.
-pub fn kernel_of(shape: &Shape, rows: &[Row], parts: Vec<PartId>, lanes_first: bool) -> Node {
+pub fn kernel_of(shape: &Shape, rows: &IndexVec<Axis, Row>, parts: Vec<PartId>, lanes_first: bool) -> Node {
     let block = |side: Side| Block { row: rows[side.axis].clone(), size: side.size };
     Node::Kernel(Box::new(Kernel {
         parts,
@@ -59,45 +57,48 @@ pub fn kernel_of(shape: &Shape, rows: &[Row], parts: Vec<PartId>, lanes_first: b
 }
 
 impl View<'_> {
-    pub fn axes(&self) -> std::ops::Range<usize> {
-        0..self.extents.len()
+    pub fn axes(&self) -> impl Iterator<Item = Axis> + Clone {
+        self.extents.indices()
     }
 
-    pub fn stride(&self, access: &Access, index: usize) -> Stride {
-        stride(self.scop, access, &axis(index))
+    pub fn stride(&self, access: &Access, axis: Axis) -> Stride {
+        stride(self.model.scop, access, &axis.var())
     }
 
     /// Whether an access moves with every axis.
     pub fn is_large(&self, access: &Access) -> bool {
-        self.axes().all(|index| access.uses(&axis(index)))
+        self.axes().all(|axis| access.uses(&axis.var()))
     }
 
     /// Whether the main part stores to one cell all along an axis.
-    pub fn folds(&self, index: usize) -> bool {
-        !self.main.target.uses(&axis(index))
+    pub fn folds(&self, axis: Axis) -> bool {
+        !self.main.target.uses(&axis.var())
     }
 
     /// Whether an axis can be a side of a block. One across the cases of a division would be all masks.
-    fn can_block(&self, index: usize) -> bool {
-        let dim = self.situation.leading(self.seed, &self.band.rows[index]).map(|dim| Var::Dim(dim as u32));
-        let is_even = dim
-            .is_none_or(|dim| self.scop.statements[self.seed].domain.iter().all(|bound| bound.slope(&dim).is_some()));
-        self.band.is_free[index] && self.extents[index] > 1.0 && is_even
+    fn can_block(&self, axis: Axis) -> bool {
+        let dim = self.situation.leading(self.seed, &self.band.rows[axis]).map(|dim| Var::Dim(dim as u32));
+        let is_even = dim.is_none_or(|dim| {
+            self.model.scop.statements[self.seed].domain.iter().all(|bound| bound.slope(&dim).is_some())
+        });
+        self.band.is_free[axis] && self.extents[axis] > 1.0 && is_even
     }
 
     /// The chains worth trying inside a block: all sums, or in a permutable band any one axis or none.
-    fn chains(&self, rows: Option<usize>, lanes: Option<usize>) -> Vec<Vec<usize>> {
-        let is_once = |index: usize| self.band.is_free[index] && self.extents[index] <= 1.0;
-        let rest = self.axes().filter(|index| ![rows, lanes].contains(&Some(*index)) && !is_once(*index));
-        let sums = rest.clone().filter(|index| !self.band.is_free[*index] || self.folds(*index)).collect();
-        let others = rest.map(|index| vec![index]).chain([Vec::new()]).filter(|_| self.band.is_permutable());
+    fn chains(&self, rows: Option<Axis>, lanes: Option<Axis>) -> Vec<Vec<Axis>> {
+        let is_once = |axis: Axis| self.band.is_free[axis] && self.extents[axis] <= 1.0;
+        let rest = self.axes().filter(|axis| ![rows, lanes].contains(&Some(*axis)) && !is_once(*axis));
+        let sums = rest.clone().filter(|axis| !self.band.is_free[*axis] || self.folds(*axis)).collect();
+        let others = rest.map(|axis| vec![axis]).chain([Vec::new()]).filter(|_| self.band.is_permutable());
         // Where nothing is reused along the chain, it would only cut short the runs that prefetchers follow.
         let streams = lanes.is_some_and(|lanes| {
             let runs = |access: &Access| self.stride(access, lanes).is_short();
-            self.band.is_permutable() && self.extents[lanes] > LONG_RUN && self.main.accesses().all(runs)
+            self.band.is_permutable()
+                && self.extents[lanes] > self.model.target.capacities.prefetched_run as f64
+                && self.main.accesses().all(runs)
         });
-        let is_useful = |chain: &Vec<usize>| {
-            (lanes.is_some() || !chain.is_empty()) && (!streams || chain.iter().all(|index| self.folds(*index)))
+        let is_useful = |chain: &Vec<Axis>| {
+            (lanes.is_some() || !chain.is_empty()) && (!streams || chain.iter().all(|axis| self.folds(*axis)))
         };
         chain([sums], others).filter(is_useful).sorted().dedup().collect()
     }
@@ -105,28 +106,30 @@ impl View<'_> {
     /// Whether each side of a block has an operand that the other side shares, all along a chain of sums.
     fn shares_operands(&self, shape: &Shape) -> bool {
         let has_operand = |along: Side, across: Side| {
-            let mut swept =
-                self.main.reads().filter(|(_, read)| shape.chain.iter().any(|index| read.uses(&axis(*index))));
-            swept.any(|(_, read)| read.uses(&axis(along.axis)) && !read.uses(&axis(across.axis)))
+            let mut swept = self.main.reads().filter(|(_, read)| shape.chain.iter().any(|axis| read.uses(&axis.var())));
+            swept.any(|(_, read)| read.uses(&along.axis.var()) && !read.uses(&across.axis.var()))
         };
         shape.rows.zip(shape.lanes).is_some_and(|(rows, lanes)| has_operand(rows, lanes) && has_operand(lanes, rows))
-            && shape.chain.iter().all(|index| self.folds(*index))
+            && shape.chain.iter().all(|axis| self.folds(*axis))
     }
 }
 
-impl Search<'_> {
-    fn view<'v>(&self, situation: &'v Situation, band: Band, scop: &'v Scop) -> Option<View<'v>> {
+impl<'a> Search<'a> {
+    fn view<'v>(&self, situation: &'v Situation, band: Band) -> Option<View<'v>>
+    where
+        'a: 'v,
+    {
         let seed = self.heaviest(situation);
         let bodies = self.model.bodies(&situation.open.clone().into_iter().collect_vec(), seed, &band.rows)?;
         let extent = |row: &Row| Some(self.extent(situation, seed, situation.leading(seed, row)?));
         let extents = band.rows.iter().map(extent).collect::<Option<_>>()?;
         let main = bodies[situation.open.keys().position(|part| *part == seed)?].body.clone();
-        Some(View { scop, situation, band, bodies, extents, seed, main })
+        Some(View { model: self.model, situation, band, bodies, extents, seed, main })
     }
 
-    fn shape(&self, view: &View, rows: Option<usize>, lanes: Option<usize>, chain: Vec<usize>) -> Shape {
+    fn shape(&self, view: &View, rows: Option<Axis>, lanes: Option<Axis>, chain: Vec<Axis>) -> Shape {
         let common = || view.bodies.iter().filter(|each| each.share > RARE);
-        let bytes = |lanes: usize| common().map(|each| lane_bytes(&each.body, &axis(lanes))).fold(1, i64::max);
+        let bytes = |lanes: Axis| common().map(|each| lane_bytes(&each.body, &lanes.var())).fold(1, i64::max);
         let width = lanes.map_or(1, |lanes| self.model.target.lanes(bytes(lanes)));
         let side = |axis| Side { axis, size: 1 };
         let shape = Shape { rows: rows.map(side), lanes: lanes.map(side), width, chain, ..Shape::default() };
@@ -138,8 +141,7 @@ impl Search<'_> {
 
     /// The cheapest shape of a band.
     fn best_shape(&mut self, view: &View) -> Result<Option<Priced>> {
-        let (sides, mut tried) =
-            (view.axes().filter(|index| view.can_block(*index)).map(Some).collect_vec(), Vec::new());
+        let (sides, mut tried) = (view.axes().filter(|axis| view.can_block(*axis)).map(Some).collect_vec(), Vec::new());
         let has_vectors = view.bodies.iter().all(|each| each.body.has_vectors());
         for lanes in chain([None], sides.iter().copied().filter(|_| has_vectors)) {
             let Some(parts) = self.order_of_parts(view, lanes)? else { continue };
@@ -182,7 +184,7 @@ impl Search<'_> {
     pub(super) fn kernel(&mut self, situation: &Situation) -> Result<Option<(Choice, Band, Shape)>> {
         let mut found = Vec::new();
         for band in self.bands(situation)? {
-            let Some(view) = self.view(situation, band, self.model.scop) else { continue };
+            let Some(view) = self.view(situation, band) else { continue };
             let Some(Priced { shape, parts, cost }) = self.best_shape(&view)? else { continue };
             // An operand that the group itself produces is final only a block of lanes at a time.
             let in_place = shape.is_packed

@@ -3,12 +3,10 @@
 
 use super::search::Search;
 use super::shapes::View;
-use crate::cost::{Shape, Side, axis};
+use crate::cost::{Axis, Shape, Side};
 use crate::scop::Access;
 use itertools::{Itertools, chain};
 
-/// So many rows of one operand stay in L1.
-const ROWS_IN_L1: i64 = 16;
 /// The tile of a chain that has more loops inside.
 const OUTER_CHAIN_TILE: i64 = 16;
 /// Narrower elements get no larger tiles.
@@ -18,9 +16,9 @@ impl Search<'_> {
     /// Tiles that keep a few rows of one operand in L1, and a panel of the other in half of L2.
     fn panels(&self, view: &View, shape: &Shape, [rows, lanes]: [Side; 2], in_place: bool) -> Vec<Side> {
         let (target, bytes, summed) = (self.model.target, view.main.ty().bytes(), shape.chain[0]);
-        let is_panel = |read: &Access| read.uses(&axis(lanes.axis)) && read.uses(&axis(summed));
+        let is_panel = |read: &Access| read.uses(&lanes.axis.var()) && read.uses(&summed.var());
         let panels = view.main.reads().filter(|(_, read)| is_panel(read)).count().max(1) as i64;
-        let in_l1 = target.l1_bytes / ROWS_IN_L1 / bytes.max(LEAST_BYTES) / panels;
+        let in_l1 = target.l1_bytes / target.capacities.rows_in_l1 / bytes.max(LEAST_BYTES) / panels;
         let depth = if shape.chain.len() > 1 { OUTER_CHAIN_TILE } else { in_l1 };
         let across = target.l2_bytes / 2 / (depth.max(target.capacities.least_panel_depth / panels) * bytes * panels);
         let tile = |side: Side, wanted: i64| Side { size: self.settings.tile(wanted, side.size), ..side };
@@ -37,16 +35,16 @@ impl Search<'_> {
     /// by side suit the prefetchers.
     fn whole_lines(&self, view: &View, shape: &Shape) -> Vec<Side> {
         let (room, bytes) = (&self.model.target.capacities, view.main.ty().bytes());
-        let is_short = |index: usize| view.main.accesses().any(|access| view.stride(access, index).is_short());
+        let is_short = |axis: Axis| view.main.accesses().any(|access| view.stride(access, axis).is_short());
         let large = || view.bodies.iter().flat_map(|each| each.body.accesses()).filter(|access| view.is_large(access));
-        let runs = view.axes().filter(|index| large().any(|access| view.stride(access, *index).is_short()));
+        let runs = view.axes().filter(|axis| large().any(|access| view.stride(access, *axis).is_short()));
         let run = runs.exactly_one().ok();
-        let size = |index: usize| match run {
-            Some(run) if run == index => room.run_bytes / bytes,
+        let size = |axis: Axis| match run {
+            Some(run) if run == axis => room.run_bytes / bytes,
             Some(_) => room.runs_together,
             None => room.square_tile_bytes / bytes,
         };
-        let crossing = view.axes().filter(|index| is_short(*index) || *index == shape.innermost());
+        let crossing = view.axes().filter(|axis| is_short(*axis) || *axis == shape.innermost());
         crossing.map(|axis| Side { axis, size: self.settings.tile(size(axis), shape.block(axis)) }).collect()
     }
 

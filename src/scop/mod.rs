@@ -6,6 +6,7 @@ mod parse;
 mod print;
 mod relations;
 mod solver;
+mod verify;
 
 pub use affine::{Affine, Var};
 pub use body::*;

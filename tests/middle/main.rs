@@ -145,3 +145,11 @@ fn the_interpreter_sees_a_statement_that_is_left_out() {
     let version = hedra::optimize::realize(plan, &subject, limits, &mut solver()).unwrap();
     assert!(matches!(case.fault(&version.program), Some((_, Fault::Differs(_)))));
 }
+
+#[test]
+fn a_scop_with_a_coordinate_too_many_does_not_verify() {
+    let mut scop = Case::new(0).scop;
+    assert_eq!(scop.verify(), Ok(()));
+    scop.statements[0].domain.push(hedra::scop::Affine::dim(9));
+    assert_eq!(scop.verify().unwrap_err().to_string(), "S0 uses a variable that it does not have");
+}

@@ -183,6 +183,7 @@ fn attempt(mut space: Space, approach: &Approach, host: Host) -> Lifting<Lifted>
     let (region, params) = (&space.evolution.region, space.param_names());
     let mut scop = Scop { params, context: space.context, arrays: memory.arrays, statements: formed.statements.into() };
     scop.renumber();
+    debug_assert_eq!(scop.verify(), Ok(()));
     Ok(Lifted {
         scop,
         params: space.params,

@@ -137,7 +137,7 @@ impl From<Reason> for Obstacle {
 }
 
 impl From<hedra::presburger::Error> for Obstacle {
-    fn from(_: hedra::presburger::Error) -> Obstacle {
-        Reason::OutOfBudget.into()
+    fn from(error: hedra::presburger::Error) -> Obstacle {
+        if error == hedra::presburger::Error::OutOfBudget { Reason::OutOfBudget } else { Reason::TooComplex }.into()
     }
 }
