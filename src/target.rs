@@ -88,7 +88,7 @@ constants! {
         prefetched_streams = 8,
         llvm_vector_bytes = 32, // What LLVM's own vectorizer uses at most,
         llvm_interleave = 4, // and how many vectors a trip of a long loop.
-        short_loop = 64, // Trips that are worth neither that nor tiles.
+        short_loop = 64, // So few trips are neither interleaved nor tiled.
         prefetched_run = 32,
         rows_in_l1 = 16,
         run_bytes = 8192, // Of a tile along which all accesses run,

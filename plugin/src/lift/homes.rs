@@ -6,10 +6,8 @@
 use super::affine::Piece;
 use super::arrays::Cases;
 use super::{Former, Lifting};
-use crate::evolution::Edge;
-use crate::evolution::Region;
-use crate::ir::Cfg;
-use crate::ir::{BlockId, LoopId, Opcode::LLVMPHI, Value};
+use crate::evolution::{Edge, Region};
+use crate::ir::{BlockId, Cfg, LoopId, Opcode::LLVMPHI, Value};
 use hedra::scop::{Access, Affine, Var, all, precedence, shared_loops};
 use std::collections::HashMap;
 

@@ -3,8 +3,7 @@
 use super::operations::{check_types, is_known_intrinsic, is_same_on_every_thread};
 use super::{Lifting, Reason};
 use crate::evolution::Region;
-use crate::ir::{BlockId, Cfg};
-use crate::ir::{Host, Opcode::*, Value};
+use crate::ir::{BlockId, Cfg, Host, Opcode::*, Value};
 use hedra::scop::{Class, ERRNO_DOMAIN, ERRNO_RANGE, Errno, Fold};
 use std::collections::HashMap;
 
