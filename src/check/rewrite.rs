@@ -61,7 +61,7 @@ fn check_statement(subject: &Rewritten, statement: StatementId, solver: &mut Sol
     Ok(disturbed)
 }
 
-/// The accesses to some arrays that a statement, or a part of it, makes .
+/// The accesses to some arrays that a statement, or a part of it, makes.
 fn touches(subject: &Rewritten, statement: StatementId, part: Option<PartId>, arrays: &Arrays) -> Vec<Touch> {
     let source = subject.source;
     let body = part.map_or_else(|| source.body(statement).clone(), |part| subject.rewrite.parts[part].body(source));

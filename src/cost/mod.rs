@@ -11,7 +11,7 @@ pub use nest::{Axis, Nest, RARE, Shape, Side, Stride, Weighted, along, lane_byte
 pub use plan::{Model, cost};
 pub use sizes::Sizes;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, derive_more::Add, derive_more::Mul, derive_more::Sum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, derive_more::Add, derive_more::Mul)]
 pub struct Cost {
     /// With all data in the cache.
     pub compute: f64,

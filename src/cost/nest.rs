@@ -166,6 +166,6 @@ impl Nest<'_> {
 
     /// An access some rows further on.
     pub(super) fn shifted(&self, access: &Access, rows: i64) -> Access {
-        self.row().map_or(access.clone(), |row| access.map(&|subscript| subscript.shifted(&row, rows)))
+        self.row().map_or_else(|| access.clone(), |row| access.map(&|subscript| subscript.shifted(&row, rows)))
     }
 }

@@ -110,7 +110,8 @@ impl<'a> Model<'a> {
 
     fn tile_traffic(&self, tiles: &Loop) -> Cost {
         let parts = plan::parts(&tiles.body);
-        let (main, depth) = (self.main(&parts), self.scop.statements[self.main(&parts)].depth());
+        let main = self.main(&parts);
+        let depth = self.scop.statements[main].depth();
         if self.time_steps(tiles).is_some() {
             return self.time_tile_traffic(main, self.swept_bytes(&parts, depth - 1));
         }

@@ -197,8 +197,10 @@ impl Search<'_> {
     }
 
     pub(super) fn fused(&mut self, situation: &Situation, cluster: &Cluster) -> Found {
-        let streams = self.streams(situation, &cluster.parts).into_iter().map(|(part, access)| (part, access.array));
-        let traffic = cluster.streams.then(|| self.model.stream_traffic(streams));
+        let traffic = cluster.streams.then(|| {
+            let streams = self.streams(situation, &cluster.parts);
+            self.model.stream_traffic(streams.into_iter().map(|(part, access)| (part, access.array)))
+        });
         self.within(situation, &cluster.tiles, traffic)
     }
 }

@@ -110,12 +110,13 @@ impl Search<'_> {
     fn leads<'d>(&mut self, dependences: impl Iterator<Item = &'d Dependence>, row: &Row) -> Result<Option<Vec<Lead>>> {
         let mut leads = Vec::new();
         for it in dependences.filter(|it| row.contains_key(&it.source) && row.contains_key(&it.target)) {
-            let key = (it.relation.clone(), it.along(row).linear());
+            let distance = it.along(row);
+            let key = (it.relation.clone(), distance.linear());
             if !self.distances.contains_key(&key) {
                 self.distances.insert(key.clone(), self.solver.minimum(&key.0, &key.1)?);
             }
             let Some(least) = self.distances[&key] else { return Ok(None) };
-            leads.push(Lead { source: it.source, target: it.target, least: least + it.along(row).constant() });
+            leads.push(Lead { source: it.source, target: it.target, least: least + distance.constant() });
         }
         Ok(Some(leads))
     }

@@ -140,7 +140,8 @@ impl<'a> Search<'a> {
 
     /// Skews the other loops by the outermost until all can be tiled, so that a tile makes many steps on its data.
     fn time_tiles(&mut self, situation: &Situation) -> Found {
-        let (seed, dims) = (self.heaviest(situation), situation.untiled(self.heaviest(situation)));
+        let seed = self.heaviest(situation);
+        let dims = situation.untiled(seed);
         let Some((time, spaces)) =
             dims.split_first().and_then(|(time, spaces)| Some((self.shared_row(situation, *time)?, spaces)))
         else {

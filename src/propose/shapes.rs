@@ -135,8 +135,9 @@ impl<'a> Search<'a> {
         let shape = Shape { rows: rows.map(side), lanes: lanes.map(side), width, chain, ..Shape::default() };
         let mut large = view.main.accesses().filter(|access| view.is_large(access));
         let crosses = large.any(|access| view.stride(access, shape.innermost()) == Stride::Far);
-        let is_tiled = view.shares_operands(&shape) || crosses && view.band.is_permutable() && view.extents.len() > 1;
-        Shape { is_packed: view.shares_operands(&shape) && self.settings.heap, is_tiled, ..shape }
+        let shares_operands = view.shares_operands(&shape);
+        let is_tiled = shares_operands || crosses && view.band.is_permutable() && view.extents.len() > 1;
+        Shape { is_packed: shares_operands && self.settings.heap, is_tiled, ..shape }
     }
 
     /// The cheapest shape of a band.

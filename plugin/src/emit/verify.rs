@@ -6,7 +6,7 @@ use super::{Job, RESULT_BYTES, runtime};
 use crate::ir::{Block, Builder, Function, Opcode, Value};
 use hedra::check::check;
 use hedra::lower::{Code, lower};
-use hedra::plan::{self, Plan, Rewrite, Rewritten};
+use hedra::plan::{self, Rewrite, Rewritten};
 use hedra::scop::{Affine, Body, Kind, Node, Scop, Solver, Statement, Type, Var};
 
 /// The room for an entry of the runtime's log, and for the cell in it.
@@ -33,8 +33,8 @@ pub fn written_cells(scop: &Scop, solver: &mut Solver) -> Option<Code> {
             cells.statements.push(Statement { position, domain: [piece, fixed.clone()].concat(), body, line: *line });
         }
     }
-    let plan = Plan { rewrite: Rewrite::nothing(&cells), order: plan::original(&cells), ..Plan::default() };
-    let subject = Rewritten::new(&cells, plan.rewrite.clone(), solver).ok()?;
+    let subject = Rewritten::new(&cells, Rewrite::nothing(&cells), solver).ok()?;
+    let plan = subject.plan(plan::original(&cells));
     Some(lower(&check(&subject, &plan, solver).ok()?, solver).ok()?.code)
 }
 
