@@ -2,6 +2,8 @@
 
 typedef __INT64_TYPE__ i64;
 typedef __UINT64_TYPE__ u64;
+typedef __UINT32_TYPE__ u32;
+typedef int Print(int descriptor, const char *format, ...);
 
 #define HELPER static inline __attribute__((always_inline))
 // These loops run once for a whole nest, and are not worth more code.

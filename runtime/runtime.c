@@ -1,9 +1,11 @@
-// What generated code calls. The plugin holds it as bitcode, and inlines each call.
+// What generated code calls. The plugin holds it as bitcode, and inlines each call, some into a function for the whole module.
 //
 // That bitcode serves every target with pointers of its size. So it includes no header, and names no function of
 // libc: those come as arguments, and are null in a program that lacks them.
 
+#include "choice.h"
 #include "intervals.h"
 #include "log.h"
 #include "memory.h"
+#include "processor.h"
 #include "statistics.h"

@@ -2,14 +2,12 @@
 #pragma once
 #include "common.h"
 
-// The plugin sets aside 32 zeroed bytes for this.
+// The plugin sets aside 40 zeroed bytes for this.
 struct __attribute__((aligned(8))) Statistics {
-  i64 counts[3];
+  i64 counts[4];
   // Why the guard last failed.
   const char *reason;
 };
-
-typedef int Print(int descriptor, const char *format, ...);
 
 // `reason` may be null.
 void __hedra_count(struct Statistics *statistics, i64 outcome, const char *reason) {
@@ -20,6 +18,7 @@ void __hedra_count(struct Statistics *statistics, i64 outcome, const char *reaso
 
 void __hedra_report(const struct Statistics *statistics, const char *place, Print *print) {
   const i64 *counts = statistics->counts;
-  print(2, "hedra: %s: %lld optimized, %lld too small, %lld failed%s\n", place, counts[0], counts[1], counts[2],
+  print(2, "hedra: %s: %lld optimized, %lld too small, %lld failed%s", place, counts[0], counts[1], counts[2],
         statistics->reason ? statistics->reason : "");
+  print(2, counts[3] ? ", %lld left to the original by price or by trial\n" : "\n", counts[3]);
 }

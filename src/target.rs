@@ -9,6 +9,10 @@ macro_rules! constants {
 
         impl $name {
             const USUAL: $name = $name { $($field: $value,)* };
+
+            pub fn by_name(&mut self) -> Vec<(&'static str, &mut $ty)> {
+                vec![$((stringify!($field), &mut self.$field),)*]
+            }
         }
     };
 }
@@ -79,6 +83,37 @@ constants! {
 }
 
 constants! {
+    /// What the price of a whole plan adds, in cycles unless the name says otherwise. `benches/model.rs` fits them.
+    Fitted: f64 {
+        scalar_factor = 0.8, // Of the cycles that the timings give for a trip: in LLVM's scalar loops,
+        vector_factor = 1.0, // in its vector loops,
+        steady_factor = 1.0, // and in a kernel.
+        waiting_factor = 1.0,
+        window_nodes = 100.0, // So much of a sweep overlaps the one before.
+        scalar_start = 3.0,
+        vector_start = 6.0,
+        left_over_share = 0.5, // Of a vector's lanes, what LLVM leaves to a scalar loop.
+        taken_share = 0.3, // How often a test on data holds.
+        sweep_start = 15.0,
+        border_start = 6.0,
+        border_statement = 1.0,
+        mask = 1.0,
+        slow_masked_store = 4.0,
+        lane_without_mask = 1.0,
+        rare_part = 1.0,
+        packed_vector = 2.0,
+        buffers = 200.0,
+        guard = 100.0,
+        guarded_array = 10.0,
+        checked_row = 60.0,
+        column_miss = 8.0,
+        l2_share = 0.1, // Of the cost of data from memory.
+        l3_share = 0.3,
+        l3_kibibytes = 8192.0,
+    }
+}
+
+constants! {
     /// Counts that suit such a core and its caches.
     Capacities: i64 {
         line_bytes = 64,
@@ -116,9 +151,10 @@ constants! {
         thread_rows = 32,
         thread_lanes = 256,
         pack_bytes = 4 << 20,
-        guard_instances = 6000, // So many pay for the guard, the buffers and the borders.
-        packing_factor = 10, // Times that with buffers, whose pages may have to be mapped on each run,
-        thread_factor = 25, // or with threads.
+        least_cycles = 2000, // A quicker nest would feel the call and the choice.
+        least_fixed_cycles = 6000, // One that is never slower is not worth the time to compile.
+        thread_instances = 150_000, // So many pay for threads,
+        packed_thread_instances = 1_500_000, // or so many where each has buffers.
         fork_instances = 20_000, // The least for each start of the threads.
     }
 }
@@ -131,6 +167,7 @@ pub struct Target {
     pub l2_bytes: i64,
     pub operations: Operations,
     pub timings: Timings,
+    pub fitted: Fitted,
     pub capacities: Capacities,
 }
 
@@ -174,15 +211,15 @@ impl Target {
     pub fn new(cpu: &str, vector_bytes: i64, vector_registers: i64) -> Target {
         let (l1, l2) =
             CACHES.iter().find(|known| cpu.starts_with(known.0)).map_or((32, 256), |known| (known.1, known.2));
-        let (operations, timings, capacities) = (Operations::USUAL, Timings::USUAL, Capacities::USUAL);
         Target {
             vector_bytes,
             vector_registers,
             l1_bytes: l1 * KIB,
             l2_bytes: l2 * KIB,
-            operations,
-            timings,
-            capacities,
+            operations: Operations::USUAL,
+            timings: Timings::USUAL,
+            fitted: Fitted::USUAL,
+            capacities: Capacities::USUAL,
         }
     }
 }
@@ -190,6 +227,10 @@ impl Target {
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
     pub target: Target,
+    /// What the original loops are compiled for.
+    pub original: Target,
+    /// Whether the versions can be timed against each other as the program runs.
+    pub trials: bool,
     /// Transform whatever is legal, with no test of profit.
     pub always: bool,
     /// Tiles of a few iterations, so that small tests cross every border.

@@ -66,6 +66,9 @@ LLVMValueRef hedra_assembly(LLVMTypeRef signature, Text text, Text constraints, 
 // from loading far enough into an older LLVM to say what is wrong.
 LLVMTypeRef hedra_pointer_type(LLVMContextRef context) { return LLVMPointerTypeInContext(context, 0); }
 LLVMTypeRef hedra_array_type(LLVMTypeRef element, uint64_t count) { return LLVMArrayType2(element, count); }
+LLVMValueRef hedra_array(LLVMTypeRef element, LLVMValueRef *values, uint64_t count) {
+  return LLVMConstArray2(element, values, count);
+}
 LLVMValueRef hedra_string(LLVMContextRef context, Text text) {
   return LLVMConstStringInContext2(context, text.bytes, text.length, false);
 }
@@ -169,6 +172,21 @@ bool hedra_make_strict(LLVMValueRef value, bool fence) {
     instruction.replaceUsesWithIf(fenced, [&](Use &use) { return use.getUser() != fenced; });
   }
   return was_loose;
+}
+
+// Rounds each product before it is added, as a CPU without a fused multiply-add does.
+void hedra_round_products(LLVMValueRef value) {
+  for (Instruction &instruction : make_early_inc_range(instructions(unwrap<Function>(value)))) {
+    auto *call = dyn_cast<IntrinsicInst>(&instruction);
+    bool isFused = call && call->getIntrinsicID() == Intrinsic::fmuladd;
+    if (!isFused && instruction.getOpcode() != Instruction::FMul) continue;
+    IRBuilder<> builder(&instruction);
+    builder.setFastMathFlags(instruction.getFastMathFlags());
+    Value *product = builder.CreateFMul(instruction.getOperand(0), instruction.getOperand(1));
+    product = builder.CreateArithmeticFence(product, product->getType());
+    instruction.replaceAllUsesWith(isFused ? builder.CreateFAdd(product, instruction.getOperand(2)) : product);
+    instruction.eraseFromParent();
+  }
 }
 
 // The text lasts until the thread's next call.

@@ -11,6 +11,7 @@
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/KnownBits.h"
+#include <dlfcn.h>
 
 using namespace llvm;
 
@@ -138,6 +139,21 @@ bool hedra_depends_on_thread(LLVMValueRef constant) { return unwrap<Constant>(co
 bool hedra_is_disjoint_or(LLVMValueRef value) {
   auto *instruction = dyn_cast<PossiblyDisjointInst>(unwrap(value));
   return instruction && instruction->isDisjoint();
+}
+
+// Whether the flags of an operation let it give more than one result.
+bool hedra_has_open_result(LLVMValueRef value) {
+  auto *operation = dyn_cast<FPMathOperator>(unwrap(value));
+  return operation && operation->getFastMathFlags().any();
+}
+
+// Whether inline assembly can be assembled. flang leaves out the parser, which its LLVM has all the same.
+bool hedra_can_assemble_x86(LLVMModuleRef module) {
+  std::string problem;
+  const Target *target = TargetRegistry::lookupTarget(unwrap(module)->getTargetTriple(), problem);
+  if (target && !target->hasMCAsmParser())
+    if (void *add = dlsym(RTLD_DEFAULT, "LLVMInitializeX86AsmParser")) reinterpret_cast<void (*)()>(add)();
+  return target && target->hasMCAsmParser();
 }
 
 bool hedra_may_reassociate(LLVMValueRef value) {

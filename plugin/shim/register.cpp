@@ -1,4 +1,5 @@
 // The plugin's entry point: its passes, its options, and its diagnostics.
+#include "late.h"
 #include "shim.h"
 #include "tags.h"
 #include "llvm/Analysis/OptimizationRemarkEmitter.h"
@@ -98,6 +99,9 @@ void registerPasses(PassBuilder &builder) {
   builder.registerOptimizerEarlyEPCallback([](ModulePassManager &passes, OptimizationLevel level, auto...) {
     if (level.getSpeedupLevel() >= 2 && level.getSizeLevel() == 0) passes.addPass(HedraPass(Mode::Pipeline));
   });
+  auto finish = [](ModulePassManager &passes, auto...) { passes.addPass(LatePass()); };
+  builder.registerOptimizerLastEPCallback(finish);
+  builder.registerFullLinkTimeOptimizationLastEPCallback(finish);
   auto isFullLto = std::make_shared<bool>(false);
   builder.registerFullLinkTimeOptimizationEarlyEPCallback([=](ModulePassManager &, auto) { *isFullLto = true; });
   builder.registerVectorizerStartEPCallback([=](FunctionPassManager &passes, OptimizationLevel level) {
@@ -110,7 +114,12 @@ void registerPasses(PassBuilder &builder) {
                                                        {"print<hedra-plans>", Mode::PrintPlans},
                                                        {"print<hedra-ast>", Mode::PrintAst}};
     for (auto [known, mode] : named)
-      if (name == known) return passes.addPass(TagPass(Unrolling::Unknown)), passes.addPass(HedraPass(mode)), true;
+      if (name == known) {
+        passes.addPass(TagPass(Unrolling::Unknown));
+        passes.addPass(HedraPass(mode));
+        passes.addPass(LatePass());
+        return true;
+      }
     return false;
   });
 }

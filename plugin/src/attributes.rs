@@ -1,6 +1,8 @@
 //! The attributes of a function that Hedra understands. A function with any other is left alone.
 
 use crate::ir::Function;
+use rustc_hash::FxBuildHasher;
+use std::hash::BuildHasher;
 
 /// These say how code is to be made, and so hold for new code too. A `*` stands for any ending.
 const INHERITED: &str = "\
@@ -47,6 +49,13 @@ pub fn unknown_trait(function: Function) -> Option<String> {
     let mut attributes = function.attributes().into_iter();
     let unknown = attributes.find(|name| !is_among(INHERITED, name) && !is_among(PARENT_ONLY, name))?;
     Some(format!("its attribute `{unknown}`"))
+}
+
+/// The same for functions whose new code would inherit the same.
+pub fn heritage(parent: Function) -> u32 {
+    let names = parent.attributes().into_iter().filter(|name| is_among(INHERITED, name));
+    let inherited = names.filter(|name| name != "min-legal-vector-width").map(|name| (parent.setting(&name), name));
+    FxBuildHasher.hash_one((inherited.collect::<Vec<_>>(), parent.section())) as u32
 }
 
 pub fn inherit(function: Function, parent: Function) {

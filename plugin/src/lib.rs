@@ -9,6 +9,7 @@ mod evolution;
 #[allow(unsafe_code)]
 mod ir;
 mod jscop;
+mod levels;
 mod lift;
 mod options;
 mod pass;

@@ -1,6 +1,8 @@
 //! The `-hedra-*` options, from `-mllvm` and from the environment variable `HEDRA_FLAGS`.
 
+use crate::levels::{LEVELS, Level};
 use regex_lite::Regex;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
@@ -11,6 +13,9 @@ pub struct Options {
     pub parallel: bool,
     /// Whether new code must do without `malloc`, as in a signal handler or an audio callback.
     pub no_heap: bool,
+    /// Whether prices alone are to choose among versions.
+    pub no_trials: bool,
+    pub cpus: BTreeSet<Level>,
     pub stats: bool,
     pub verify: bool,
     pub only: Option<Regex>,
@@ -29,16 +34,23 @@ pub struct Options {
     pub trust_jscop: bool,
     /// Where `hedra report` and `hedra cache` want to find what the pass has seen.
     pub record: Option<PathBuf>,
+    /// For `benches/model.rs`: the version that runs at every size, whether to print the prices and run none, and
+    /// other values for the model's constants.
+    pub force: Option<u64>,
+    pub predict: bool,
+    pub constants: BTreeMap<String, f64>,
     /// Makes the pass panic, to test that a build survives it.
     pub inject_panic: bool,
 }
 
-const KNOWN: [&str; 16] = [
+const KNOWN: [&str; 18] = [
     "verify",
     "always",
     "small-tiles",
     "parallel",
     "no-heap",
+    "no-trials",
+    "cpus",
     "stats",
     "only",
     "skip",
@@ -91,6 +103,22 @@ impl Options {
             "small-tiles" => self.small_tiles = switch()?,
             "parallel" => self.parallel = switch()?,
             "no-heap" => self.no_heap = switch()?,
+            "no-trials" => self.no_trials = switch()?,
+            "cpus" => {
+                let level = |name: &str| {
+                    let known = LEVELS.map(|level| level.name).join(", ");
+                    let found = LEVELS.into_iter().find(|level| level.name == name.trim());
+                    found.ok_or_else(|| wrong(&format!("a list of {known}, and `{name}` is none of those")))
+                };
+                self.cpus = value.unwrap_or_default().split(',').map(level).collect::<Result<_, _>>()?;
+            }
+            "force" => self.force = number()?,
+            "predict" => self.predict = switch()?,
+            "constant" => {
+                let pair = value.and_then(|text| text.split_once('='));
+                let pair = pair.and_then(|(name, number)| Some((name.to_owned(), number.parse().ok()?)));
+                self.constants.extend([pair.ok_or_else(|| wrong("a name, `=` and a number"))?]);
+            }
             "stats" => self.stats = switch()?,
             "verify" => self.verify = switch()?,
             "inject-panic" => self.inject_panic = switch()?,

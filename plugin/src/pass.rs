@@ -1,8 +1,9 @@
 //! The pass: takes each function's nests through lifting, optimizing and emitting, the largest parts first.
 
 mod exchange;
+mod transform;
 
-use crate::emit::{DONE, Draft, Job, REPLACED, can_start_threads, written_cells};
+use crate::emit::{DONE, REPLACED};
 use crate::evolution::Region;
 use crate::ir::{Block, Cfg, Function, Host, LoopId, Mode, Module, Opcode, Value};
 use crate::jscop::Inbox;
@@ -10,10 +11,8 @@ use crate::lift::{self, Arithmetic, Chain, Lifted};
 use crate::options::{self, Options};
 use crate::record::Record;
 use crate::remarks::Remarks;
-use crate::settings::{self, may_call_libraries, settings};
-use hedra::lower::Program;
-use hedra::optimize::{Optimized, Settings, Version, optimize};
-use hedra::plan::Refusal;
+use crate::settings::{self, settings};
+use hedra::optimize::{Optimized, Settings};
 use hedra::presburger::Budget;
 use hedra::scop::Solver;
 use std::cell::RefCell;
@@ -289,103 +288,10 @@ impl Pass<'_> {
         true
     }
 
-    fn settings_for(&self, lifted: &Lifted) -> Settings {
-        Settings { threads: self.settings.threads && !lifted.is_bound_to_thread, ..self.settings }
-    }
-
-    fn transform(&mut self, lifted: &Lifted, headers: &[Block], nest: (Value, usize), solver: &mut Solver) -> bool {
-        let (function, alone) = (self.cfg.function, headers.len() == 1);
-        let optimized: Optimized = match optimize(&lifted.scop, &self.settings_for(lifted), !alone, solver) {
-            Ok(optimized) => optimized,
-            Err(Refusal::Illegal(why)) => {
-                internal_error(function, &format!("an illegal plan was proposed: {why}"));
-                return true;
-            }
-            Err(refusal) => {
-                (alone && nest.1 > 1).then(|| self.remarks.declined(nest, &refusal));
-                (alone && nest.1 > 1).then(|| self.record(lifted, headers, nest.0, None));
-                // A nest that has been weighed as a whole has no part that would do better.
-                return alone && matches!(refusal, Refusal::NoGain | Refusal::TooSmall);
-            }
-        };
-        let job = self.job(lifted, &optimized.versions, nest.0);
-        if let Some((name, why)) = self.obstacle_to(&job) {
-            self.remarks.refused(nest, name, why);
-            return alone;
-        }
-        if matches!(self.mode, Mode::PrintPlans | Mode::PrintAst) {
-            println!("nest in {} at line {}: {}", function.name(), job.line, optimized.summary());
-            for Version { plan, program } in &optimized.versions {
-                if self.mode == Mode::PrintPlans {
-                    println!("{plan}")
-                } else {
-                    print!("{}", program.show(&optimized.scop))
-                }
-            }
-            return true;
-        }
-        let Some(draft) = job.draft() else {
-            internal_error(function, "the new code is not well formed");
-            return true;
-        };
-        self.remarks.optimized(nest, lifted, &optimized);
-        self.record(lifted, headers, nest.0, Some(&optimized));
-        self.install(&job, draft);
-        true
-    }
-
     fn record(&mut self, lifted: &Lifted, headers: &[Block], nest: Value, optimized: Option<&Optimized>) {
         if self.options.record.is_some() {
             let origin = self.origin(headers, nest);
             self.unit.record.nest(nest, &origin, lifted, optimized);
         }
-    }
-
-    fn job<'j>(&self, lifted: &'j Lifted, versions: &'j [Version], nest: Value) -> Job<'j> {
-        let function = self.cfg.function;
-        Job {
-            host: self.host,
-            parent: function,
-            lifted,
-            versions,
-            target: self.settings.target,
-            name: format!("{}.hedra.{}", function.name(), self.made),
-            line: nest.line(),
-            stats: self.options.stats,
-            verify: self
-                .options
-                .verify
-                .then(|| written_cells(&lifted.scop, &mut Solver::new(Budget::new(self.budget))))
-                .flatten(),
-        }
-    }
-
-    /// Why a job cannot be done: a name for the remark, and the reason in words.
-    fn obstacle_to(&self, job: &Job) -> Option<(&'static str, &'static str)> {
-        let has_threads = || {
-            !job.lifted.is_bound_to_thread && may_call_libraries(job.parent) && can_start_threads(job.parent.module())
-        };
-        match () {
-            () if self.options.verify && job.verify.is_none() => {
-                Some(("NoVerify", "-hedra-verify cannot tell which cells it writes, since data decides that"))
-            }
-            () if job.needs_heap() && !self.settings.heap => {
-                Some(("NoHeap", "it needs buffers, and this code may have no `malloc`"))
-            }
-            () if job.programs().any(Program::uses_threads) && !has_threads() => {
-                Some(("NoThreads", "its calls depend on the thread, or this code may start no threads"))
-            }
-            () if !job.fits_in_words() => Some(("TooComplex", "its coefficients are too large")),
-            () if self.options.limit.is_some_and(|limit| self.unit.optimized >= limit) => {
-                Some(("Limit", "-hedra-limit is reached"))
-            }
-            () => None,
-        }
-    }
-
-    fn install(&mut self, job: &Job, draft: Draft) {
-        job.install(draft);
-        (self.unit.optimized, self.made) = (self.unit.optimized + 1, self.made + 1);
-        self.cfg = Rc::new(Cfg::new(job.parent));
     }
 }

@@ -34,6 +34,12 @@ const SYSTEMS: [(&str, Option<&str>, bool); 9] = [
     ("elf", None, true),
 ];
 
+/// The bytes of the widest vectors that the user allows.
+pub fn widest_vector(function: Function) -> i64 {
+    let preferred = function.setting("prefer-vector-width").and_then(|bits| bits.parse::<i64>().ok());
+    preferred.map_or(64, |bits| (bits / 8).max(16))
+}
+
 impl Platform {
     pub fn of(module: Module) -> Option<Platform> {
         let triple = module.triple();
@@ -65,6 +71,16 @@ impl Platform {
         }
     }
 
+    /// LLVM's number for `preserve_most`, under which a call leaves the caller's integer registers alone.
+    pub fn light_convention(self) -> Option<u32> {
+        (self.processor == Processor::X86_64).then_some(14)
+    }
+
+    /// Whether a program can read a counter of cycles, and a multiply-add is fused in all of its code or in none.
+    pub fn suits_trials(self) -> bool {
+        matches!(self.processor, Processor::X86_64 | Processor::X86)
+    }
+
     /// The width in bytes and the number of the vector registers.
     pub fn vectors(self, function: Function) -> (i64, i64) {
         let registers = match self.processor {
@@ -72,8 +88,7 @@ impl Platform {
             Processor::X86_64 => 16,
             Processor::X86 | Processor::Unnamed => 8,
         };
-        let preferred = function.setting("prefer-vector-width").and_then(|bits| bits.parse::<i64>().ok());
-        let widest = preferred.map_or(64, |bits| (bits / 8).max(16));
+        let widest = widest_vector(function);
         match () {
             () if self.processor == Processor::X86_64 && function.has_feature("avx512vl") => (widest.min(64), 32),
             () if function.has_feature("avx") => (widest.min(32), registers),

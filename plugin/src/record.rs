@@ -18,8 +18,8 @@ impl Record {
         for failure in lifted.guard.iter().filter_map(Step::check).map(|check| check.failure(&lifted.scop)) {
             falls_back_if.extend((!falls_back_if.contains(&failure)).then_some(failure));
         }
-        let has_thresholds = optimized.is_some_and(|optimized| !optimized.versions[0].plan.thresholds.is_empty());
-        falls_back_if.extend(has_thresholds.then(|| "the sizes are too small to gain".into()));
+        let has_choice = optimized.is_some_and(|optimized| optimized.choice.is_some());
+        falls_back_if.extend(has_choice.then(|| "the sizes are too small to gain".into()));
         let demangled = cpp_demangle::Symbol::new(&origin.function).ok().and_then(|symbol| symbol.demangle().ok());
         self.0.nests.push(record::Nest {
             file: at.file(),

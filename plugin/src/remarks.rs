@@ -49,22 +49,23 @@ impl Remarks {
         self.0.push(Remark { nest, height, at, verdict, name: name.into(), message });
     }
 
-    pub fn optimized(&mut self, nest: (Value, usize), lifted: &Lifted, optimized: &Optimized) {
+    pub fn optimized(&mut self, nest: (Value, usize), lifted: &Lifted, optimized: &Optimized, levels: &[String]) {
         let mut checks = checks(lifted);
         checks.extend(
-            (!optimized.versions[0].plan.thresholds.is_empty()).then(|| "the sizes are large enough to gain".into()),
+            optimized.choice.is_some().then(|| "the sizes are large enough to gain".into()),
         );
         let checks = if checks.is_empty() {
             String::new()
         } else {
             format!("; checks at run time that {}", checks.join(", that "))
         };
+        let levels = if levels.is_empty() { String::new() } else { format!("; has code for {}", listed(levels)) };
         self.add(
             nest,
             nest.0,
             Verdict::Optimized,
             "Optimized",
-            format!("optimized this loop nest: {}{checks}", optimized.summary()),
+            format!("optimized this loop nest: {}{levels}{checks}", optimized.summary()),
         );
         let (statements, speedup) = (lifted.scop.statements.len(), optimized.speedup);
         let message = format!(
@@ -76,7 +77,7 @@ impl Remarks {
     }
 
     pub fn imported(&mut self, nest: (Value, usize), path: &str, imported: &Imported) {
-        let Version { plan, program } = &imported.version;
+        let Version { plan, program, .. } = &imported.version;
         let kernels: Vec<_> = plan::kernels(&plan.order).collect();
         let done = [
             (kernels.iter().any(|own| own.lanes.is_some()), ", with vectors"),

@@ -1,15 +1,21 @@
 //! The cost model: the cycles that a plan takes on one core. It decides nothing, and its constants are the target's.
 
+mod formula;
+mod kernel;
 mod latency;
+mod model;
 mod nest;
+mod plain;
 mod plan;
 mod sizes;
 mod traffic;
 mod trip;
 
+pub use formula::{Formula, LEAST_ALIGNMENT, Operator, Quantity};
+pub use model::Model;
 pub use nest::{Axis, Nest, RARE, Shape, Side, Stride, Weighted, along, lane_bytes, stride};
-pub use plan::{Model, cost};
-pub use sizes::Sizes;
+pub use plan::cost;
+pub use sizes::{Scenario, Sizes};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, derive_more::Add, derive_more::Mul)]
 pub struct Cost {

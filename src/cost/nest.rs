@@ -1,7 +1,7 @@
 //! The innermost loops of some statements, as the cost model sees them.
 
 use crate::plan::{Placed, Row};
-use crate::scop::{Access, Affine, ArrayId, Body, IndexVec, Kind, Scop, StatementId, Var};
+use crate::scop::{Access, ArrayId, Body, IndexVec, Kind, Scop, StatementId, Var};
 use crate::target::Target;
 
 /// A body with less of a share than this runs too rarely to take registers or to hold others up.
@@ -62,10 +62,7 @@ pub struct Weighted {
 
 /// A statement's body with its `open` coordinates replaced by axes; `None` if the rows do not fix them all.
 pub fn along(scop: &Scop, statement: StatementId, open: &[usize], rows: &IndexVec<Axis, Row>) -> Option<Body> {
-    let mut part = Placed::new(scop, statement);
-    part.constraints.clear();
-    // As twins, the other coordinates are not solved for.
-    (0..part.dims.len()).filter(|dim| !open.contains(dim)).for_each(|dim| part.dims[dim] = Affine::dim(dim).twin());
+    let mut part = Placed { constraints: Vec::new(), ..Placed::along(scop, statement, open) };
     rows.iter_enumerated().for_each(|(axis, row)| part.equate(&part.time(row), &axis.var().into()));
     part.open_dim()
         .is_none()
@@ -126,6 +123,7 @@ impl Shape {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Nest<'a> {
     pub scop: &'a Scop,
     pub target: &'a Target,

@@ -1,7 +1,8 @@
-//! How many trips the loops of a SCoP make.
+//! How many trips the loops of a SCoP make: as formulas, and as the numbers that the search works with.
 
+use super::{Formula, Quantity};
 use crate::presburger::Result;
-use crate::scop::{Affine, IndexVec, Scop, Solver, Statement, StatementId, Var, all};
+use crate::scop::{Affine, IndexVec, Scop, Solver, Statement, StatementId, Var};
 use itertools::Itertools;
 
 /// The trips of a loop in a nest that is worth optimizing, by the number of long loops in the nest.
@@ -9,12 +10,48 @@ const TYPICAL_TRIPS: [f64; 6] = [1.0, 200_003.0, 2003.0, 503.0, 151.0, 53.0];
 const LONG_LOOP: i64 = 16;
 /// Of a statement's instances, for a case at a clamped border.
 const BORDER_SHARE: f64 = 0.01;
+/// Of its longest run, what a loop of a triangle makes on average.
+const TRIANGLE_SHARE: f64 = 0.5;
 
+/// One loop of one statement.
+#[derive(Clone)]
+struct Length {
+    /// It makes no more trips than any of these, which only the parameters decide. None differ by a constant.
+    bounds: Vec<Affine>,
+    /// Whether the loops around it decide how many.
+    is_triangular: bool,
+    /// The number of values that its counter takes in the whole nest, at most.
+    reach: Option<Affine>,
+}
+
+/// Guessed sizes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Scenario {
+    /// The trips of every loop whose length is not a constant,
+    pub usual: f64,
+    /// but for those that grow like this expression, which make so many.
+    pub short: Option<(Affine, f64)>,
+}
+
+impl Scenario {
+    pub fn value(&self, quantity: &Quantity) -> f64 {
+        match (quantity, &self.short) {
+            (Quantity::Alignment(_), _) => 0.0,
+            (Quantity::Extent(extent), Some((short, trips))) if extent.terms() == short.terms() => *trips,
+            _ => self.usual,
+        }
+    }
+
+    pub fn price(&self, formula: &Formula) -> f64 {
+        formula.at(&|quantity| self.value(quantity))
+    }
+}
+
+#[derive(Clone)]
 pub struct Sizes {
-    /// For each loop of each statement, where that is a constant.
-    trips: IndexVec<StatementId, Vec<Option<i64>>>,
+    lengths: IndexVec<StatementId, Vec<Length>>,
     shares: IndexVec<StatementId, f64>,
-    typical: f64,
+    pub scenario: Scenario,
 }
 
 /// The cases of one statement share its instances.
@@ -24,38 +61,90 @@ fn share(scop: &Scop, statement: &Statement) -> f64 {
     if most_varied.contains(&statement.body.variety()) { 1.0 / most_varied.len() as f64 } else { BORDER_SHARE }
 }
 
+impl Length {
+    fn new(instances: &[Affine], dim: usize, solver: &mut Solver) -> Result<Length> {
+        let mut spans = |outer: usize| -> Result<Vec<Affine>> {
+            let is_kept = |var: &Var| matches!(var, Var::Dim(at) if (*at as usize) < outer) || var.is_known_at(0);
+            let spans = solver.range(instances, &Affine::dim(dim), &is_kept)?.spans().map(|it| it.1).collect_vec();
+            let plainest_first = |span: &Affine| (span.has_floor(), span.terms().len(), span.constant());
+            Ok(spans.into_iter().sorted_by_key(plainest_first).unique_by(Affine::linear).collect())
+        };
+        let (mut bounds, varying): (Vec<Affine>, Vec<Affine>) = spans(dim)?.into_iter().partition(Affine::is_invariant);
+        let reach = if varying.is_empty() && bounds.iter().all(|it| it.as_constant().is_none()) {
+            bounds.first().cloned()
+        } else {
+            spans(0)?.into_iter().next()
+        };
+        let is_triangular = bounds.is_empty();
+        bounds.extend(reach.clone().filter(|_| is_triangular));
+        Ok(Length { bounds, is_triangular, reach })
+    }
+
+    fn fixed(&self) -> Option<i64> {
+        self.bounds.iter().filter_map(Affine::as_constant).min().filter(|_| !self.is_triangular)
+    }
+}
+
 impl Sizes {
-    /// `known` are constraints on the parameters. A loop whose trips those leave open gets a typical number.
-    pub fn new(scop: &Scop, known: &[Affine], solver: &mut Solver) -> Result<Sizes> {
-        let mut trips = IndexVec::new();
+    /// With the typical scenario, in which all loops are long.
+    pub fn new(scop: &Scop, solver: &mut Solver) -> Result<Sizes> {
+        let mut lengths: IndexVec<StatementId, Vec<Length>> = IndexVec::new();
         for (id, statement) in scop.statements.iter_enumerated() {
-            let (instances, mut counts) = (all(&[&scop.instances(id), known]), Vec::new());
-            for dim in 0..statement.depth() {
-                let is_outer = |var: &Var| matches!(var, Var::Dim(outer) if (*outer as usize) < dim);
-                let is_kept = |var: &Var| is_outer(var) || known.is_empty() && var.is_known_at(0);
-                let range = solver.range(&instances, &Affine::dim(dim), &is_kept)?;
-                counts.push(range.spans().filter_map(|(_, count)| count.as_constant()).min());
-            }
-            trips.push(counts);
+            let is_alike = |other: &Statement| other.domain == statement.domain && other.depth() == statement.depth();
+            let instances = scop.instances(id);
+            lengths.push(match scop.statements.position(is_alike).filter(|earlier| *earlier < id) {
+                Some(earlier) => lengths[earlier].clone(),
+                None => (0..statement.depth()).map(|dim| Length::new(&instances, dim, solver)).try_collect()?,
+            });
         }
-        let long = trips
-            .iter()
-            .map(|counts: &Vec<_>| counts.iter().filter(|count| count.is_none_or(|count| count > LONG_LOOP)).count());
-        let typical = TYPICAL_TRIPS[long.max().unwrap_or(0).min(TYPICAL_TRIPS.len() - 1)];
-        Ok(Sizes { trips, shares: scop.statements.iter().map(|statement| share(scop, statement)).collect(), typical })
+        let is_long = |length: &&Length| length.fixed().is_none_or(|count| count > LONG_LOOP);
+        let long = lengths.iter().map(|own| own.iter().filter(is_long).count()).max().unwrap_or(0);
+        let scenario = Scenario { usual: TYPICAL_TRIPS[long.min(TYPICAL_TRIPS.len() - 1)], short: None };
+        let shares = scop.statements.iter().map(|statement| share(scop, statement)).collect();
+        Ok(Sizes { lengths, shares, scenario })
     }
 
     pub fn is_fixed(&self, statement: StatementId, dim: usize) -> bool {
-        self.trips[statement][dim].is_some()
+        self.lengths[statement][dim].fixed().is_some()
     }
 
+    /// What a loop makes no more trips than.
+    pub fn bounds(&self, statement: StatementId, dim: usize) -> &[Affine] {
+        &self.lengths[statement][dim].bounds
+    }
+
+    /// The most trips that a loop makes in the scenario.
     pub fn trips(&self, statement: StatementId, dim: usize) -> f64 {
-        self.trips[statement][dim].map_or(self.typical, |count| count.max(1) as f64)
+        let length = &self.lengths[statement][dim];
+        let guess = |bound: &Affine| self.scenario.price(&Quantity::Extent(bound.clone()).into());
+        let guessed = || length.bounds.iter().map(guess).reduce(f64::min).unwrap_or(self.scenario.usual);
+        length.fixed().map_or_else(guessed, |count| count as f64).max(1.0)
     }
 
-    /// The number of instances.
+    /// The number of instances in the scenario.
     pub fn weight(&self, statement: StatementId) -> f64 {
-        self.shares[statement] * (0..self.trips[statement].len()).map(|dim| self.trips(statement, dim)).product::<f64>()
+        let trips = (0..self.lengths[statement].len()).map(|dim| self.trips(statement, dim));
+        self.shares[statement] * trips.product::<f64>()
+    }
+
+    /// The trips that a loop makes on average.
+    pub fn length(&self, statement: StatementId, dim: usize) -> Formula {
+        let Length { bounds, is_triangular, .. } = &self.lengths[statement][dim];
+        let bounds = bounds.iter().map(|bound| Formula::from(Quantity::Extent(bound.clone())));
+        let most = bounds.reduce(|first, second| first.least(second)).unwrap_or(self.scenario.usual.into());
+        most * if *is_triangular { TRIANGLE_SHARE } else { 1.0 }
+    }
+
+    /// The number of values that a counter takes.
+    pub fn reach(&self, statement: StatementId, dim: usize) -> Formula {
+        let reach = self.lengths[statement][dim].reach.clone();
+        reach.map_or_else(|| self.length(statement, dim), |reach| Quantity::Extent(reach).into())
+    }
+
+    /// How often a statement's loops but for some are entered. Without any, that is the number of its instances.
+    pub fn entries(&self, statement: StatementId, but: &[usize]) -> Formula {
+        let dims = (0..self.lengths[statement].len()).filter(|dim| !but.contains(dim));
+        dims.map(|dim| self.length(statement, dim)).product::<Formula>() * self.shares[statement]
     }
 
     /// The statement that matters most among some, each with the number of its loops that count.

@@ -1,6 +1,6 @@
 //! The part of the cost model that prices bringing data into the cache.
 
-use super::nest::{Axis, Nest, stride};
+use super::nest::{Axis, Nest, RARE, Stride, stride};
 use crate::cache::reuse::{self, Room, Sweep};
 use crate::scop::{Access, Affine};
 use itertools::{Itertools, chain};
@@ -42,6 +42,22 @@ impl Nest<'_> {
             Some(axis) => (shape.block(axis) as f64 * bytes, false),
             None => (bytes, false),
         }
+    }
+
+    /// The accesses that go down columns, each with the lines that one instance would miss if none stayed in the cache.
+    pub(super) fn columns(&self) -> Vec<(Access, f64)> {
+        let (line, inner) = (self.target.capacities.line_bytes as f64, self.shape.innermost().var());
+        let common = self.bodies.iter().filter(|each| each.share > RARE && !self.shape.is_packed);
+        let groups = common.flat_map(|each| each.body.accesses()).map(|access| access.map(&Affine::linear)).unique();
+        let lines = |access: Access| {
+            let bytes = self.scop.bytes(access.array) as f64;
+            let run = self.run(&access, bytes).0;
+            let sharing = self.shape.sides().filter(|side| !access.uses(&side.axis.var())).map(|side| side.size as f64);
+            let lines = (run / line).ceil() * bytes / run / sharing.product::<f64>();
+            (access, lines)
+        };
+        let far = groups.filter(|access| stride(self.scop, access, &inner) == Stride::Far && !access.is_indirect());
+        far.map(lines).filter(|(_, lines)| lines.is_finite()).collect()
     }
 
     /// What one instance pays for bringing an access's data in, given the lines that it would miss without tiles.

@@ -2,7 +2,7 @@
 
 use super::Cost;
 use super::nest::{Nest, RARE, Side, Stride, Weighted, stride};
-use crate::scop::{Access, Affine, Body, Touch};
+use crate::scop::{Access, Affine, Body, NodeId, Touch};
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
@@ -11,6 +11,8 @@ use rustc_hash::FxHashSet;
 struct Tally {
     arithmetic: f64,
     moves: f64,
+    /// For a whole sweep.
+    held: f64,
     /// For one instance.
     memory: f64,
     registers: i64,
@@ -18,6 +20,17 @@ struct Tally {
     /// The cells that are loaded or stored already, and the groups of accesses whose traffic is counted.
     moved: FxHashSet<(Access, bool)>,
     groups: Vec<Access>,
+}
+
+/// Cycles of a nest that hold at any size.
+pub(super) struct Rates {
+    /// For one trip, without and with the wait for the trip before.
+    pub busy: f64,
+    pub trip: f64,
+    /// For loading and storing the registers around a sweep.
+    pub held: f64,
+    /// For the data of one instance, from beyond the caches.
+    pub memory: f64,
 }
 
 /// One access of one body, in a shape.
@@ -114,9 +127,15 @@ impl Nest<'_> {
             tally.registers += count;
         }
         if !self.is_passed_on(access) {
-            tally.moves +=
-                step.share * count as f64 * self.move_cycles(step) * if is_held { 1.0 / self.sweep() } else { 1.0 };
+            *if is_held { &mut tally.held } else { &mut tally.moves } +=
+                step.share * count as f64 * self.move_cycles(step);
         }
+    }
+
+    /// The share of the trips in which a node is computed. New code must win even if a test on data is mostly false.
+    fn taken(&self, body: &Body, id: NodeId) -> f64 {
+        let is_source = self.shape.sides().next().is_none();
+        if is_source && body.nodes[id].when.is_some() { self.target.fitted.taken_share } else { 1.0 }
     }
 
     fn add_body(&self, &Weighted { ref body, share }: &Weighted, misses: &[(Access, f64)], tally: &mut Tally) {
@@ -128,7 +147,7 @@ impl Nest<'_> {
         {
             let (vectors, lanes) = if by_lane[id] { (self.shape.vectors(), self.shape.width) } else { (1, 1) };
             let copies = vectors * if by_row[id] { self.shape.row_count() } else { 1 };
-            tally.arithmetic += share * copies as f64 * self.operation(&body.nodes[id], lanes).issue;
+            tally.arithmetic += share * self.taken(body, id) * copies as f64 * self.operation(&body.nodes[id], lanes).issue;
         }
         for touch in body.touches() {
             let [in_rows, uses_lane] =
@@ -155,8 +174,7 @@ impl Nest<'_> {
         }
     }
 
-    /// The cost of one instance of the heaviest statement, with the others' share.
-    pub fn cost(&self) -> Cost {
+    pub(super) fn rates(&self) -> Rates {
         let (times, room, shape) = (&self.target.timings, &self.target.capacities, self.shape);
         let (mut tally, misses) = (Tally { registers: room.spare_vector_registers, ..Tally::default() }, self.misses());
         let heaviest_first = self.bodies.iter().sorted_by(|a, b| b.share.total_cmp(&a.share));
@@ -166,17 +184,23 @@ impl Nest<'_> {
             + times.spilled_address * beyond(tally.streams, room.address_registers);
         let overlapped = |first: f64, second: f64, share: f64| first.max(second) + share * first.min(second);
         let busy = overlapped(tally.arithmetic, tally.moves + spilled, times.port_conflict_share) + times.trip;
-        let trip = overlapped(busy, self.waiting(), times.stall_share) + times.loop_start / self.sweep().max(1.0);
-
-        let sides = shape.sides().map(|side| (side.size as f64, self.extents[side.axis]));
-        let uneven = sides.filter(|(size, extent)| extent % size != 0.0);
-        let borders: f64 = uneven.map(|(size, extent)| 1.0 + times.idle_block_share * (size / extent)).product();
         let nodes = self.bodies.iter().map(|each| each.body.nodes.len() as f64).sum::<f64>() * shape.copies() as f64;
         let undecoded = if nodes > times.decoded_nodes { times.undecoded_factor } else { 0.0 };
         let bulk = 1.0 + nodes / times.nodes_that_double_time + undecoded;
-        let compute = trip * borders * bulk / (shape.copies() * shape.width) as f64;
         let crowd = beyond(shape.row_count(), 1) + beyond(tally.streams, room.prefetched_streams);
-        let unpacked = Cost { compute, memory: tally.memory * bulk } * (1.0 + times.crowding_share * crowd);
-        if shape.is_packed { Cost { compute, memory: tally.memory } } else { unpacked }
+        let crowded = bulk * (1.0 + times.crowding_share * crowd);
+        let [factor, memory_factor] = if shape.is_packed { [bulk, 1.0] } else { [crowded; 2] };
+        let trip = overlapped(busy, self.waiting(), times.stall_share);
+        Rates { busy: busy * factor, trip: trip * factor, held: tally.held, memory: tally.memory * memory_factor }
+    }
+
+    /// The cost of one instance of the heaviest statement, with the others' share.
+    pub fn cost(&self) -> Cost {
+        let (times, shape, rates) = (&self.target.timings, self.shape, self.rates());
+        let trip = rates.trip + (times.loop_start + rates.held) / self.sweep().max(1.0);
+        let sides = shape.sides().map(|side| (side.size as f64, self.extents[side.axis]));
+        let uneven = sides.filter(|(size, extent)| extent % size != 0.0);
+        let borders: f64 = uneven.map(|(size, extent)| 1.0 + times.idle_block_share * (size / extent)).product();
+        Cost { compute: trip * borders / (shape.copies() * shape.width) as f64, memory: rates.memory }
     }
 }

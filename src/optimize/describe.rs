@@ -36,7 +36,7 @@ impl Optimized {
 
     /// How the first version differs from the source.
     pub(super) fn changes(&self) -> Vec<String> {
-        let (Version { plan, program }, main) = (&self.versions[0], &self.main);
+        let (Version { plan, program, .. }, main) = (&self.versions[0], &self.main);
         let (none, loops) = (Kernel::default(), plan::loops(&plan.order).collect_vec());
         let kernel = plan::kernels(&plan.order).find(|kernel| kernel.parts.contains(main)).unwrap_or(&none);
         let (tiles, points): (Vec<&Loop>, Vec<&Loop>) = loops.iter().partition(|looped| looped.tile > 1);

@@ -2,12 +2,14 @@
 
 pub use hedra_engine::scheduler as affine;
 
+mod choice;
 mod describe;
 mod nest;
 
 #[doc(hidden)]
 pub use {
     crate::target::{Settings, Target},
+    choice::Choice,
     describe::listed,
     nest::{Optimized, Version, optimize, realize},
 };

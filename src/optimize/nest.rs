@@ -1,7 +1,8 @@
 //! The optimizer from end to end: propose, price, check, lower.
 
+use super::Choice;
 use crate::check::check;
-use crate::cost::{Cost, Model, Sizes, cost};
+use crate::cost::{Formula, Model, Sizes, cost};
 use crate::deps::dependences;
 use crate::lower::{Finish, Program, lower};
 use crate::plan::{self, Loop, Node, PartId, Plan, Refusal, Result, Rewritten};
@@ -10,18 +11,34 @@ use crate::scop::{Affine, Scop, Solver};
 use crate::target::Settings;
 use itertools::Itertools;
 
+/// What threads are expected to gain at least.
+const THREADS_GAIN: f64 = 1.6;
+/// Where trials can put a wrong choice right, a version is chosen if it takes at most this share of the original's time.
+const GAIN_WITH_TRIALS: f64 = 0.9;
+
 /// A plan that has been proved, with its code.
 pub struct Version {
     pub plan: Plan,
     pub program: Program,
+    /// What runs in its place on one thread, if it would be slow there.
+    pub alone: Option<Box<Version>>,
+}
+
+impl Version {
+    /// Itself, and what runs in its place.
+    pub fn variants(&self) -> impl Iterator<Item = &Version> {
+        [self].into_iter().chain(self.alone.as_deref())
+    }
 }
 
 pub struct Optimized {
     /// The SCoP of the plans' parts.
     pub scop: Scop,
-    /// At run time, the first that is worth it is taken.
+    /// The first is for large sizes.
     pub versions: Vec<Version>,
-    /// The estimated time of the original over that of the new code, on one thread.
+    /// Without one, the first version always runs.
+    pub choice: Option<Choice>,
+    /// The estimated time of the original over that of the first version, on one thread.
     pub speedup: f64,
     pub(super) main: PartId,
     /// What has been done besides ordering, in words.
@@ -31,7 +48,7 @@ pub struct Optimized {
 /// Completes, checks and lowers a plan.
 pub fn realize(mut plan: Plan, subject: &Rewritten, limits: Limits, solver: &mut Solver) -> Result<Version> {
     propose::complete(&mut plan, subject, limits, solver)?;
-    Ok(Version { program: lower(&check(subject, &plan, solver)?, solver)?, plan })
+    Ok(Version { program: lower(&check(subject, &plan, solver)?, solver)?, plan, alone: None })
 }
 
 /// Whether an order joins the source's first outermost loop to another.
@@ -46,8 +63,8 @@ struct Optimizer<'a> {
     subject: Rewritten<'a>,
     settings: &'a Settings,
     solver: &'a mut Solver,
-    /// The cost of the original.
-    before: Cost,
+    /// The price of the original.
+    before: Formula,
 }
 
 impl Optimizer<'_> {
@@ -74,51 +91,67 @@ impl Optimizer<'_> {
         Ok((view.clone(), Situation::new(&view, &dependences(&view, self.solver)?)))
     }
 
-    /// The plans that would gain, each simpler than the one before, and the cost of the serial one.
-    fn plans(&mut self, model: Model, situation: &Situation, must_fuse: bool) -> Result<(Vec<Plan>, Cost)> {
-        let Optimizer { ref subject, settings, before, .. } = *self;
-        let mut search = Search::new(model, settings, self.solver);
-        let best = search.best(situation)?.map(|choice| choice.order);
+    /// The price of an order with its guard.
+    fn price(&self, order: &[Node], model: Model) -> Formula {
+        cost(order, model, &self.subject.dependences) + model.guard_cost()
+    }
+
+    /// The plans that would gain at large sizes, each simpler than the one before, and the price of the serial one.
+    fn plans(&mut self, model: Model, situation: &Situation, must_fuse: bool) -> Result<(Vec<Plan>, Formula)> {
+        let (settings, typical) = (self.settings, &model.sizes.scenario);
+        let best = Search::new(model, settings, self.solver).best(situation)?.map(|choice| choice.order);
         let order = best.or_else(|| settings.always.then(|| plan::original(model.scop)));
-        let order = order.filter(|order| !must_fuse || joins_first_loop(&subject.scop, order));
-        let mut serial = subject.plan(order.ok_or(Refusal::NoGain)?);
-        let after = cost(&serial, subject, model.target, model.sizes);
-        let gains = settings.always || after.total() <= GAIN * before.total();
-        let threaded = if settings.threads { search.with_threads(&serial.order, situation)? } else { Vec::new() };
+        let order = order.filter(|order| !must_fuse || joins_first_loop(&self.subject.scop, order));
+        let serial = self.subject.plan(order.ok_or(Refusal::NoGain)?);
+        let (after, before) = (self.price(&serial.order, model), typical.price(&self.before));
+        let gains = settings.always || typical.price(&after) <= GAIN * before;
+        let thread_threshold = (!settings.always).then(|| propose::thread_threshold(model, &serial.order));
+        let has_threads = settings.threads && thread_threshold.as_ref().is_none_or(|it| it.may_hold());
+        let mut search = Search::new(model, settings, self.solver);
+        let threaded = if has_threads { search.with_threads(&serial.order, situation)? } else { Vec::new() };
         if !gains && threaded.is_empty() {
             return Err(Refusal::NoGain);
         }
-        if !settings.always {
-            let in_cache = after.compute <= GAIN * before.compute;
-            serial.thresholds = propose::thresholds(model, &serial.order, in_cache, self.solver)?;
-        }
-        if serial.thresholds.iter().any(|threshold| threshold.factors.is_empty()) {
-            return Err(Refusal::TooSmall);
-        }
-        let mut work = serial.thresholds.first().cloned();
-        work.iter_mut().for_each(|work| work.least = work.least.saturating_mul(model.target.capacities.thread_factor));
         let threaded =
-            threaded.into_iter().map(|order| Plan { order, thread_threshold: work.clone(), ..serial.clone() });
+            threaded.into_iter().map(|order| Plan { order, thread_threshold: thread_threshold.clone(), ..serial.clone() });
         Ok((threaded.chain(gains.then(|| serial.clone())).collect(), after))
+    }
+
+    fn realize(&mut self, plan: Plan, share: u64) -> Result<Version> {
+        let limits = Limits { target: &self.settings.target, growing_dims: if self.settings.always { 2 } else { 1 } };
+        self.solver.limited(self.solver.budget.remaining() / share, |solver| realize(plan, &self.subject, limits, solver))
     }
 
     /// The first plan for which the budget is enough; each but the last gets half of what is left. A wavefront is slow
     /// on one thread, so the serial plan goes with it.
-    fn versions(&mut self, plans: Vec<Plan>) -> Result<Vec<Version>> {
-        let limits = Limits { target: &self.settings.target, growing_dims: if self.settings.always { 2 } else { 1 } };
+    fn version(&mut self, plans: Vec<Plan>) -> Result<Version> {
         let has_wavefront = |plan: &Plan| plan::loops(&plan.order).any(|it| it.row.values().any(Affine::has_floor));
-        let (count, mut versions) = (plans.len(), Vec::<Version>::new());
+        let (count, mut first) = (plans.len(), None::<Version>);
         for (at, plan) in plans.into_iter().enumerate() {
             let is_serial = !plan::loops(&plan.order).any(Loop::has_threads);
-            if versions.first().is_none_or(|first| is_serial && has_wavefront(&first.plan)) {
-                let share = self.solver.budget.remaining() / if at + 1 < count { 2 } else { 1 };
-                match self.solver.limited(share, |solver| realize(plan, &self.subject, limits, solver)) {
-                    Err(Refusal::OutOfBudget) => {}
-                    version => versions.push(version?),
+            if first.as_ref().is_none_or(|first| is_serial && has_wavefront(&first.plan)) {
+                match (self.realize(plan, if at + 1 < count { 2 } else { 1 }), &mut first) {
+                    (Err(Refusal::OutOfBudget), _) => {}
+                    (version, Some(first)) => first.alone = Some(Box::new(version?)),
+                    (version, None) => first = Some(version?),
                 }
             }
         }
-        if versions.is_empty() { Err(Refusal::OutOfBudget) } else { Ok(versions) }
+        first.ok_or(Refusal::OutOfBudget)
+    }
+
+    /// The choice among some versions, given their prices on one thread.
+    fn choice(&self, model: Model, main: PartId, versions: &[Version], prices: Vec<Formula>) -> Choice {
+        let margin = if self.settings.trials { GAIN_WITH_TRIALS } else { GAIN };
+        let priced = versions.iter().zip(prices).map(|(version, price)| {
+            // The real number of threads must not decide, since the results may depend on the version.
+            let threaded = version.plan.thread_threshold.as_ref().map_or(Formula::ZERO, |threshold| {
+                (threshold.work() + 1.0).ramp(threshold.least as f64, threshold.least as f64 + 1.0)
+            });
+            price * (1.0 / margin) / (threaded * (THREADS_GAIN - 1.0) + 1.0)
+        });
+        let prices = [self.before.clone()].into_iter().chain(priced).collect_vec();
+        Choice { gate: propose::gate(model, main, &prices), prices, typical: model.sizes.scenario.clone() }
     }
 }
 
@@ -127,16 +160,22 @@ pub fn optimize(source: &Scop, settings: &Settings, must_fuse: bool, solver: &mu
     if source.depth() == 0 {
         return Err(Refusal::NoGain);
     }
-    let (subject, target) = (Rewritten::new(source, propose::without_copies(source), solver)?, &settings.target);
-    let original = subject.plan(plan::original(&subject.scop));
-    let before = cost(&original, &subject, target, &Sizes::new(&subject.scop, &[], solver)?);
+    let subject = Rewritten::new(source, propose::without_copies(source), solver)?;
+    let (original, sizes) = (subject.scop.clone(), Sizes::new(&subject.scop, solver)?);
+    let model = Model { scop: &original, target: &settings.original, sizes: &sizes };
+    let before = cost(&plan::original(&original), model, &subject.dependences);
+    if !settings.always && sizes.scenario.price(&before) < settings.target.capacities.least_fixed_cycles as f64 {
+        return Err(Refusal::TooSmall);
+    }
     let mut optimizer = Optimizer { subject, settings, solver, before };
     let (rewritings, (view, situation)) = (optimizer.rewrite()?, optimizer.split()?);
-    let model = Model { scop: &view, target, sizes: &Sizes::new(&view, &[], optimizer.solver)? };
+    let sizes = if view.statements == original.statements { sizes } else { Sizes::new(&view, optimizer.solver)? };
+    let model = Model { scop: &view, target: &settings.target, sizes: &sizes };
     let (plans, after) = optimizer.plans(model, &situation, must_fuse)?;
-    let (versions, main) = (optimizer.versions(plans)?, model.main(&situation.parts()));
-    let speedup = before.total() / after.total();
-    let optimized = Optimized { scop: optimizer.subject.scop, versions, speedup, main, rewritings };
+    let (versions, main) = (vec![optimizer.version(plans)?], model.main(&situation.parts()));
+    let speedup = sizes.scenario.price(&optimizer.before) / sizes.scenario.price(&after);
+    let choice = (!settings.always).then(|| optimizer.choice(model, main, &versions, vec![after]));
+    let optimized = Optimized { scop: optimizer.subject.scop, versions, choice, speedup, main, rewritings };
     let is_steady = optimized.versions[0].program.has_loop(&[Finish::Steady, Finish::Open]);
     if settings.always || is_steady && !optimized.changes().is_empty() { Ok(optimized) } else { Err(Refusal::NoGain) }
 }

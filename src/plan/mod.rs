@@ -30,19 +30,23 @@ pub struct Plan {
     pub order: Vec<Node>,
     /// How little memory each temporary gets.
     pub homes: Homes,
-    /// All must hold for the plan to be worth running.
-    pub thresholds: Vec<Threshold>,
-    /// What must hold besides for its threads to be worth starting.
+    /// What must hold for its threads to be worth starting.
     pub thread_threshold: Option<Threshold>,
 }
 
 pub type Homes = BTreeMap<ArrayId, Home>;
 
-/// The product of the factors must be at least `least`.
+/// The product of the factors must be at least `least`. Each factor is the least of some expressions.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Threshold {
-    pub factors: Vec<Affine>,
+    pub factors: Vec<Vec<Affine>>,
     pub least: i64,
+}
+
+impl Threshold {
+    pub fn may_hold(&self) -> bool {
+        !self.factors.is_empty() || self.least <= 1
+    }
 }
 
 /// The text form leaves out what has its default value.

@@ -23,6 +23,14 @@ impl Placed {
         Placed { id, body: body.clone().into(), line: *line, constraints: domain.clone(), dims: whole.dims() }
     }
 
+    /// With twins in place of the coordinates that are not open, so that those are not solved for.
+    pub fn along(scop: &Scop, id: PartId, open: &[usize]) -> Placed {
+        let mut part = Placed::new(scop, id);
+        (0..part.dims.len()).filter(|dim| !open.contains(dim)).for_each(|dim| part.dims[dim] = Affine::dim(dim).twin());
+        part.constraints.iter_mut().for_each(|constraint| *constraint = constraint.at(&part.dims));
+        part
+    }
+
     pub fn all(scop: &Scop) -> Vec<Placed> {
         scop.statements.indices().map(|id| Placed::new(scop, id)).collect()
     }

@@ -23,7 +23,7 @@ mod totals;
 
 pub use copies::without_copies;
 pub use given::Given;
-pub use profit::{GAIN, thresholds};
+pub use profit::{GAIN, gate, thread_threshold};
 pub use search::Search;
 pub use situation::Situation;
 pub use split::{loops_apart, split_at_pivots};

@@ -3,11 +3,11 @@
 use super::invariants::Invariants;
 use super::runtime;
 use crate::evolution::Poly;
-use crate::ir::{Block, Builder, Value};
+use crate::ir::{Block, Builder, Function, Value};
 use crate::lift::{Check, Entries, Extent, Step};
 
 /// Goes on if the step passes, and otherwise at the block that `refuse` gives for its check.
-pub fn emit_step(builder: &Builder, invariants: &mut Invariants, step: &Step, refuse: &mut dyn FnMut(Check) -> Block) {
+pub fn emit_step(builder: &Builder, parent: Function, invariants: &mut Invariants, step: &Step, refuse: &mut dyn FnMut(Check) -> Block) {
     match step {
         Step::Require(condition, check) => {
             let holds = invariants.condition(condition);
@@ -23,7 +23,7 @@ pub fn emit_step(builder: &Builder, invariants: &mut Invariants, step: &Step, re
                 builder.require(builder.equal(builder.sub(far, near), length), uneven);
             });
         }
-        Step::Apart(extents) => rows_apart(Walk { builder, invariants, refuse: refuse(Check::RowsApart) }, extents),
+        Step::Apart(extents) => rows_apart(Walk { builder, invariants, refuse: refuse(Check::RowsApart) }, parent, extents),
     }
 }
 
@@ -90,14 +90,14 @@ const INTERVAL_BYTES: i64 = 40;
 const MOST_INTERVALS: i64 = 1 << 24;
 
 /// Lists every row, and has the runtime look for one that is written and overlaps another.
-fn rows_apart(mut walk: Walk, extents: &[Extent]) {
+fn rows_apart(mut walk: Walk, parent: Function, extents: &[Extent]) {
     let (builder, module, refuse) = (walk.builder, walk.builder.module, walk.refuse);
     let count = builder.variable(builder.index(0));
     let bump = || builder.set(count, builder.add(builder.get(count), builder.index(1)));
     walk.all_rows(extents, &|_, _, _| bump());
     let total = builder.get(count);
     builder.require(builder.at_most(total, builder.index(MOST_INTERVALS)), refuse);
-    let list = runtime::allocate(builder, builder.mul(total, builder.index(INTERVAL_BYTES)), refuse);
+    let list = runtime::allocate(builder, parent, builder.mul(total, builder.index(INTERVAL_BYTES)), refuse);
     builder.set(count, builder.index(0));
     walk.all_rows(extents, &|start, end, is_written| {
         let arguments = [list, builder.get(count), start, end, builder.index(is_written.into())];
@@ -105,6 +105,6 @@ fn rows_apart(mut walk: Walk, extents: &[Extent]) {
         bump();
     });
     let are_apart = runtime::call(builder, "are_apart", module.int(32), &[list, total]);
-    runtime::release(builder, list);
+    runtime::release(builder, parent, list);
     builder.require(builder.not(builder.equal(are_apart, are_apart.ty().zero())), refuse);
 }

@@ -19,14 +19,14 @@ pub struct Invariants<'a> {
 }
 
 impl<'a> Invariants<'a> {
-    pub fn new(builder: &'a Builder, atoms: &'a [Value], inputs: &'a HashMap<Value, Value>, checked: bool) -> Self {
+    pub fn new(builder: &'a Builder, atoms: &'a [Value], inputs: &'a HashMap<Value, Value>) -> Self {
         Invariants {
             builder,
             atoms,
             inputs,
             raw: HashMap::new(),
             known: HashMap::new(),
-            overflows: checked.then(Vec::new),
+            overflows: Some(Vec::new()),
         }
     }
 
@@ -144,6 +144,14 @@ impl<'a> Invariants<'a> {
             },
         };
         self.known.insert(poly.clone(), value);
+        value
+    }
+
+    /// A value that may wrap.
+    pub fn unchecked(&mut self, poly: &Poly) -> Value {
+        let checked = (self.overflows.take(), self.known.clone());
+        let value = self.value(poly);
+        (self.overflows, self.known) = checked;
         value
     }
 

@@ -2,7 +2,8 @@
 //!
 //! A link without libc leaves no trace in the IR. So references to it are weak, and the code tests them.
 
-use crate::ir::{Block, Builder, Module, Ty, Value};
+use crate::attributes;
+use crate::ir::{Block, Builder, Function, Module, Ty, Value};
 use crate::platform::Platform;
 
 const PREFIX: &str = "__hedra_";
@@ -10,6 +11,28 @@ const PREFIX: &str = "__hedra_";
 /// Calls a routine of `runtime/`. Its numbers are 64 bits wide.
 pub fn call(builder: &Builder, name: &str, result: Ty, arguments: &[Value]) -> Value {
     builder.call_library(&format!("{PREFIX}{name}"), result, arguments)
+}
+
+/// Like `call`, with one copy of the routine for all code of the module that is built alike. It is optimized already,
+/// and is left to LLVM's quickest code generator.
+pub fn call_shared(builder: &Builder, parent: Function, name: &str, result: Ty, arguments: &[Value]) -> Value {
+    let parameters: Vec<Ty> = arguments.iter().map(|argument| argument.ty()).collect();
+    let routine = shared(parent, name, builder.module.signature(result, &parameters, false), &|inner| {
+        Some(call(inner, name, result, &inner.function.arguments())).filter(|_| result.is_sized())
+    });
+    builder.call_own(routine, arguments)
+}
+
+/// The function of that kind, which `body` builds the first time.
+pub fn shared(parent: Function, name: &str, signature: Ty, body: &dyn Fn(&Builder) -> Option<Value>) -> Function {
+    let (module, name) = (parent.module(), format!("hedra.{name}.{:08x}", attributes::heritage(parent)));
+    module.find_function(&name).filter(|known| known.signature() == signature).unwrap_or_else(|| {
+        let function = super::new_function(parent, &name, signature, 0);
+        function.add_flag("optnone");
+        let builder = Builder::at(function, function.add_block("entry"), 0);
+        builder.finish(body(&builder));
+        function
+    })
 }
 
 /// Inlines all such calls. Builders that were in their blocks must not go on.
@@ -105,17 +128,17 @@ fn releasers(module: Module) -> [Value; 2] {
 }
 
 /// Heap memory, of a size that is not negative. Without it, goes on at `refuse`.
-pub fn allocate(builder: &Builder, bytes: Value, refuse: Block) -> Value {
+pub fn allocate(builder: &Builder, parent: Function, bytes: Value, refuse: Block) -> Value {
     let (module, [free, find_errno]) = (builder.module, releasers(builder.module));
-    let memory =
-        call(builder, "allocate", module.pointer(), &[bytes, malloc(module).optional(module), free, find_errno]);
+    let arguments = [bytes, malloc(module).optional(module), free, find_errno];
+    let memory = call_shared(builder, parent, "allocate", module.pointer(), &arguments);
     builder.require(builder.not(builder.equal(memory, module.pointer().zero())), refuse);
     memory
 }
 
-pub fn release(builder: &Builder, memory: Value) {
+pub fn release(builder: &Builder, parent: Function, memory: Value) {
     let [free, find_errno] = releasers(builder.module);
-    call(builder, "release", builder.module.void(), &[memory, free, find_errno]);
+    call_shared(builder, parent, "release", builder.module.void(), &[memory, free, find_errno]);
 }
 
 /// `dprintf`, and its type.

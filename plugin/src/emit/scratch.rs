@@ -54,7 +54,7 @@ impl Coder<'_> {
             let total =
                 builder.add(builder.add(ends[0], builder.mul(ends[1], self.env.threads)), builder.index(ALIGNMENT));
             builder.require(builder.and(fits, builder.at_most(total, most)), refuse);
-            runtime::allocate(builder, total, refuse)
+            runtime::allocate(builder, self.job.parent, total, refuse)
         });
         let aligned = memory.map(|memory| {
             let skip = builder.binary(

@@ -9,6 +9,8 @@ pub enum Outcome {
     Optimized,
     TooSmall,
     Failed,
+    /// The prices or a trial have chosen the original.
+    NotChosen,
 }
 
 /// The variable that holds one nest's counts.
@@ -18,7 +20,7 @@ pub struct Stats(Value);
 impl Stats {
     pub fn new(job: &Job) -> Stats {
         let module = job.parent.module();
-        Stats(module.variable("hedra.counts", module.int(64).array(4).zero()))
+        Stats(module.variable("hedra.counts", module.int(64).array(5).zero()))
     }
 
     /// A failure has a reason, which is kept until the next.

@@ -124,7 +124,7 @@ impl Coder<'_> {
             builder.store(value, field(builder, shared, offset), 8);
         }
 
-        let worker = self.job.new_function(
+        let worker = self.job.code_function(
             &format!("{}.thread", builder.function.name()),
             module.signature(module.void(), &[module.pointer()], false),
         );

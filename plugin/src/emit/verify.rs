@@ -2,7 +2,7 @@
 //! each cell must hold what the new code left there.
 
 use super::code::Coder;
-use super::{Job, RESULT_BYTES, runtime};
+use super::{Job, RESULT_BYTES, new_function, runtime};
 use crate::ir::{Block, Builder, Function, Opcode, Value};
 use hedra::check::check;
 use hedra::lower::{Code, lower};
@@ -51,7 +51,7 @@ impl Coder<'_> {
         self.visit_cells(cells, &|_, _| {
             builder.set(bytes, builder.add(builder.get(bytes), builder.index(ENTRY_BYTES)))
         });
-        let log = runtime::allocate(builder, builder.get(bytes), refuse);
+        let log = runtime::allocate(builder, self.job.parent, builder.get(bytes), refuse);
         let next = builder.variable(log);
         self.visit_cells(cells, &|address, ty| {
             let float_bits = if let Type::Float(bits) = ty { bits.into() } else { 0 };
@@ -78,9 +78,11 @@ impl Job<'_> {
     /// A function that takes a log or null, and ends the program if a cell differs.
     pub fn checker(&self) -> Function {
         let module = self.parent.module();
-        let function = self.new_function(
+        let function = new_function(
+            self.parent,
             &format!("{}.verify", self.name),
             module.signature(module.void(), &[module.pointer()], false),
+            self.line,
         );
         let (builder, log) = (Builder::at(function, function.add_block("entry"), self.line), function.arguments()[0]);
         builder.when(builder.not(builder.equal(log, log.ty().zero())), || {
@@ -91,7 +93,7 @@ impl Job<'_> {
                 builder.call(signature, print, &[module.int(32).constant(2), format, module.text(&self.place()), cell]);
                 builder.call_library("abort", module.void(), &[]);
             });
-            runtime::release(&builder, log);
+            runtime::release(&builder, self.parent, log);
         });
         builder.finish(None);
         function

@@ -286,6 +286,13 @@ impl Builder {
         self.call(signature, callee(signature), arguments)
     }
 
+    /// Calls one of the module's own functions, by its convention.
+    pub fn call_own(&self, callee: Function, arguments: &[Value]) -> Value {
+        let call = self.call(callee.signature(), callee.value(), arguments);
+        llvm!(LLVMSetInstructionCallConv(call.0, callee.convention()));
+        call
+    }
+
     pub fn call_library(&self, name: &str, result: Ty, arguments: &[Value]) -> Value {
         self.call_with(result, |signature| self.module.import(name, signature, false), arguments)
     }
@@ -310,8 +317,13 @@ impl Builder {
 
     /// Local memory, aligned for any vector.
     pub fn buffer(&self, bytes: u64) -> Value {
+        self.aligned_buffer(bytes, 64)
+    }
+
+    /// Up to 16, the alignment costs nothing.
+    pub fn aligned_buffer(&self, bytes: u64, alignment: u32) -> Value {
         let address = self.slot(self.module.int(8).array(bytes)).address;
-        llvm!(LLVMSetAlignment(address.0, 64));
+        llvm!(LLVMSetAlignment(address.0, alignment));
         address
     }
 

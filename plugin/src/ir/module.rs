@@ -157,6 +157,29 @@ impl Module {
         Value::new(llvm!(LLVMGetNamedGlobal(self.0, name.as_ptr())))
     }
 
+    pub fn find_function(self, name: &str) -> Option<Function> {
+        let name = c_string(name);
+        let function = llvm!(LLVMGetNamedFunction(self.0, name.as_ptr()));
+        (!function.is_null()).then_some(Function(function))
+    }
+
+    pub fn can_assemble_x86(self) -> bool {
+        llvm!(shim::hedra_can_assemble_x86(self.0))
+    }
+
+    /// A constant array of 32-bit integers.
+    pub fn words(self, name: &str, words: &[i32]) -> Value {
+        let mut words: Vec<LLVMValueRef> = words.iter().map(|word| self.int(32).constant((*word).into()).0).collect();
+        self.constant(name, Value(llvm!(shim::hedra_array(self.int(32).0, words.as_mut_ptr(), words.len() as u64))))
+    }
+
+    /// Zeroed memory that starts at a line of the cache.
+    pub fn zeros(self, name: &str, bytes: u64) -> Value {
+        let variable = self.variable(name, self.int(8).array(bytes).zero());
+        llvm!(LLVMSetAlignment(variable.0, 64));
+        variable
+    }
+
     /// A new function that only this module sees.
     pub fn define(self, name: &str, signature: Ty) -> Function {
         let name = c_string(name);
@@ -346,6 +369,18 @@ impl Function {
     /// Leaves no floating-point result open. Returns whether there were any.
     pub fn make_strict(self, fence: bool) -> bool {
         llvm!(shim::hedra_make_strict(self.0, fence))
+    }
+
+    pub fn round_products(self) {
+        llvm!(shim::hedra_round_products(self.0));
+    }
+
+    pub fn set_convention(self, number: u32) {
+        llvm!(LLVMSetFunctionCallConv(self.0, number));
+    }
+
+    pub fn signature(self) -> Ty {
+        Ty(llvm!(LLVMGlobalGetValueType(self.0)))
     }
 
     pub fn forget_inferences(self) {

@@ -70,6 +70,8 @@ unsafe extern "C" {
     pub fn hedra_case_value(switch: Value, case: u32) -> Value;
     pub fn hedra_depends_on_thread(constant: Value) -> bool;
     pub fn hedra_is_disjoint_or(value: Value) -> bool;
+    pub fn hedra_has_open_result(value: Value) -> bool;
+    pub fn hedra_can_assemble_x86(module: LLVMModuleRef) -> bool;
     pub fn hedra_may_reassociate(value: Value) -> bool;
 
     pub fn hedra_operand_stays_scalar(call: Value, index: u32) -> bool;
@@ -80,6 +82,7 @@ unsafe extern "C" {
     pub fn hedra_assembly(signature: LLVMTypeRef, text: Text, constraints: Text, has_effects: bool) -> Value;
     pub fn hedra_pointer_type(context: LLVMContextRef) -> LLVMTypeRef;
     pub fn hedra_array_type(element: LLVMTypeRef, count: u64) -> LLVMTypeRef;
+    pub fn hedra_array(element: LLVMTypeRef, values: *mut Value, count: u64) -> Value;
     pub fn hedra_string(context: LLVMContextRef, text: Text) -> Value;
     pub fn hedra_has_non_negative_flag(extension: Value) -> bool;
     pub fn hedra_has_exact_flag(division: Value) -> bool;
@@ -92,6 +95,7 @@ unsafe extern "C" {
     pub fn hedra_mark_loop(branch: Value, vectorize: bool, unroll: bool);
     pub fn hedra_add_loop_hint(branch: Value, hint: Text);
     pub fn hedra_make_strict(function: Value, fence: bool) -> bool;
+    pub fn hedra_round_products(function: Value);
     pub fn hedra_module_text(module: LLVMModuleRef) -> Text;
     pub fn hedra_weigh_branch(branch: Value, taken: u32, other: u32);
     pub fn hedra_set_array(access: Value, scopes: *const LLVMMetadataRef, count: u32, own: u32);

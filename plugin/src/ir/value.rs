@@ -89,6 +89,10 @@ impl Value {
         !llvm!(LLVMIsAGlobalValue(self.0)).is_null()
     }
 
+    pub fn is_constant_data(self) -> bool {
+        !llvm!(LLVMIsAGlobalVariable(self.0)).is_null() && llvm!(LLVMIsGlobalConstant(self.0)) != 0
+    }
+
     pub fn is_undefined(self) -> bool {
         llvm!(LLVMIsUndef(self.0)) != 0
     }
@@ -259,6 +263,10 @@ impl Value {
 
     pub fn is_disjoint_or(self) -> bool {
         llvm!(shim::hedra_is_disjoint_or(self.0))
+    }
+
+    pub fn has_open_result(self) -> bool {
+        llvm!(shim::hedra_has_open_result(self.0))
     }
 
     pub fn may_reassociate(self) -> bool {

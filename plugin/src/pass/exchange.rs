@@ -1,7 +1,7 @@
 //! What the pass does with a region when it exports or imports JSCoP.
 
 use super::{PANIC, Pass};
-use crate::emit::Job;
+use crate::emit::{self, Job};
 use crate::evolution::{Condition, Region};
 use crate::ir::{Block, Value};
 use crate::lift::{Arithmetic, Check, Lifted, Step, lift, polynomial};
@@ -80,10 +80,11 @@ impl Pass<'_> {
         if let Some((_, why)) = self.obstacle_to(&job) {
             return Err(format!("statements: cannot be applied, since {why}"));
         }
-        let draft = job.draft().ok_or("internal error: the new code is not well formed")?;
-        imported.warnings.iter().for_each(|warning| job.parent.module().warn(&format!("hedra: {path}: {warning}")));
+        let jobs = [job];
+        let draft = emit::draft(&jobs).ok_or("internal error: the new code is not well formed")?;
+        imported.warnings.iter().for_each(|warning| jobs[0].parent.module().warn(&format!("hedra: {path}: {warning}")));
         self.remarks.imported(nest, path, &imported);
-        self.install(&job, draft);
+        self.install(&jobs, draft);
         Ok(())
     }
 }

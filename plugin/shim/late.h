@@ -1,0 +1,12 @@
+#pragma once
+#include "llvm/IR/PassManager.h"
+
+// Finishes, after LLVM's own optimizations, what the pass has kept from them.
+//
+// - A function marked `hedra-final` needs none, and is `optnone` until now.
+// - One marked `hedra-if-first` does nothing and returns 0 unless its first argument is true. Its callers now test
+//   that themselves. An earlier branch would cost the loops behind it what LLVM knows of their bounds.
+struct LatePass : llvm::PassInfoMixin<LatePass> {
+  llvm::PreservedAnalyses run(llvm::Module &module, llvm::ModuleAnalysisManager &analyses);
+  static bool isRequired() { return true; }
+};

@@ -1,0 +1,85 @@
+//! Asks `runtime/choice.h` which version is to run.
+
+use super::invariants::Invariants;
+use super::{Job, runtime};
+use crate::evolution::Atom;
+use crate::ir::{Builder, Value};
+use crate::lift::polynomial;
+use hedra::cost::{LEAST_ALIGNMENT, Quantity};
+use hedra::optimize::Choice;
+use hedra::plan::Threshold;
+use hedra::scop::Affine;
+
+/// The runtime's records of one nest, and its `Timing`.
+const RECORDS_BYTES: u64 = 4096;
+pub const TIMING_BYTES: u64 = 24;
+
+/// How a job comes by its version.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Chooser {
+    /// Anew on each call, for code that may have no variables of its own.
+    Afresh,
+    ByPrice,
+    ByTrial,
+    /// For measuring the model: this version at any size, and the original once the prices are printed.
+    Forced(u64),
+    Printing,
+}
+
+impl Job<'_> {
+    /// Whether the parameters of an expression need no load by the guard.
+    pub(super) fn is_known_at_entry(&self, expression: &Affine) -> bool {
+        !polynomial(expression, &self.lifted.params).any(&|atom| matches!(atom, Atom::Loaded(..)))
+    }
+
+    /// The product of a threshold's factors. It may wrap, which at worst picks the slower of two right answers.
+    fn work(&self, builder: &Builder, invariants: &mut Invariants, threshold: &Threshold) -> Value {
+        threshold.factors.iter().fold(builder.index(1), |product, bounds| {
+            let bounds = bounds.iter().map(|bound| invariants.unchecked(&polynomial(bound, &self.lifted.params)));
+            let least = bounds.collect::<Vec<_>>().into_iter().reduce(|first, second| builder.min(first, second));
+            least.map_or(product, |least| builder.mul(least, product))
+        })
+    }
+
+    pub(super) fn meets(&self, builder: &Builder, invariants: &mut Invariants, threshold: &Threshold) -> Value {
+        builder.at_most(builder.index(threshold.least), self.work(builder, invariants, threshold))
+    }
+
+    /// The test of size that comes before all else.
+    pub(super) fn gate(&self) -> Option<&Threshold> {
+        self.choice.map(|choice| &choice.gate).filter(|_| !matches!(self.chooser, Chooser::Forced(_) | Chooser::Printing))
+    }
+
+    /// The number of the version to run, from 1, or 0 for the original.
+    pub(super) fn choose(&self, builder: &Builder, invariants: &mut Invariants, choice: &Choice, timing: Value) -> Value {
+        let (module, quantities) = (builder.module, choice.quantities());
+        if let Chooser::Forced(version) = self.chooser {
+            return builder.index(if version > self.versions.len() as u64 { 0 } else { version as i64 });
+        }
+        if quantities.is_empty() && matches!(self.chooser, Chooser::Afresh | Chooser::ByPrice) {
+            return builder.index(1);
+        }
+        let values = builder.aligned_buffer(8 * quantities.len() as u64, 8);
+        for (quantity, at) in quantities.iter().zip(0..) {
+            let mut value = invariants.unchecked(&polynomial(quantity.expression(), &self.lifted.params));
+            if let Quantity::Alignment(_) = quantity {
+                let lowest_bit = builder.and(value, builder.sub(builder.index(0), value));
+                value = builder.and(lowest_bit, builder.index(-LEAST_ALIGNMENT));
+            }
+            builder.store(value, builder.offset(values, builder.index(8 * at)), 8);
+        }
+        let table = module.words("hedra.prices", &choice.table());
+        let records = || module.zeros("hedra.records", RECORDS_BYTES);
+        let (routine, more) = match self.chooser {
+            Chooser::Afresh => ("choose_by_price", vec![module.pointer().zero()]),
+            Chooser::ByPrice => ("choose_by_price", vec![records()]),
+            Chooser::ByTrial => ("choose_by_trial", vec![records(), timing, self.work(builder, invariants, &choice.gate)]),
+            Chooser::Forced(_) | Chooser::Printing => {
+                let arguments = [table, values, module.text(&self.place()), runtime::printer(module).0];
+                runtime::call_shared(builder, self.parent, "predict", module.void(), &arguments);
+                return builder.index(0);
+            }
+        };
+        runtime::call_shared(builder, self.parent, routine, module.int(64), &[&[table, values], &more[..]].concat())
+    }
+}

@@ -1,0 +1,65 @@
+//! What the search and the price of a whole plan share: parts seen along rows, and the traffic of tiles.
+
+use super::{Axis, Cost, Nest, Shape, Sizes, Weighted, along};
+use crate::plan::{PartId, Row};
+use crate::scop::{Affine, ArrayId, IndexVec, Scop};
+use crate::target::Target;
+use itertools::Itertools;
+
+pub(super) type Rows = IndexVec<Axis, Row>;
+
+/// All that prices depend on besides the plan.
+#[derive(Clone, Copy)]
+pub struct Model<'a> {
+    pub scop: &'a Scop,
+    pub target: &'a Target,
+    pub sizes: &'a Sizes,
+}
+
+impl<'a> Model<'a> {
+    pub fn nest(&self, bodies: &'a [Weighted], extents: &'a IndexVec<Axis, f64>, shape: &'a Shape) -> Nest<'a> {
+        Nest { scop: self.scop, target: self.target, bodies, extents, shape, is_cached: false, splits_sums: false }
+    }
+
+    /// Each of some parts along some rows, given its open coordinates.
+    pub fn bodies(&self, parts: &[(PartId, Vec<usize>)], main: PartId, rows: &Rows) -> Option<Vec<Weighted>> {
+        let share = |part: PartId| self.sizes.weight(part) / self.sizes.weight(main);
+        let weighted = |part, open| Some(Weighted { body: along(self.scop, part, open, rows)?, share: share(part) });
+        parts.iter().map(|(part, open)| weighted(*part, open)).collect()
+    }
+
+    /// The bytes for each point of a sweep's space, in the arrays that span it.
+    pub fn swept_bytes(&self, parts: &[PartId], spaces: usize) -> i64 {
+        let accesses = parts.iter().flat_map(|part| self.scop.body(*part).accesses());
+        let spanning =
+            accesses.filter(|access| access.subscripts.iter().flat_map(Affine::dims).unique().count() >= spaces);
+        spanning.map(|access| access.array).unique().map(|array| self.scop.bytes(array)).sum()
+    }
+
+    /// Bringing in the data of time tiles, each of which makes several steps on it.
+    pub fn time_tile_traffic(&self, main: PartId, bytes: i64) -> Cost {
+        let times = &self.target.timings;
+        let memory = self.sizes.weight(main) * bytes as f64 / times.bytes_per_cycle / times.time_tile_reuse;
+        Cost { compute: 0.0, memory }
+    }
+
+    /// Bringing in each of some arrays once, for the first part that passes through it.
+    pub fn stream_traffic(&self, streams: impl Iterator<Item = (PartId, ArrayId)>) -> Cost {
+        let times = &self.target.timings;
+        let each = streams.unique_by(|(_, array)| *array).map(|(part, array)| {
+            let factor = if self.scop.is_written(array) { times.written_bytes_factor } else { 1.0 };
+            self.sizes.weight(part) * (self.scop.bytes(array) as f64 * factor) / times.streamed_bytes_per_cycle
+        });
+        Cost { compute: 0.0, memory: each.sum() }
+    }
+
+    pub fn main(&self, parts: &[PartId]) -> PartId {
+        self.sizes.heaviest(self.scop, parts.iter().map(|part| (*part, self.scop.statements[*part].depth())))
+    }
+
+    /// The price of instances that share no loop worth the name.
+    pub fn lone(&self, parts: &[PartId]) -> Cost {
+        let cycles = |part: &PartId| self.target.timings.lone_statement + self.scop.body(*part).nodes.len() as f64;
+        Cost { compute: parts.iter().map(|part| self.sizes.weight(*part) * cycles(part)).sum(), memory: 0.0 }
+    }
+}
