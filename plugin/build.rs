@@ -22,6 +22,27 @@ fn compile_runtime(clang: &str, folder: &str) {
     }
 }
 
+/// The routines that call nothing as machine code for x86-64, in a Rust table.
+fn assemble_runtime(tools: &str, folder: &str) {
+    let run = |tool: &str, arguments: &str, paths: &[&str]| {
+        let done = Command::new(format!("{tools}/{tool}")).args(arguments.split(' ')).args(paths).output();
+        let done = done.ok().filter(|done| done.status.success());
+        String::from_utf8_lossy(&done.unwrap_or_else(|| panic!("cannot run {tools}/{tool}")).stdout).into_owned()
+    };
+    let flags = "--target=x86_64-unknown-linux -DMACHINE_CODE -O2 -ffreestanding -fPIC -fwrapv -fno-strict-aliasing \
+                 -mgeneral-regs-only -fno-jump-tables -fno-stack-protector -ffunction-sections -c ../runtime/runtime.c -o";
+    let object = format!("{folder}/runtime.o");
+    run("clang", flags, &[&object]);
+    let relocations = run("llvm-objdump", "--reloc", &[&object]);
+    let entries = ["are_apart", "choose_by_price", "choose_by_trial", "processor_level", "stop_timing"].map(|name| {
+        let (section, bytes) = (format!(".text.__hedra_{name}"), format!("{folder}/{name}.bin"));
+        assert!(!relocations.contains(&format!("[{section}]")), "the runtime's `{name}` refers to something else");
+        run("llvm-objcopy", &format!("-O binary --only-section={section}"), &[&object, &bytes]);
+        format!("({name:?}, include_bytes!({bytes:?})),")
+    });
+    std::fs::write(format!("{folder}/machine_code.rs"), format!("&[{}]", entries.concat())).expect("it is written");
+}
+
 fn main() {
     println!("cargo:rerun-if-changed=shim");
     println!("cargo:rerun-if-env-changed=LLVM_CONFIG");
@@ -36,6 +57,7 @@ fn main() {
     println!("cargo:rustc-env=HEDRA_PLUGIN_INFO_WORDS={}", if major >= 22 { 5 } else { 4 });
     let (tools, folder) = (ask(&tool, "--bindir").unwrap_or_default(), std::env::var("OUT_DIR").unwrap_or_default());
     compile_runtime(&format!("{tools}/clang"), &folder);
+    assemble_runtime(&tools, &folder);
     let mut build = cc::Build::new();
     build.cpp(true).opt_level(1).debug(false).flag("-fno-rtti").flag("-isystem").flag(&headers);
     for flag in flags.split_whitespace().filter(|flag| !flag.starts_with("-I")) {

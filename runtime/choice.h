@@ -1,7 +1,7 @@
 // Chooses among a nest's versions: by their prices and, where they give the same bits, by timing them in a few calls.
 //
-// Threads share the records without a lock. Each field is read and written whole, and any mix of values still names a
-// version, so a race can spoil a measurement and nothing else.
+// No call ever waits for another. Each field of a record is read and written whole, and any mix of values still names a
+// version, so threads can spoil a measurement and nothing else.
 #pragma once
 #include "prices.h"
 
@@ -18,10 +18,13 @@ struct __attribute__((aligned(64))) Record {
 };
 enum { RECORDS = 64, LEADER = 3, USED = 4, SETTLED = 8, FLAG_BITS = 4, PROBES = 4, TIME_BITS = 12 };
 
-// A call that is being timed. It lies in the frame of the function that has the nest.
-struct Timing {
+// One call of a nest is timed at a time. Its owner alone goes on with a round; other calls run their leaders meanwhile.
+struct __attribute__((aligned(64))) Nest {
+  // An address in the frame of the function that has the nest, or null.
+  const void *owner;
   u32 *time;
   u64 start, work;
+  struct Record records[RECORDS];
 };
 
 // A round times the leader and then a rival. It waits until the leader has run for `PATIENCE` times as long as the
@@ -68,10 +71,13 @@ HELPER u64 plan_round(struct Record *record, u64 count, u64 leader, u64 work) {
 }
 
 // The version for the next call of a class that is not settled.
-HELPER u64 next_turn(struct Record *record, u64 count, u64 word, struct Timing *timing, u64 work) {
+HELPER u64 next_turn(struct Record *record, u64 count, u64 word, struct Nest *nest, const void *caller, u64 work) {
   u64 leader = word & LEADER, version = leader, call = GET(record->calls);
-  SET(record->calls, (u32)call + 1);
   i64 step = (i64)(call - GET(record->round_starts));
+  const void *nobody = 0;
+  if (step >= 0 && (GET(nest->owner) || !__atomic_compare_exchange_n(&nest->owner, &nobody, caller, 0, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED)))
+    return leader;
+  SET(record->calls, (u32)call + 1);
   if (step < 0) return leader;
   u64 due = step == LEADER_CALLS ? plan_round(record, count, leader, work) : 0;
   if (step >= LEADER_CALLS && call >= due) {
@@ -90,41 +96,43 @@ HELPER u64 next_turn(struct Record *record, u64 count, u64 word, struct Timing *
   if (due > call) {
     SET(record->round_starts, capped(due));
     SET(record->word, (word & ~(u64)LEADER) | (due >> 20 ? SETTLED : 0) | leader);
+    __atomic_store_n(&nest->owner, nobody, __ATOMIC_RELEASE);
     return leader;
   }
   if (step == 0 || step == LEADER_CALLS) SET(record->times[version], NEVER - 1);
-  *timing = (struct Timing){&record->times[version], __builtin_readcyclecounter(), work};
+  nest->time = &record->times[version], nest->work = work, nest->start = __builtin_readcyclecounter();
   return version;
 }
 
-// The version to run, or 0 for the original. Without `records`, each call computes the prices.
-HELPER u64 choose(const struct Table *table, const i64 *quantities, struct Record *records, struct Timing *timing, i64 work) {
+// The version to run, or 0 for the original. Without `nest`, each call computes the prices; without `caller`, none is timed.
+HELPER u64 choose(const struct Table *table, const i64 *quantities, struct Nest *nest, const void *caller, i64 work) {
   u64 key = key_of(table, quantities), word = 0, place = key * 0x9e3779b97f4a7c15ull >> 58;
   struct Record *record = 0;
-  PLAIN_LOOP for (u64 probe = 0; records && probe < PROBES; probe++) {
-    record = &records[(place + probe) % RECORDS];
+  PLAIN_LOOP for (u64 probe = 0; nest && probe < PROBES; probe++) {
+    record = &nest->records[(place + probe) % RECORDS];
     word = GET(record->word);
     if (!word || word >> FLAG_BITS == key) break;
   }
   // A class that has to push another out is not timed, so that trials come to an end.
-  if (!word || word >> FLAG_BITS != key) word = start_record(record, table, key, timing && !word);
-  if (!timing || word & SETTLED) return word & LEADER;
-  return next_turn(record, (u64)table->prices, word, timing, (u64)greatest(work, 1));
+  if (!word || word >> FLAG_BITS != key) word = start_record(record, table, key, caller && !word);
+  if (!caller || word & SETTLED) return word & LEADER;
+  return next_turn(record, (u64)table->prices, word, nest, caller, (u64)greatest(work, 1));
 }
 
-i64 __hedra_choose_by_price(const struct Table *table, const i64 *quantities, struct Record *records) {
-  return (i64)choose(table, quantities, records, 0, 0);
+i64 __hedra_choose_by_price(const struct Table *table, const i64 *quantities, struct Nest *nest) {
+  return (i64)choose(table, quantities, nest, 0, 0);
 }
 
-i64 __hedra_choose_by_trial(const struct Table *table, const i64 *quantities, struct Record *records,
-                            struct Timing *timing, i64 work) {
-  __builtin_assume(records && timing);
-  return (i64)choose(table, quantities, records, timing, work);
+i64 __hedra_choose_by_trial(const struct Table *table, const i64 *quantities, struct Nest *nest, const void *caller, i64 work) {
+  __builtin_assume(nest && caller);
+  return (i64)choose(table, quantities, nest, caller, work);
 }
 
 // The shortest of a version's calls in a round counts.
-void __hedra_stop_timing(const struct Timing *timing) {
-  if (!timing->time) return;
-  u32 time = capped(((__builtin_readcyclecounter() - timing->start) << TIME_BITS) / timing->work);
-  if (time < GET(*timing->time)) SET(*timing->time, time);
+LIGHT void __hedra_stop_timing(_Bool has_owner, struct Nest *nest, const void *caller) {
+  (void)has_owner; // It is there for `LatePass`.
+  if (GET(nest->owner) != caller) return;
+  u32 time = capped(((__builtin_readcyclecounter() - nest->start) << TIME_BITS) / nest->work);
+  if (time < GET(*nest->time)) SET(*nest->time, time);
+  __atomic_store_n(&nest->owner, 0, __ATOMIC_RELEASE);
 }

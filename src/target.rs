@@ -86,29 +86,32 @@ constants! {
     /// What the price of a whole plan adds, in cycles unless the name says otherwise. `benches/model.rs` fits them.
     Fitted: f64 {
         scalar_factor = 0.8, // Of the cycles that the timings give for a trip: in LLVM's scalar loops,
-        vector_factor = 1.0, // in its vector loops,
+        vector_factor = 0.85, // in its vector loops,
         steady_factor = 1.0, // and in a kernel.
-        waiting_factor = 1.0,
-        window_nodes = 100.0, // So much of a sweep overlaps the one before.
-        scalar_start = 3.0,
-        vector_start = 6.0,
-        left_over_share = 0.5, // Of a vector's lanes, what LLVM leaves to a scalar loop.
-        taken_share = 0.3, // How often a test on data holds.
-        sweep_start = 15.0,
-        border_start = 6.0,
+        waiting_factor = 0.8,
+        window_nodes = 78.0, // So much of a sweep overlaps the one before.
+        scalar_start = 3.8,
+        vector_start = 9.0,
+        left_over_share = 1.2, // Of a vector's lanes, what LLVM leaves to a scalar loop.
+        taken_share = 0.15, // How often a test on data holds.
+        sweep_start = 8.0,
+        border_start = 7.5,
         border_statement = 1.0,
-        mask = 1.0,
-        slow_masked_store = 4.0,
-        lane_without_mask = 1.0,
+        mask = 0.4,
+        slow_masked_store = 5.0,
+        lane_without_mask = 0.75,
         rare_part = 1.0,
-        packed_vector = 2.0,
-        buffers = 200.0,
-        guard = 100.0,
-        guarded_array = 10.0,
-        checked_row = 60.0,
-        column_miss = 8.0,
-        l2_share = 0.1, // Of the cost of data from memory.
-        l3_share = 0.3,
+        packed_vector = 5.0,
+        buffers = 400.0,
+        guard = 50.0,
+        guarded_array = 6.0,
+        checked_row = 40.0,
+        column_miss = 16.0,
+        scattered_line = 9.0,
+        memory_factor = 1.0,
+        byte_once = 0.04,
+        l2_share = 0.05, // Of the cost of data from memory.
+        l3_share = 0.18,
         l3_kibibytes = 8192.0,
     }
 }
@@ -151,8 +154,12 @@ constants! {
         thread_rows = 32,
         thread_lanes = 256,
         pack_bytes = 4 << 20,
+        skipped_nodes = 12, // So many under one test on data are worth a branch.
+        light_factor = 100,
+        short_trips = 4, // Of one loop, in the shapes for which a second version is sought.
         least_cycles = 2000, // A quicker nest would feel the call and the choice.
         least_fixed_cycles = 6000, // One that is never slower is not worth the time to compile.
+        least_cycles_once = 3_000_000, // Nor is a millisecond in the whole run.
         thread_instances = 150_000, // So many pay for threads,
         packed_thread_instances = 1_500_000, // or so many where each has buffers.
         fork_instances = 20_000, // The least for each start of the threads.
@@ -231,6 +238,8 @@ pub struct Settings {
     pub original: Target,
     /// Whether the versions can be timed against each other as the program runs.
     pub trials: bool,
+    /// Whether the nest runs no more than a few times in the life of the program.
+    pub runs_once: bool,
     /// Transform whatever is legal, with no test of profit.
     pub always: bool,
     /// Tiles of a few iterations, so that small tests cross every border.

@@ -3,7 +3,7 @@
 
 // Finishes, after LLVM's own optimizations, what the pass has kept from them.
 //
-// - A function marked `hedra-final` needs none, and is `optnone` until now.
+// - A function marked `hedra-final` needs none, and is `optnone` until now. Its addresses are in their final form too.
 // - One marked `hedra-if-first` does nothing and returns 0 unless its first argument is true. Its callers now test
 //   that themselves. An earlier branch would cost the loops behind it what LLVM knows of their bounds.
 struct LatePass : llvm::PassInfoMixin<LatePass> {

@@ -1,13 +1,18 @@
 // Facts about the IR and the target that LLVM's C API does not give.
 #include "shim.h"
 #include "llvm/Analysis/AliasAnalysis.h"
+#include "llvm/Analysis/BlockFrequencyInfo.h"
 #include "llvm/Analysis/Loads.h"
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/Analysis/ProfileSummaryInfo.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Analysis/VectorUtils.h"
 #include "llvm/IR/DebugInfo.h"
+#include "llvm/IR/Dominators.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Operator.h"
+#include "llvm/IR/ProfDataUtils.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/KnownBits.h"
@@ -55,6 +60,26 @@ bool hedra_never_alias(Host *host, LLVMValueRef first, LLVMValueRef firstBase, L
   return aliases.isNoAlias(anywhere(first, firstBase), anywhere(second, secondBase));
 }
 
+// LLVM's own guesses do not count: to those, all the work of a program that ends with `exit` is cold.
+bool hedra_is_cold(Host *host, LLVMBasicBlockRef reference) {
+  BasicBlock *header = unwrap(reference);
+  Function &function = *header->getParent();
+  if (function.hasFnAttribute(Attribute::Cold)) return true;
+  if (function.hasProfileData())
+    return ProfileSummaryInfo(*function.getParent())
+        .isColdBlock(header, &host->analyses.getResult<BlockFrequencyAnalysis>(function));
+  // `__builtin_expect` leaves one chance in two thousand.
+  for (auto *node = host->analyses.getResult<DominatorTreeAnalysis>(function).getNode(header); node; node = node->getIDom()) {
+    BasicBlock *block = node->getBlock(), *from = block->getSinglePredecessor();
+    SmallVector<uint32_t, 2> weights;
+    if (!from || !extractBranchWeights(*from->getTerminator(), weights) || weights.size() != 2) continue;
+    bool isFirst = from->getTerminator()->getSuccessor(0) == block;
+    Loop *loop = host->analyses.getResult<LoopAnalysis>(function).getLoopFor(from);
+    if (uint64_t(weights[!isFirst]) * 1000 < weights[isFirst] && (!loop || loop->contains(block))) return true;
+  }
+  return false;
+}
+
 bool hedra_load_cannot_trap(LLVMValueRef load) {
   auto *read = unwrap<LoadInst>(load);
   return isDereferenceablePointer(read->getPointerOperand(), read->getType(), read->getModule()->getDataLayout());
@@ -85,13 +110,18 @@ Text hedra_vector_variant(Host *host, LLVMValueRef value, unsigned lanes) {
 
 bool hedra_has_feature(LLVMValueRef value, Text feature) {
   auto *function = unwrap<Function>(value);
-  std::string problem;
   auto triple = function->getParent()->getTargetTriple();
-  const Target *target = TargetRegistry::lookupTarget(triple, problem);
-  if (!target) return false;
-  std::unique_ptr<MCSubtargetInfo> cpu(
-      target->createMCSubtargetInfo(triple, function->getFnAttribute("target-cpu").getValueAsString(),
-                                    function->getFnAttribute("target-features").getValueAsString()));
+  StringRef name = function->getFnAttribute("target-cpu").getValueAsString();
+  StringRef features = function->getFnAttribute("target-features").getValueAsString();
+  // Nearly all functions have the target of the one before, which is slow to set up.
+  static thread_local std::string last;
+  static thread_local MCSubtargetInfo *cpu;
+  if (std::string key = Triple(triple).str() + ' ' + name.str() + ' ' + features.str(); key != last) {
+    std::string problem;
+    const Target *target = TargetRegistry::lookupTarget(triple, problem);
+    delete std::exchange(cpu, target ? target->createMCSubtargetInfo(triple, name, features) : nullptr);
+    last = key;
+  }
   if (!cpu) return false;
   for (const SubtargetFeatureKV &known : cpu->getAllProcessorFeatures())
     if (StringRef(feature) == known.Key) return cpu->getFeatureBits()[known.Value];

@@ -1,5 +1,6 @@
 // Functions as a whole: their attributes, and the names through which new code reaches libraries.
 #include "shim.h"
+#include "llvm/IR/Constants.h"
 #include "llvm/IR/DIBuilder.h"
 #include "llvm/IR/EHPersonalities.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
@@ -81,6 +82,13 @@ LLVMValueRef hedra_import(LLVMModuleRef reference, Text name, LLVMTypeRef signat
   if (!known) return wrap(Function::Create(unwrap<FunctionType>(signature), linkage, StringRef(name), module));
   if (!weak && known->hasExternalWeakLinkage()) known->setLinkage(linkage);
   return wrap(known);
+}
+
+// No pass changes a naked function or draws conclusions from its body, and its code starts with the prologue's bytes.
+void hedra_set_machine_code(LLVMValueRef value, Text bytes) {
+  auto *function = unwrap<Function>(value);
+  function->addFnAttr(Attribute::Naked);
+  function->setPrologueData(ConstantDataArray::getString(function->getContext(), bytes, false));
 }
 
 void hedra_run_at_start(LLVMValueRef function) {

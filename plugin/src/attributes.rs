@@ -20,6 +20,14 @@ const INHERITED: &str = "\
     sanitize_numerical_stability hwasan-abi sanitize_thread_no_checking_at_run_time disable_sanitizer_instrumentation \
     nosanitize_bounds nosanitize_coverage noprofile skipprofile";
 
+/// Of those, the ones that pick a code generator, and others that make no difference to the runtime's machine code.
+const TARGET: &str = "target-cpu target-features tune-cpu prefer-vector-width min-legal-vector-width";
+const ORDINARY: &str = "\
+    unsafe-fp-math no-infs-fp-math no-nans-fp-math no-signed-zeros-fp-math approx-func-fp-math \
+    denormal-fp-math denormal-fp-math-f32 no-trapping-math less-precise-fpmad reciprocal-estimates \
+    no-builtin-* no-jump-tables no-inline-line-tables disable-tail-calls null_pointer_is_valid frame-pointer uwtable \
+    probe-stack ssp sspstrong stack-protector-buffer-size noprofile skipprofile";
+
 /// These describe one function to its callers, or put hooks at its entry and its exit.
 const PARENT_ONLY: &str = "\
     alwaysinline inlinehint noinline flatten nooutline nomerge noduplicate convergent cold hot nonlazybind jumptable \
@@ -49,6 +57,18 @@ pub fn unknown_trait(function: Function) -> Option<String> {
     let mut attributes = function.attributes().into_iter();
     let unknown = attributes.find(|name| !is_among(INHERITED, name) && !is_among(PARENT_ONLY, name))?;
     Some(format!("its attribute `{unknown}`"))
+}
+
+/// Whether code that calls nothing and has no vectors would come out alike for this function and for any other.
+pub fn is_ordinary(function: Function) -> bool {
+    let features = function.setting("target-features").unwrap_or_default();
+    let is_hardened = ["+retpoline", "+lvi", "+seses", "+harden", "+reserve"].iter().any(|it| features.contains(it));
+    let is_known = |name: &String| is_among(TARGET, name) || is_among(ORDINARY, name) || !is_among(INHERITED, name);
+    !is_hardened && function.section().is_none() && function.attributes().iter().all(is_known)
+}
+
+pub fn inherit_target(function: Function, parent: Function) {
+    TARGET.split(' ').for_each(|name| function.copy_attribute(parent, name));
 }
 
 /// The same for functions whose new code would inherit the same.

@@ -6,6 +6,7 @@ mod emit;
 #[allow(unsafe_code)]
 mod entry;
 mod evolution;
+mod frequency;
 #[allow(unsafe_code)]
 mod ir;
 mod jscop;

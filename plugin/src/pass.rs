@@ -233,6 +233,11 @@ impl Pass<'_> {
             (alone && height > 1).then(|| self.remarks.refused(nest, name, why));
             return alone;
         }
+        let mut inside = (0..cfg.loops.len()).filter(is_inside).map(|id| cfg.blocks[cfg.loops[id].header]);
+        if self.task == Task::Optimize && !prints && !self.settings.always && inside.all(|own| self.host.is_cold(own)) {
+            (alone && height > 1).then(|| self.remarks.refused(nest, "Cold", "the source or a profile marks it as cold"));
+            return alone;
+        }
         let mut solver = Solver::new(Budget::new(self.budget.min(self.left)));
         let region = Region::new(&cfg, &loops, &links);
         let lifted = match &region {

@@ -76,6 +76,10 @@ impl Platform {
         (self.processor == Processor::X86_64).then_some(14)
     }
 
+    pub fn is_x86_64_elf(self) -> bool {
+        self.processor == Processor::X86_64 && self.has_weak_references
+    }
+
     /// Whether a program can read a counter of cycles, and a multiply-add is fused in all of its code or in none.
     pub fn suits_trials(self) -> bool {
         matches!(self.processor, Processor::X86_64 | Processor::X86)

@@ -64,6 +64,7 @@ pub fn settings(function: Function, options: &Options) -> Settings {
         target,
         original: target,
         trials: is_hosted && platform.suits_trials() && !options.no_trials && !options.verify,
+        runs_once: false,
         always: options.always,
         small_tiles: options.small_tiles,
         threads: options.parallel && is_hosted && can_start_threads(module),

@@ -107,6 +107,10 @@ impl Formula {
         }
     }
 
+    pub fn least_extent(extents: &[Affine]) -> Option<Formula> {
+        extents.iter().map(|it| Formula::from(Quantity::Extent(it.clone()))).reduce(|least, next| least.least(next))
+    }
+
     pub fn least(&self, other: impl Into<Formula>) -> Formula {
         self.apply(Operator::Least, other)
     }

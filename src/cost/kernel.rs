@@ -62,21 +62,37 @@ impl Model<'_> {
             width: kernel.width.into(),
             chain: kernel.chain.iter().map(number).collect(),
             is_packed: kernel.is_aligned,
+            is_all_border: kernel.is_all_border,
             is_tiled: kernel.is_aligned || band.iter().any(|looped| looped.tile > 1),
         };
         let is_cached = outer.iter().any(|looped| self.keeps_cached(looped));
         let nest = Nest { is_cached, ..self.nest(&sight.bodies, &sight.extents, shape) };
 
-        let length = |axis: Axis| sight.dims[axis].map_or(1.0.into(), |dim| self.sizes.length(sight.main, dim));
+        let own = |axis: Axis| sight.dims[axis].map_or(1.0.into(), |dim| self.sizes.length(sight.main, dim));
+        // Lanes that are skewed by the chain reach further, and each block meets only some of the chain.
+        let skews = |side: &Side, axis: &Axis| sight.dims[*axis].is_some_and(|dim| rows[side.axis][&sight.main].dims().contains(&dim));
+        let skewed = shape.lanes.zip(shape.chain.first()).filter(|(lanes, swept)| skews(lanes, swept));
+        // Where a triangle lies between a side and the chain, it is the chain that is cut short.
+        let bounds = self.bounds(&sight, &rows);
+        let cuts = |side: &Side| shape.chain.first().is_some_and(|swept| self.slant(&bounds, *swept, Some(*side)) > 0.0);
+        let cutting = shape.sides().filter(cuts).filter_map(|side| Some((side.axis, sight.dims[side.axis]?))).collect_vec();
+        let reach = |(_, dim): &(Axis, usize)| self.sizes.reach(sight.main, *dim);
+        let length = |axis: Axis| match skewed {
+            Some((lanes, swept)) if axis == lanes.axis => own(axis) + own(*swept),
+            Some((lanes, swept)) if axis == *swept => own(axis) * own(lanes.axis) / (own(axis) + own(lanes.axis)),
+            Some(_) => own(axis),
+            None if shape.chain.first() == Some(&axis) => cutting.iter().fold(own(axis), |trips, side| trips * own(side.0) / reach(side)),
+            None => cutting.iter().find(|side| side.0 == axis).map_or_else(|| own(axis), reach),
+        };
         let tile = |axis: Axis| sight.dims[axis].and_then(|dim| least_tile(around, sight.main, dim));
         let within_tile = |axis: Axis| tile(axis).map_or_else(|| length(axis), |size| length(axis).least(size));
-        let compute = self.blocks(&nest, &self.bounds(&sight, &rows), &length, &tile);
+        let compute = self.blocks(&nest, &bounds, &length, &tile);
         let inside = rows.indices().filter(|axis| shape.has(*axis)).filter_map(|axis| sight.dims[axis]).collect_vec();
         // A rare part splits a sweep, and runs in its border.
         let is_rare = |(_, each): &(_, &super::Weighted)| each.share <= RARE;
         let rare = kernel.parts.iter().zip(&sight.bodies).filter(is_rare).map(|(part, _)| *part).collect_vec();
         let rare = self.apart(&rare).compute * (self.target.fitted.rare_part / shape.width as f64);
-        let traffic = self.traffic(&nest, &self.sizes.entries(sight.main, &[]), &within_tile(shape.innermost()));
+        let traffic = self.traffic(&nest, &self.sizes.entries(sight.main, &[]), &within_tile);
         traffic + Price::from(compute * self.sizes.entries(sight.main, &inside) + rare)
     }
 
@@ -94,7 +110,7 @@ impl Model<'_> {
         let swept = shape.chain.first().copied().unwrap_or(shape.innermost());
         let pieces = tile(swept).map_or(1.0.into(), |size| length(swept).covering(size));
         let ragged = shape.lanes.map_or(0.0, |side| self.slant(bounds, side.axis, shape.rows));
-        let steady = rows.whole(height) * lanes.excess(ragged).whole(width);
+        let steady = rows.whole(height) * lanes.excess(ragged).whole(width) * i64::from(!shape.is_all_border);
         let (vectors, in_steady) = (&rows * (&lanes + ragged).covering(shape.width), &steady * shape.copies());
         let is_jammed = shape.sides().count() == 2 && !shape.chain.is_empty();
         let (trip, border_trip) = (rates.trip * fit.steady_factor, self.border_trip(nest, is_jammed));

@@ -13,7 +13,7 @@ mod trip;
 
 pub use formula::{Formula, LEAST_ALIGNMENT, Operator, Quantity};
 pub use model::Model;
-pub use nest::{Axis, Nest, RARE, Shape, Side, Stride, Weighted, along, lane_bytes, stride};
+pub use nest::{Axis, Nest, RARE, Shape, Side, Stride, Weighted, along, is_worth_skipping, lane_bytes, stride};
 pub use plan::cost;
 pub use sizes::{Scenario, Sizes};
 

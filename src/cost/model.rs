@@ -53,6 +53,12 @@ impl<'a> Model<'a> {
         Cost { compute: 0.0, memory: each.sum() }
     }
 
+    /// Whether a part has so few instances beside another that only the size of its code matters.
+    pub fn is_light(&self, part: PartId) -> bool {
+        let least = self.sizes.weight(part) * self.target.capacities.light_factor as f64;
+        self.scop.statements.indices().any(|other| self.sizes.weight(other) > least)
+    }
+
     pub fn main(&self, parts: &[PartId]) -> PartId {
         self.sizes.heaviest(self.scop, parts.iter().map(|part| (*part, self.scop.statements[*part].depth())))
     }

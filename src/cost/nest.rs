@@ -1,7 +1,7 @@
 //! The innermost loops of some statements, as the cost model sees them.
 
 use crate::plan::{Placed, Row};
-use crate::scop::{Access, ArrayId, Body, IndexVec, Kind, Scop, StatementId, Var};
+use crate::scop::{Access, ArrayId, Body, Class, IndexVec, Kind, Scop, StatementId, Var};
 use crate::target::Target;
 
 /// A body with less of a share than this runs too rarely to take registers or to hold others up.
@@ -54,6 +54,15 @@ pub fn lane_bytes(body: &Body, var: &Var) -> i64 {
     data.map(|node| node.ty.bytes()).fold(body.ty().bytes(), i64::max)
 }
 
+/// Whether a body does so much under a test on data that a branch around that pays, even if it is hard to predict.
+pub fn is_worth_skipping(body: &Body, target: &Target) -> bool {
+    let tested = || body.nodes.iter().filter(|node| node.when.is_some());
+    let is_slow = |class| matches!(class, Class::Divide | Class::Trapping | Class::Call | Class::VectorCall);
+    tested().any(|node| node.class().is_some_and(is_slow))
+        || tested().count() as i64 >= target.capacities.skipped_nodes
+        || body.when.is_some() && !target.has_masks(body.ty().bytes(), false)
+}
+
 /// A statement's body in terms of axes, with its share of the heaviest one's instances.
 pub struct Weighted {
     pub body: Body,
@@ -87,6 +96,7 @@ pub struct Shape {
     pub is_packed: bool,
     /// Whether tiles keep what is reused, and lines that are partly used, in the cache.
     pub is_tiled: bool,
+    pub is_all_border: bool,
 }
 
 impl Shape {

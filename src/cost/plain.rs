@@ -2,20 +2,28 @@
 
 use super::model::Rows;
 use super::plan::Price;
-use super::{Formula, Model, Nest, Shape, Side, Stride, Weighted, lane_bytes, stride};
+use super::{Axis, Formula, Model, Nest, Shape, Side, Stride, Weighted, lane_bytes, stride};
 use crate::deps::Dependence;
 use crate::plan::{Loop, PartId};
 use crate::scop::{Affine, Body, Class, Var};
+use petgraph::algo::has_path_connecting;
+use petgraph::graphmap::DiGraphMap;
 
 impl Model<'_> {
     /// Whether LLVM vectorizes the innermost loop of the source around some parts.
     fn is_vectorizable(&self, parts: &[PartId], dependences: &[Dependence]) -> bool {
         let statements = || parts.iter().map(|part| &self.scop.statements[*part]);
         let Some(inner) = self.scop.statements[parts[0]].innermost() else { return false };
+        let flows = dependences.iter().filter(|it| it.flow && parts.contains(&it.source) && parts.contains(&it.target));
+        let mut flows = DiGraphMap::<PartId, ()>::from_edges(flows.map(|it| (it.source, it.target)));
+        dependences.iter().for_each(|it| _ = flows.add_node(it.target));
         let is_carried = |it: &Dependence| {
             let level = it.level.map(|level| Var::Dim(level as u32));
             let waits = !it.reorderable && (it.flow || it.output) && it.source >= it.target;
-            waits && parts.contains(&it.source) && level.as_ref() == Some(&inner)
+            // It also takes a value from the trip before, unless that value is made from itself.
+            let is_handed_on = it.array.is_some_and(|array| self.scop.is_temporary(array))
+                && !(it.flow && has_path_connecting(&flows, it.target, it.source, None));
+            waits && parts.contains(&it.source) && level.as_ref() == Some(&inner) && !is_handed_on
         };
         let is_clamped = statements().any(|statement| {
             let is_case = statements().filter(|other| other.position == statement.position).count() > 1;
@@ -62,7 +70,8 @@ impl Model<'_> {
         let [scalar, vector] = [scalars, vectors]
             .map(|shape| Nest { splits_sums: is_vectorized, ..self.nest(&sight.bodies, &sight.extents, shape) });
 
-        let trips = self.sizes.length(sight.main, last.index());
+        let length = |axis: Axis| self.sizes.length(sight.main, axis.index());
+        let trips = length(last);
         let sweep = if is_vectorized {
             let left_over = trips.least(fit.left_over_share * width as f64);
             let in_vectors = trips.excess(&left_over) * (vector.rates().trip * fit.vector_factor / size as f64);
@@ -71,7 +80,7 @@ impl Model<'_> {
             self.scalar_sweep(&scalar, &trips) + fit.scalar_start
         };
         let sweeps = self.sizes.entries(sight.main, &[last.index()]) * if is_skipped { fit.taken_share } else { 1.0 };
-        let traffic = self.traffic(if is_vectorized { &vector } else { &scalar }, &(&sweeps * &trips), &trips);
+        let traffic = self.traffic(if is_vectorized { &vector } else { &scalar }, &(&sweeps * &trips), &length);
         traffic + Price::from(sweeps * sweep)
     }
 }

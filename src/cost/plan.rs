@@ -4,10 +4,14 @@ use super::model::Rows;
 use super::{Axis, Formula, Model, Nest, Quantity, Weighted};
 use crate::deps::Dependence;
 use crate::plan::{self, Loop, Node, PartId};
-use crate::scop::{Access, Affine, IndexVec};
+use crate::scop::{Access, Affine, IndexVec, Var};
+use crate::target::{Target, Timings};
 use itertools::Itertools;
 
 const KIB: f64 = 1024.0;
+/// The values that a periodic subscript is taken to have.
+const PERIOD: f64 = 2.0;
+const MULTIPLE_OF_PERIODS: i64 = 5040;
 
 /// Some cycles.
 #[derive(Clone, derive_more::Add)]
@@ -32,7 +36,7 @@ pub fn cost(order: &[Node], model: Model, dependences: &[Dependence]) -> Formula
             Node::Kernel(kernel) => total = total + model.kernel(kernel, &around),
             Node::Loop(looped) => {
                 if model.keeps_cached(looped) && !around.iter().any(|outer| model.keeps_cached(outer)) {
-                    total.memory = total.memory + model.tile_traffic(looped);
+                    total.memory = total.memory + model.tile_traffic(looped) * model.target.fitted.memory_factor;
                 }
                 around.push(looped);
                 for run in looped.body.split(|inner| !matches!(inner, Node::Part(_))).filter(|run| !run.is_empty()) {
@@ -44,7 +48,7 @@ pub fn cost(order: &[Node], model: Model, dependences: &[Dependence]) -> Formula
     }
     // No order can do without bringing each array in once.
     let footprint = model.footprint();
-    let once = &footprint * (KIB / model.target.timings.streamed_bytes_per_cycle);
+    let once = &footprint * (KIB * model.target.fitted.byte_once);
     total.compute + total.memory.greatest(once) * model.distance(&footprint)
 }
 
@@ -56,6 +60,12 @@ fn left_open(depth: usize, part: PartId, loops: &[&Loop]) -> Vec<usize> {
         open.retain(|dim| Some(*dim) != fixed);
     }
     open
+}
+
+/// Whether a subscript comes back to its values as a coordinate grows, as one that swaps two buffers does.
+fn is_periodic(subscript: &Affine, dim: usize) -> bool {
+    let at = |value: i64| subscript.evaluate(&|var| if *var == Var::Dim(dim as u32) { value } else { 0 });
+    at(0) == at(MULTIPLE_OF_PERIODS)
 }
 
 /// Some parts along some rows, inside the loops that are priced apart from them.
@@ -90,6 +100,7 @@ impl Model<'_> {
     pub(super) fn cells(&self, part: PartId, subscripts: &[Affine]) -> Formula {
         let values = |subscript: &Affine| match subscript.dims()[..] {
             [] => 1.0.into(),
+            [dim] if subscript.has_floor() && is_periodic(subscript, dim) => PERIOD.into(),
             [dim] => self.sizes.reach(part, dim),
             ref dims => dims.iter().map(|dim| self.sizes.length(part, *dim)).sum(),
         };
@@ -108,17 +119,23 @@ impl Model<'_> {
         steps.into_iter().map(|(room, share)| size.ramp(0.75 * room, 2.0 * room) * share.max(0.0)).sum()
     }
 
-    /// The traffic of so many instances of a nest, whose innermost loop makes some trips.
-    pub(super) fn traffic(&self, nest: &Nest, instances: &Formula, trips: &Formula) -> Price {
-        let (line, inner) = (self.target.capacities.line_bytes, nest.shape.innermost());
+    /// The traffic of so many instances of a nest, given the length of each axis.
+    pub(super) fn traffic(&self, nest: &Nest, instances: &Formula, length: &dyn Fn(Axis) -> Formula) -> Price {
+        let (line, inner, fit) = (self.target.capacities.line_bytes, nest.shape.innermost(), &self.target.fitted);
         let conflicts = nest.columns().into_iter().map(|(Access { array, subscripts }, lines)| {
-            // Aligned rows fall into few sets, so a column takes as much room as if its lines were that long.
-            let strides = subscripts.iter().zip(&self.scop.arrays[array].strides);
-            let aligned = strides.filter(|(subscript, _)| subscript.uses(&inner.var())).map(|(_, stride)| stride);
-            let room = aligned.last().map_or(Formula::ZERO, |stride| Quantity::Alignment(stride.clone()).into());
-            self.distance(&(trips * room.greatest(line) / KIB)) * (lines * self.target.fitted.column_miss)
+            let moving = subscripts.iter().rposition(|subscript| subscript.uses(&inner.var())).unwrap_or(0);
+            let along = nest.extents.indices().filter(|axis| subscripts[moving + 1..].iter().any(|it| it.uses(&axis.var())));
+            let row = along.map(length).reduce(|cells, more| cells * more);
+            // Short rows share lines. Aligned ones fall into few sets, as if their lines were that long.
+            let in_line = row.map_or(line.into(), |cells| (cells * self.scop.bytes(array)).least(line));
+            let stride = self.scop.arrays[array].strides.get(moving);
+            let alignment = stride.map_or(Formula::ZERO, |stride| Quantity::Alignment(stride.clone()).into());
+            let column = length(inner) * alignment.greatest(&in_line) / KIB;
+            self.distance(&column) * (in_line * (lines * fit.column_miss / line as f64))
         });
-        Price { compute: instances * conflicts.sum::<Formula>(), memory: instances * nest.rates().memory }
+        let target = &Target { timings: Timings { miss: fit.scattered_line, ..self.target.timings }, ..*self.target };
+        let memory = Nest { target, ..*nest }.rates().memory * fit.memory_factor;
+        Price { compute: instances * conflicts.sum::<Formula>(), memory: instances * memory }
     }
 
     /// The loop over the steps of a time tile, below a loop over such tiles.

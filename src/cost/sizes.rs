@@ -20,8 +20,8 @@ struct Length {
     bounds: Vec<Affine>,
     /// Whether the loops around it decide how many.
     is_triangular: bool,
-    /// The number of values that its counter takes in the whole nest, at most.
-    reach: Option<Affine>,
+    /// Likewise for the number of values that its counter takes in the whole nest.
+    reach: Vec<Affine>,
 }
 
 /// Guessed sizes.
@@ -40,6 +40,11 @@ impl Scenario {
             (Quantity::Extent(extent), Some((short, trips))) if extent.terms() == short.terms() => *trips,
             _ => self.usual,
         }
+    }
+
+    /// With so many times the trips in each long loop.
+    pub fn larger(&self, factor: f64) -> Scenario {
+        Scenario { usual: self.usual * factor, ..self.clone() }
     }
 
     pub fn price(&self, formula: &Formula) -> f64 {
@@ -70,14 +75,10 @@ impl Length {
             Ok(spans.into_iter().sorted_by_key(plainest_first).unique_by(Affine::linear).collect())
         };
         let (mut bounds, varying): (Vec<Affine>, Vec<Affine>) = spans(dim)?.into_iter().partition(Affine::is_invariant);
-        let reach = if varying.is_empty() && bounds.iter().all(|it| it.as_constant().is_none()) {
-            bounds.first().cloned()
-        } else {
-            spans(0)?.into_iter().next()
-        };
-        let is_triangular = bounds.is_empty();
-        bounds.extend(reach.clone().filter(|_| is_triangular));
-        Ok(Length { bounds, is_triangular, reach })
+        let is_box = varying.is_empty() && bounds.iter().all(|it| it.as_constant().is_none());
+        let (reach, is_triangular) = (if is_box { bounds.clone() } else { spans(0)? }, bounds.is_empty());
+        bounds.extend(reach.iter().filter(|_| !varying.is_empty()).cloned());
+        Ok(Length { bounds: bounds.into_iter().unique_by(Affine::linear).collect(), is_triangular, reach })
     }
 
     fn fixed(&self) -> Option<i64> {
@@ -102,6 +103,20 @@ impl Sizes {
         let scenario = Scenario { usual: TYPICAL_TRIPS[long.min(TYPICAL_TRIPS.len() - 1)], short: None };
         let shares = scop.statements.iter().map(|statement| share(scop, statement)).collect();
         Ok(Sizes { lengths, shares, scenario })
+    }
+
+    /// The same with another scenario.
+    pub fn assuming(&self, scenario: Scenario) -> Sizes {
+        Sizes { scenario, ..self.clone() }
+    }
+
+    /// For each loop of a statement whose length is open, the scenario in which it makes so few trips and another
+    /// makes many.
+    pub fn lopsided(&self, statement: StatementId, trips: f64) -> Vec<Scenario> {
+        let open = self.lengths[statement].iter().filter(|length| length.fixed().is_none());
+        let extents = open.filter_map(|length| length.bounds.first()).map(Affine::linear).unique().collect_vec();
+        let short = |extent: &Affine| Scenario { short: Some((extent.clone(), trips)), ..self.scenario };
+        extents.iter().filter(|_| extents.len() > 1).map(short).collect()
     }
 
     pub fn is_fixed(&self, statement: StatementId, dim: usize) -> bool {
@@ -130,15 +145,12 @@ impl Sizes {
     /// The trips that a loop makes on average.
     pub fn length(&self, statement: StatementId, dim: usize) -> Formula {
         let Length { bounds, is_triangular, .. } = &self.lengths[statement][dim];
-        let bounds = bounds.iter().map(|bound| Formula::from(Quantity::Extent(bound.clone())));
-        let most = bounds.reduce(|first, second| first.least(second)).unwrap_or(self.scenario.usual.into());
-        most * if *is_triangular { TRIANGLE_SHARE } else { 1.0 }
+        Formula::least_extent(bounds).unwrap_or(self.scenario.usual.into()) * if *is_triangular { TRIANGLE_SHARE } else { 1.0 }
     }
 
     /// The number of values that a counter takes.
     pub fn reach(&self, statement: StatementId, dim: usize) -> Formula {
-        let reach = self.lengths[statement][dim].reach.clone();
-        reach.map_or_else(|| self.length(statement, dim), |reach| Quantity::Extent(reach).into())
+        Formula::least_extent(&self.lengths[statement][dim].reach).unwrap_or_else(|| self.length(statement, dim))
     }
 
     /// How often a statement's loops but for some are entered. Without any, that is the number of its instances.

@@ -28,12 +28,20 @@ impl Nest<'_> {
         groups.into_iter().zip(misses).collect()
     }
 
+    /// Whether an axis moves an access by a step that only the run knows, and no axis moves it by a smaller one. Such a
+    /// step is usually one or two elements.
+    fn has_open_step(&self, access: &Access, axis: Axis) -> bool {
+        let last_moving = access.subscripts.iter().rposition(|subscript| !subscript.is_invariant());
+        let step = last_moving.filter(|at| access.subscripts[*at].uses(&axis.var()));
+        step.and_then(|at| self.scop.arrays[access.array].strides.get(at)).is_some_and(|it| it.as_constant().is_none())
+    }
+
     /// The bytes that an access uses before it jumps, and whether it is a window that slides within a few lines.
     fn run(&self, access: &Access, bytes: f64) -> (f64, bool) {
         let (shape, inner) = (self.shape, self.shape.innermost());
         let last_outer = self.extents.indices().rfind(|axis| !shape.chain.contains(axis));
         let around_chain = shape.lanes.map(|lanes| lanes.axis).or(last_outer);
-        let near = self.extents.indices().filter(|axis| stride(self.scop, access, &axis.var()).is_short());
+        let near = self.extents.indices().filter(|axis| stride(self.scop, access, &axis.var()).is_short() || self.has_open_step(access, *axis));
         let slides = access.subscripts.iter().any(|it| it.uses(&inner.var()) && it.counters() > 1);
         match near.max_by_key(|axis| (*axis == inner, Some(*axis) == around_chain)) {
             Some(axis) if axis == inner || !self.is_swept(access) || slides && Some(axis) == around_chain => {

@@ -1,8 +1,8 @@
 //! The cycles for one trip of an innermost loop, from its operations, its loads and stores, and its registers.
 
 use super::Cost;
-use super::nest::{Nest, RARE, Side, Stride, Weighted, stride};
-use crate::scop::{Access, Affine, Body, NodeId, Touch};
+use super::nest::{Nest, RARE, Side, Stride, Weighted, is_worth_skipping, stride};
+use crate::scop::{Access, Affine, Body, Touch};
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
@@ -132,29 +132,32 @@ impl Nest<'_> {
         }
     }
 
-    /// The share of the trips in which a node is computed. New code must win even if a test on data is mostly false.
-    fn taken(&self, body: &Body, id: NodeId) -> f64 {
-        let is_source = self.shape.sides().next().is_none();
-        if is_source && body.nodes[id].when.is_some() { self.target.fitted.taken_share } else { 1.0 }
+    /// The share of the trips in which what is under a test on data is done: where the source's scalar loop branches
+    /// around it, or new code does if it is off in all lanes.
+    fn taken(&self, body: &Body) -> f64 {
+        let branches = self.shape.sides().next().is_none() || !self.splits_sums && is_worth_skipping(body, self.target);
+        if branches { 1.0 - (1.0 - self.target.fitted.taken_share.min(1.0)).powi(self.shape.width as i32) } else { 1.0 }
     }
 
     fn add_body(&self, &Weighted { ref body, share }: &Weighted, misses: &[(Access, f64)], tally: &mut Tally) {
         let [by_row, by_lane] =
             [self.row(), self.lane()].map(|var| var.map_or(vec![false; body.nodes.len()], |var| body.varying(&var)));
+        let tested_share = self.taken(body);
+        let taken = |is_tested: bool| if is_tested { tested_share } else { 1.0 };
         let is_packed = |id: usize| self.shape.is_packed && by_row[id] != by_lane[id] && body.nodes[id].when.is_none();
         for id in (0..body.nodes.len())
             .filter(|id| !is_packed(*id) && (by_row[*id] || by_lane[*id] || self.shape.rows.is_none()))
         {
             let (vectors, lanes) = if by_lane[id] { (self.shape.vectors(), self.shape.width) } else { (1, 1) };
             let copies = vectors * if by_row[id] { self.shape.row_count() } else { 1 };
-            tally.arithmetic += share * self.taken(body, id) * copies as f64 * self.operation(&body.nodes[id], lanes).issue;
+            tally.arithmetic += share * taken(body.nodes[id].when.is_some()) * copies as f64 * self.operation(&body.nodes[id], lanes).issue;
         }
         for touch in body.touches() {
             let [in_rows, uses_lane] =
                 [self.row(), self.lane()].map(|var| var.is_some_and(|var| touch.access.uses(&var)));
             let in_lanes = if touch.writes { uses_lane } else { by_lane[touch.node] };
             let step =
-                Move { touch, body, share, is_packed: !touch.writes && is_packed(touch.node), in_rows, in_lanes };
+                Move { touch, body, share: share * taken(touch.is_conditional), is_packed: !touch.writes && is_packed(touch.node), in_rows, in_lanes };
             let group = touch.access.map(&Affine::linear);
             if !tally.groups.contains(&group) {
                 let lines = misses.iter().find(|(other, _)| *other == group).map_or(0.0, |(_, lines)| *lines);

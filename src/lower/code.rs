@@ -35,13 +35,21 @@ impl Bound {
     }
 
     /// The expressions that it is the greatest of, or the least.
-    fn sides(&self, is_lower: bool) -> Vec<&Affine> {
+    pub(super) fn sides(&self, is_lower: bool) -> Vec<&Affine> {
         match (self, is_lower) {
             (Bound::Affine(expression), _) => vec![expression],
             (Bound::Max(parts), true) | (Bound::Min(parts), false) => {
                 parts.iter().flat_map(|part| part.sides(is_lower)).collect()
             }
             _ => Vec::new(),
+        }
+    }
+
+    /// Whether its sides are all there is to it.
+    pub(super) fn is_plain(&self, is_lower: bool) -> bool {
+        match (self, is_lower) {
+            (Bound::Max(parts), true) | (Bound::Min(parts), false) => parts.iter().all(|part| part.is_plain(is_lower)),
+            _ => matches!(self, Bound::Affine(_)),
         }
     }
 
@@ -79,6 +87,8 @@ pub struct For {
     pub last: Bound,
     pub step: i64,
     pub finish: Finish,
+    /// Whether it is certain to make a trip.
+    pub is_entered: bool,
     pub body: Code,
 }
 
@@ -102,12 +112,14 @@ pub struct Run {
     pub some_lane: bool,
     /// Arrays that lanes which take no part may read all the same, or overwrite if they are registers.
     pub unmasked: Vec<ArrayId>,
+    /// Whether what a test on data switches off in all lanes is branched around.
+    pub skips_idle: bool,
     pub line: u32,
 }
 
 impl Run {
     pub fn scalar(body: Body, line: u32) -> Run {
-        Run { body, lane: u32::MAX, width: 1, mask: Vec::new(), some_lane: true, unmasked: Vec::new(), line }
+        Run { body, lane: u32::MAX, width: 1, mask: Vec::new(), some_lane: true, unmasked: Vec::new(), skips_idle: false, line }
     }
 }
 
@@ -157,7 +169,8 @@ impl Code {
     }
 
     pub fn looped(var: u32, [first, last]: [Bound; 2], step: i64, finish: Finish, body: Code) -> Code {
-        if body == Code::NOTHING { body } else { Code::For(Box::new(For { var, first, last, step, finish, body })) }
+        let looped = For { var, first, last, step, finish, is_entered: false, body };
+        if looped.body == Code::NOTHING { Code::NOTHING } else { Code::For(Box::new(looped)) }
     }
 
     /// A loop from 0 with so many trips.
@@ -195,6 +208,12 @@ impl Program {
         let mut found = false;
         self.code.visit(&mut |code| found |= matches!(code, Code::For(looped) if finishes.contains(&looped.finish)));
         found
+    }
+
+    pub fn statements(&self) -> usize {
+        let mut count = 0;
+        self.code.visit(&mut |code| count += usize::from(matches!(code, Code::Run(_))));
+        count
     }
 
     pub fn uses_threads(&self) -> bool {

@@ -10,6 +10,7 @@ mod code;
 mod hull;
 pub mod interpret;
 mod sweep;
+mod tidy;
 mod vectors;
 
 pub use code::{Bound, Code, Finish, For, Program, Run, Transpose};
@@ -38,7 +39,9 @@ pub fn lower(checked: &Checked, solver: &mut Solver) -> Result<Program> {
             addresses: BTreeMap::new(),
         };
         lowering.place_temporaries(scop)?;
-        Ok(Program { code: lowering.sequence(&plan.order, &Placed::all(scop))?, ..lowering.program })
+        let code = lowering.sequence(&plan.order, &Placed::all(scop))?;
+        let code = tidy::Tidier { solver: lowering.solver, facts: scop.context.clone() }.code(code)?;
+        Ok(Program { code, ..lowering.program })
     })
 }
 

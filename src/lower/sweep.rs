@@ -66,7 +66,10 @@ impl Lowering<'_> {
             if lower.is_empty() || upper.is_empty() {
                 return Err(Refusal::Unbounded);
             }
-            choice.leaves_start |= !lower.iter().all(|bound| hull.common.lower.contains(bound));
+            let in_hull = self.within(&hull.holds(&swept.clone().into(), &swept.clone().into()));
+            let starts = lower.iter().filter(|bound| !hull.common.lower.contains(bound));
+            let starts = starts.map(|bound| Affine::from(&swept) - bound).collect_vec();
+            choice.leaves_start |= !self.solver.implies_all(&in_hull, &starts)?;
             let reaches_end = step == 1 && upper.iter().all(|bound| hull.common.upper.contains(bound));
             choice.leaves_nothing = test.is_empty() && !choice.leaves_start && reaches_end && kernel.steady.len() == 1;
             let (from, to) = (self.name(Bound::max(lower), names), self.name(Bound::min(upper), names));

@@ -186,7 +186,7 @@ impl Lowering<'_> {
     fn run(&mut self, Member { body, constraints, line }: Member, layout: &Layout, may_clobber: bool) -> Result<Code> {
         let Some(lane) = layout.lane else {
             let test = self.solver.gist(&constraints, &self.scope.context)?;
-            return Ok(Code::when(test, Run::scalar(body, line).into()));
+            return Ok(Code::when(test, Run { skips_idle: layout.skips_idle, ..Run::scalar(body, line) }.into()));
         };
         let (var, lanes) = (lane.var(), Affine::counter(lane.counter).among(&0.into(), layout.width.into()));
         let here = self.within(&lanes);
@@ -204,7 +204,8 @@ impl Lowering<'_> {
             test = self.solver.gist(&test, &self.scope.context)?;
             unmasked.extend(self.harmless_reads(&body, &all(&[&here, &test]))?);
         }
-        let run = Run { body, lane: lane.counter, width: layout.width, mask, some_lane, unmasked, line };
+        let (width, skips_idle) = (layout.width, layout.skips_idle);
+        let run = Run { body, lane: lane.counter, width, mask, some_lane, unmasked, skips_idle, line };
         Ok(Code::when(test, run.into()))
     }
 

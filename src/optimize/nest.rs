@@ -11,10 +11,20 @@ use crate::scop::{Affine, Scop, Solver};
 use crate::target::Settings;
 use itertools::Itertools;
 
+/// With so many times the typical trips, no cache holds the data.
+const BEYOND_CACHES: f64 = 4.0;
 /// What threads are expected to gain at least.
 const THREADS_GAIN: f64 = 1.6;
 /// Where trials can put a wrong choice right, a version is chosen if it takes at most this share of the original's time.
 const GAIN_WITH_TRIALS: f64 = 0.9;
+
+/// A second version must be so many times as fast as the first and the original at some shape.
+const SECOND_GAIN: f64 = 1.7;
+const MOST_PARTS_OF_SECOND: usize = 4;
+const MOST_STATEMENTS_OF_SECOND: usize = 24;
+
+/// A version with its price on one thread.
+type Priced = (Version, Formula);
 
 /// A plan that has been proved, with its code.
 pub struct Version {
@@ -96,15 +106,21 @@ impl Optimizer<'_> {
         cost(order, model, &self.subject.dependences) + model.guard_cost()
     }
 
+    /// The gain at large sizes.
+    fn speedup(&self, model: Model, price: &Formula) -> f64 {
+        let scenarios = [1.0, BEYOND_CACHES].map(|factor| model.sizes.scenario.larger(factor));
+        scenarios.iter().map(|scenario| scenario.price(&self.before) / scenario.price(price)).fold(0.0, f64::max)
+    }
+
     /// The plans that would gain at large sizes, each simpler than the one before, and the price of the serial one.
     fn plans(&mut self, model: Model, situation: &Situation, must_fuse: bool) -> Result<(Vec<Plan>, Formula)> {
-        let (settings, typical) = (self.settings, &model.sizes.scenario);
+        let settings = self.settings;
         let best = Search::new(model, settings, self.solver).best(situation)?.map(|choice| choice.order);
         let order = best.or_else(|| settings.always.then(|| plan::original(model.scop)));
         let order = order.filter(|order| !must_fuse || joins_first_loop(&self.subject.scop, order));
         let serial = self.subject.plan(order.ok_or(Refusal::NoGain)?);
-        let (after, before) = (self.price(&serial.order, model), typical.price(&self.before));
-        let gains = settings.always || typical.price(&after) <= GAIN * before;
+        let after = self.price(&serial.order, model);
+        let gains = settings.always || self.speedup(model, &after) * GAIN >= 1.0;
         let thread_threshold = (!settings.always).then(|| propose::thread_threshold(model, &serial.order));
         let has_threads = settings.threads && thread_threshold.as_ref().is_none_or(|it| it.may_hold());
         let mut search = Search::new(model, settings, self.solver);
@@ -140,6 +156,28 @@ impl Optimizer<'_> {
         first.ok_or(Refusal::OutOfBudget)
     }
 
+    /// A version for a shape with one short loop, if the first leaves much to gain there. It is kept small, since few
+    /// programs need it and all wait for it to compile.
+    fn second_version(&mut self, model: Model, situation: &Situation, first: &Priced) -> Result<Priced> {
+        let (parts, mut found) = (situation.parts(), Vec::new());
+        let scenarios = model.sizes.lopsided(model.main(&parts), model.target.capacities.short_trips as f64);
+        for scenario in scenarios.into_iter().filter(|_| parts.len() <= MOST_PARTS_OF_SECOND) {
+            let (original, sizes) = (scenario.price(&self.before), &model.sizes.assuming(scenario.clone()));
+            let best = scenario.price(&first.1).min(original);
+            if best * SECOND_GAIN > original {
+                let mut search = Search::new(Model { sizes, ..model }, self.settings, self.solver);
+                search.is_frugal = true;
+                let Some(order) = search.best(situation)?.map(|choice| choice.order) else { continue };
+                let price = self.price(&order, Model { sizes, ..model });
+                found.push((best / scenario.price(&price), order, price));
+            }
+        }
+        let best = found.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).filter(|(gain, ..)| *gain >= SECOND_GAIN);
+        let (_, order, price) = best.ok_or(Refusal::NoGain)?;
+        let version = self.realize(self.subject.plan(order), 1)?;
+        if version.program.statements() <= MOST_STATEMENTS_OF_SECOND { Ok((version, price)) } else { Err(Refusal::NoGain) }
+    }
+
     /// The choice among some versions, given their prices on one thread.
     fn choice(&self, model: Model, main: PartId, versions: &[Version], prices: Vec<Formula>) -> Choice {
         let margin = if self.settings.trials { GAIN_WITH_TRIALS } else { GAIN };
@@ -160,11 +198,16 @@ pub fn optimize(source: &Scop, settings: &Settings, must_fuse: bool, solver: &mu
     if source.depth() == 0 {
         return Err(Refusal::NoGain);
     }
+    if settings.runs_once && !settings.always && propose::only_initializes(source) {
+        return Err(Refusal::RunsOnce);
+    }
     let subject = Rewritten::new(source, propose::without_copies(source), solver)?;
     let (original, sizes) = (subject.scop.clone(), Sizes::new(&subject.scop, solver)?);
     let model = Model { scop: &original, target: &settings.original, sizes: &sizes };
     let before = cost(&plan::original(&original), model, &subject.dependences);
-    if !settings.always && sizes.scenario.price(&before) < settings.target.capacities.least_fixed_cycles as f64 {
+    let room = &settings.target.capacities;
+    let least = if settings.runs_once { room.least_cycles_once } else { room.least_fixed_cycles };
+    if !settings.always && sizes.scenario.price(&before) < least as f64 {
         return Err(Refusal::TooSmall);
     }
     let mut optimizer = Optimizer { subject, settings, solver, before };
@@ -172,9 +215,14 @@ pub fn optimize(source: &Scop, settings: &Settings, must_fuse: bool, solver: &mu
     let sizes = if view.statements == original.statements { sizes } else { Sizes::new(&view, optimizer.solver)? };
     let model = Model { scop: &view, target: &settings.target, sizes: &sizes };
     let (plans, after) = optimizer.plans(model, &situation, must_fuse)?;
-    let (versions, main) = (vec![optimizer.version(plans)?], model.main(&situation.parts()));
-    let speedup = sizes.scenario.price(&optimizer.before) / sizes.scenario.price(&after);
-    let choice = (!settings.always).then(|| optimizer.choice(model, main, &versions, vec![after]));
+    let speedup = optimizer.speedup(model, &after);
+    let (first, main) = ((optimizer.version(plans)?, after), model.main(&situation.parts()));
+    let second = match (!settings.always).then(|| optimizer.second_version(model, &situation, &first)) {
+        Some(Err(illegal @ Refusal::Illegal(_))) => return Err(illegal),
+        second => second.and_then(Result::ok),
+    };
+    let (versions, prices): (Vec<Version>, Vec<Formula>) = [first].into_iter().chain(second).unzip();
+    let choice = (!settings.always).then(|| optimizer.choice(model, main, &versions, prices));
     let optimized = Optimized { scop: optimizer.subject.scop, versions, choice, speedup, main, rewritings };
     let is_steady = optimized.versions[0].program.has_loop(&[Finish::Steady, Finish::Open]);
     if settings.always || is_steady && !optimized.changes().is_empty() { Ok(optimized) } else { Err(Refusal::NoGain) }

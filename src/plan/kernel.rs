@@ -24,9 +24,13 @@ pub struct Kernel {
     pub lanes_first: bool,
     /// Whether blocks start at multiples of their size, as they must for packs to be indexed by them.
     pub is_aligned: bool,
+    /// Whether it branches around what a test on data switches off in all lanes.
+    pub skips_idle: bool,
     pub packs: Vec<Pack>,
     /// The first of these that applies runs without masks, and the border does what it leaves.
     pub steady: Vec<Steady>,
+    /// Whether it is to get none, which halves its code.
+    pub is_all_border: bool,
     pub border: Border,
 }
 

@@ -91,6 +91,8 @@ pub enum Refusal {
     NoGain,
     #[error("it is too small to gain")]
     TooSmall,
+    #[error("it only initializes arrays, once")]
+    RunsOnce,
     #[error("analysing the loops takes too long; split them, or raise -hedra-budget")]
     OutOfBudget,
     #[error("{0}")]

@@ -111,6 +111,7 @@ pub struct Layout {
     /// The swept counter and the rest of the chain.
     pub sweeping: std::ops::Range<u32>,
     pub has_chain: bool,
+    pub skips_idle: bool,
 }
 
 impl Layout {
@@ -123,7 +124,7 @@ impl Layout {
         let mut blocks = [kernel.rows.clone().zip(row), kernel.lanes.clone().zip(lane).filter(|_| has_chain)];
         blocks.rotate_left(kernel.lanes_first.into());
         let blocks = blocks.into_iter().flatten().collect();
-        Layout { blocks, row, lane, width: kernel.width, swept, sweeping, has_chain }
+        Layout { skips_idle: kernel.skips_idle, blocks, row, lane, width: kernel.width, swept, sweeping, has_chain }
     }
 
     pub fn offsets(&self) -> impl Iterator<Item = Offset> + use<> {

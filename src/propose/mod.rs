@@ -23,12 +23,13 @@ mod totals;
 
 pub use copies::without_copies;
 pub use given::Given;
-pub use profit::{GAIN, gate, thread_threshold};
+pub use profit::{GAIN, gate, only_initializes, thread_threshold};
 pub use search::Search;
 pub use situation::Situation;
 pub use split::{loops_apart, split_at_pivots};
 
 use crate::check::kernel::Proof;
+use crate::cost::is_worth_skipping;
 use crate::plan::{self, Placed, Plan, Result, Rewrite, Rewritten};
 use crate::scop::Solver;
 use crate::target::Target;
@@ -56,6 +57,7 @@ pub fn complete(plan: &mut Plan, subject: &Rewritten, limits: Limits, solver: &m
         plan.homes = homes::homes(subject, &plan.order, limits, solver)?;
         let (sites, homes) = (plan::sites(&plan.order, &Placed::all(&subject.scop), 0)?, &plan.homes);
         for (mut site, kernel) in sites.into_iter().zip(plan::kernels_mut(&mut plan.order)) {
+            site.kernel.skips_idle = site.parts.iter().any(|part| is_worth_skipping(&part.body, limits.target));
             site.kernel.steady = steady::versions(&Proof { subject, homes, site: &site }, solver)?;
             site.kernel.packs = packs::packs(&Proof { subject, homes, site: &site }, limits.target, solver)?;
             *kernel = registers::with_registers(&Proof { subject, homes, site: &site }, solver)?;

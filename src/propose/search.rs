@@ -23,6 +23,8 @@ pub struct Search<'a> {
     pub(super) model: Model<'a>,
     pub(super) settings: &'a Settings,
     pub(super) solver: &'a mut Solver,
+    /// Whether only small blocks are to be tried, for a version that has to compile quickly.
+    pub is_frugal: bool,
     /// The least value of each distance that has been asked for, over some pairs.
     pub(super) distances: FxHashMap<(Vec<Affine>, Affine), Option<i64>>,
 }
@@ -35,7 +37,7 @@ const CLEAR_LEAD: f64 = 0.97;
 
 impl<'a> Search<'a> {
     pub fn new(model: Model<'a>, settings: &'a Settings, solver: &'a mut Solver) -> Self {
-        Search { model, settings, solver, distances: FxHashMap::default() }
+        Search { model, settings, solver, is_frugal: false, distances: FxHashMap::default() }
     }
 
     /// Whether a row makes a constant number of trips.

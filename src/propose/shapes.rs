@@ -13,6 +13,7 @@ use itertools::{Itertools, chain, iproduct};
 const TRIAL_SIZES: [(i64, i64); 2] = [(4, 1), (6, 2)];
 const ROW_COUNTS: [i64; 6] = [2, 4, 6, 8, 12, 16];
 const VECTOR_COUNTS: [i64; 4] = [1, 2, 3, 4];
+const FRUGAL_SIZES: [(i64, i64); 3] = [(2, 1), (4, 1), (2, 2)];
 const FINALISTS: usize = 4;
 /// A smaller block may take this share longer, since it compiles sooner and leaves less to the borders.
 const SLACK: f64 = 0.05;
@@ -52,6 +53,7 @@ pub fn kernel_of(shape: &Shape, rows: &IndexVec<Axis, Row>, parts: Vec<PartId>, 
         chain: shape.chain.iter().map(|axis| rows[*axis].clone()).collect(),
         lanes_first,
         is_aligned: shape.is_packed,
+        is_all_border: shape.is_all_border,
         ..Kernel::default()
     }))
 }
@@ -137,25 +139,31 @@ impl<'a> Search<'a> {
         let crosses = large.any(|access| view.stride(access, shape.innermost()) == Stride::Far);
         let shares_operands = view.shares_operands(&shape);
         let is_tiled = shares_operands || crosses && view.band.is_permutable() && view.extents.len() > 1;
-        Shape { is_packed: shares_operands && self.settings.heap, is_tiled, ..shape }
+        Shape { is_packed: shares_operands && self.settings.heap && !self.is_frugal, is_tiled, ..shape }
     }
 
     /// The cheapest shape of a band.
     fn best_shape(&mut self, view: &View) -> Result<Option<Priced>> {
         let (sides, mut tried) = (view.axes().filter(|axis| view.can_block(*axis)).map(Some).collect_vec(), Vec::new());
+        let is_light = self.model.is_light(view.seed) && !self.settings.always;
         let has_vectors = view.bodies.iter().all(|each| each.body.has_vectors());
         for lanes in chain([None], sides.iter().copied().filter(|_| has_vectors)) {
             let Some(parts) = self.order_of_parts(view, lanes)? else { continue };
-            for rows in chain(sides.iter().copied().filter(|rows| *rows != lanes), [None]) {
+            for rows in chain(sides.iter().copied().filter(|rows| *rows != lanes && !is_light), [None]) {
                 for chain in view.chains(rows, lanes) {
                     if self.keeps_order(view.situation, &view.band, &chain)? {
-                        let shape = self.shape(view, rows, lanes, chain);
-                        tried.push(self.best_size(view, &shape, &parts, &TRIAL_SIZES)?);
+                        let has_masks = lanes.is_some() && self.model.target.has_masks(view.main.ty().bytes(), false);
+                        let shape = Shape { is_all_border: is_light && has_masks, ..self.shape(view, rows, lanes, chain) };
+                        tried.push(self.best_size(view, &shape, &parts, &TRIAL_SIZES[..if is_light || self.is_frugal { 1 } else { 2 }])?);
                     }
                 }
             }
         }
-        let sizes = iproduct!(ROW_COUNTS, VECTOR_COUNTS).collect_vec();
+        let sizes = match () {
+            () if is_light => vec![(1, 1)],
+            () if self.is_frugal => FRUGAL_SIZES.to_vec(),
+            () => iproduct!(ROW_COUNTS, VECTOR_COUNTS).collect_vec(),
+        };
         let finalists = tried.into_iter().sorted_by(cheaper).take(FINALISTS);
         let finalists = finalists.map(|it| self.best_size(view, &it.shape, &it.parts, &sizes));
         finalists.process_results(|each| each.min_by(cheaper))

@@ -73,6 +73,9 @@ fn grow(proof: &Proof, mut steady: Steady, full: &[Option<Steady>], solver: &mut
 
 /// The steady versions of a kernel, the most important first.
 pub fn versions(proof: &Proof, solver: &mut Solver) -> Result<Vec<Steady>> {
+    if proof.site.kernel.is_all_border {
+        return Ok(Vec::new());
+    }
     let (site, swept, mut full) = (proof.site, Var::Loop(proof.site.layout.swept), Vec::new());
     for steady in site.parts.iter().map(|part| fullness(proof, part)) {
         // A part that lasts for one trip at a time belongs to a border.

@@ -10,9 +10,8 @@ use hedra::optimize::Choice;
 use hedra::plan::Threshold;
 use hedra::scop::Affine;
 
-/// The runtime's records of one nest, and its `Timing`.
-const RECORDS_BYTES: u64 = 4096;
-pub const TIMING_BYTES: u64 = 24;
+/// The runtime's `Nest`.
+pub const RECORDS_BYTES: u64 = 65 * 64;
 
 /// How a job comes by its version.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,6 +41,11 @@ impl Job<'_> {
     }
 
     pub(super) fn meets(&self, builder: &Builder, invariants: &mut Invariants, threshold: &Threshold) -> Value {
+        // A square or a cube takes no product.
+        if let [first, _, ..] = &threshold.factors[..] && threshold.factors.iter().all(|factor| factor == first) {
+            let side = (threshold.least as f64).powf(1.0 / threshold.factors.len() as f64).floor() as i64;
+            return self.meets(builder, invariants, &Threshold { factors: vec![first.clone()], least: side });
+        }
         builder.at_most(builder.index(threshold.least), self.work(builder, invariants, threshold))
     }
 
@@ -51,7 +55,7 @@ impl Job<'_> {
     }
 
     /// The number of the version to run, from 1, or 0 for the original.
-    pub(super) fn choose(&self, builder: &Builder, invariants: &mut Invariants, choice: &Choice, timing: Value) -> Value {
+    pub(super) fn choose(&self, builder: &Builder, invariants: &mut Invariants, choice: &Choice, records: Value) -> Value {
         let (module, quantities) = (builder.module, choice.quantities());
         if let Chooser::Forced(version) = self.chooser {
             return builder.index(if version > self.versions.len() as u64 { 0 } else { version as i64 });
@@ -69,11 +73,10 @@ impl Job<'_> {
             builder.store(value, builder.offset(values, builder.index(8 * at)), 8);
         }
         let table = module.words("hedra.prices", &choice.table());
-        let records = || module.zeros("hedra.records", RECORDS_BYTES);
+        let caller = *builder.function.arguments().last().expect("it takes memory for results");
         let (routine, more) = match self.chooser {
-            Chooser::Afresh => ("choose_by_price", vec![module.pointer().zero()]),
-            Chooser::ByPrice => ("choose_by_price", vec![records()]),
-            Chooser::ByTrial => ("choose_by_trial", vec![records(), timing, self.work(builder, invariants, &choice.gate)]),
+            Chooser::Afresh | Chooser::ByPrice => ("choose_by_price", vec![records]),
+            Chooser::ByTrial => ("choose_by_trial", vec![records, caller, self.work(builder, invariants, &choice.gate)]),
             Chooser::Forced(_) | Chooser::Printing => {
                 let arguments = [table, values, module.text(&self.place()), runtime::printer(module).0];
                 runtime::call_shared(builder, self.parent, "predict", module.void(), &arguments);

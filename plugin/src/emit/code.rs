@@ -1,7 +1,7 @@
 //! Loops, tests and integer expressions of lowered code.
 
 use super::Job;
-use crate::ir::{Builder, Function, Scopes, Slot, Ty, Value};
+use crate::ir::{Builder, Counting, Function, Scopes, Slot, Ty, Value};
 use hedra::lower::{Bound, Code, Finish, For, Program};
 use hedra::scop::{Affine, ArrayId, Storage, Type, Var};
 use std::cell::RefCell;
@@ -63,6 +63,8 @@ pub struct Coder<'a> {
     pub registers: HashMap<ArrayId, Slot>,
     /// If there is one, statements do nothing but show it the address and the type of their store.
     pub visitor: Option<Visitor<'a>>,
+    /// The counter of the innermost loop around.
+    pub innermost: Option<u32>,
 }
 
 /// With inputs below 2^40, an expression of at most this weight cannot overflow.
@@ -76,7 +78,10 @@ impl Coder<'_> {
     /// With `special` giving the value of variables that the environment lacks.
     pub fn affine_with(&self, expression: &Affine, special: &dyn Fn(&Var) -> Option<Value>) -> Value {
         let builder = self.builder;
-        let sum = expression.terms().iter().fold(builder.index(0), |sum, (var, factor)| {
+        // A sum that starts with a negative term would take one more operation.
+        let mut terms: Vec<&(Var, i64)> = expression.terms().iter().collect();
+        terms.sort_by_key(|(_, factor)| *factor < 0);
+        let sum = terms.into_iter().fold(builder.index(0), |sum, (var, factor)| {
             let value = special(var).unwrap_or_else(|| match var {
                 Var::Param(index) => self.env.params[*index as usize],
                 Var::Loop(id) => *self.env.vars.get(id).unwrap_or_else(|| panic!("{var} has no value")),
@@ -89,8 +94,8 @@ impl Coder<'_> {
                 }
                 _ => unreachable!("{var} is left in lowered code"),
             });
-            if *factor == -1 {
-                builder.sub(sum, value)
+            if *factor < 0 {
+                builder.sub(sum, builder.mul(value, builder.index(-*factor)))
             } else {
                 builder.add(sum, builder.mul(value, builder.index(*factor)))
             }
@@ -100,8 +105,11 @@ impl Coder<'_> {
 
     pub fn all_hold(&self, constraints: &[Affine]) -> Value {
         let builder = self.builder;
-        let holds =
-            |own: &Affine| builder.at_most(builder.index(-own.constant()), self.affine(&(own - own.constant())));
+        // Each side of a comparison is then often a value that is there already.
+        let holds = |own: &Affine| {
+            let falling = -own.part(|var| own.coefficient(var) < 0);
+            builder.at_most(self.affine(&falling), self.affine(&(own + falling)))
+        };
         constraints.iter().fold(builder.truth(true), |all, constraint| builder.and(all, holds(constraint)))
     }
 
@@ -170,19 +178,21 @@ impl Coder<'_> {
 
     pub fn serial(&mut self, own: &For, first: Value, last: Value) {
         let builder = self.builder;
+        let is_final = self.job.is_final();
         let mut body = |value: Value| {
             self.env.vars.insert(own.var, value);
+            let outer = self.innermost.replace(own.var);
             self.nested(&own.body);
+            self.innermost = outer;
             self.env.vars.remove(&own.var);
         };
         if own.first == own.last && own.finish != Finish::Threads {
             return body(first);
         }
         let open = own.finish == Finish::Open;
-        let closing = match own.finish {
-            Finish::Steady | Finish::Open | Finish::Border => builder.count_visibly(first, last, own.step, body),
-            Finish::Done | Finish::Threads => builder.count(first, last, own.step, body),
-        };
+        // In final code, `LatePass` hides all counters.
+        let is_hidden = !open && !is_final;
+        let closing = builder.count_as([first, last], own.step, Counting { is_hidden, is_entered: own.is_entered }, body);
         builder.mark_loop(closing, open, open);
         // Left to guess, LLVM takes the deeper loops of the borders for the hot ones, and gives them the registers.
         builder.expect_trips(closing, if matches!(own.finish, Finish::Done | Finish::Border) { 4 } else { 256 });

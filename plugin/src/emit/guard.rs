@@ -10,7 +10,10 @@ use crate::lift::{Check, Entries, Extent, Step};
 pub fn emit_step(builder: &Builder, parent: Function, invariants: &mut Invariants, step: &Step, refuse: &mut dyn FnMut(Check) -> Block) {
     match step {
         Step::Require(condition, check) => {
-            let holds = invariants.condition(condition);
+            let holds = match check {
+                Check::Apart(..) | Check::Invariants(_) | Check::Errno => invariants.distances(condition),
+                _ => invariants.condition(condition),
+            };
             builder.require(builder.and(invariants.all_exact(), holds), refuse(check.clone()));
         }
         Step::Load(atom) => invariants.load(atom),
@@ -104,7 +107,7 @@ fn rows_apart(mut walk: Walk, parent: Function, extents: &[Extent]) {
         runtime::call(builder, "list_interval", module.void(), &arguments);
         bump();
     });
-    let are_apart = runtime::call(builder, "are_apart", module.int(32), &[list, total]);
+    let are_apart = runtime::call_shared(builder, parent, "are_apart", module.int(32), &[list, total]);
     runtime::release(builder, parent, list);
     builder.require(builder.not(builder.equal(are_apart, are_apart.ty().zero())), refuse);
 }

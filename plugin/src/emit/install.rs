@@ -1,18 +1,18 @@
 //! Makes the new code of one nest, and then the few changes to the function that has the nest.
 
-use super::choice::{Chooser, TIMING_BYTES};
+use super::choice::{Chooser, RECORDS_BYTES};
 use super::invariants::Invariants;
 use super::stats::{Outcome, Stats};
 use super::{DONE, Job, REPLACED, RESULT_BYTES, is_scalar, new_function, runtime};
 use crate::ir::{Builder, Function, Host, Ty, Value};
 use crate::lift::Check;
 use crate::platform::Platform;
-use hedra::lower::{Finish, Program};
+use hedra::lower::Program;
 use hedra::plan::Threshold;
 use std::cell::RefCell;
 
 /// All that new code needs. It is then kept from LLVM's own pipeline.
-const CLEANUP: &str = "sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),early-cse<memssa>,adce";
+const CLEANUP: &str = "sroa,early-cse,simplifycfg,loop-mssa(licm),early-cse<memssa>,dse,adce";
 /// Marks for `LatePass` in the shim.
 const FINAL: &str = "hedra-final";
 const IF_FIRST: &str = "hedra-if-first";
@@ -25,6 +25,8 @@ pub struct Draft {
     /// The parent's values that it takes, after the gate's verdict and before the memory for results.
     pub(super) inputs: Vec<Value>,
     pub(super) stats: Option<Stats>,
+    /// What the runtime learns of the nest, or null. Only one level ever runs, so all share it.
+    pub(super) records: Value,
 }
 
 impl Drop for Draft {
@@ -67,6 +69,10 @@ pub fn draft(jobs: &[Job]) -> Option<Draft> {
         functions: RefCell::default(),
         inputs: first.inputs(),
         stats: first.stats.then(|| Stats::new(first)),
+        records: match first.choice.is_some() && matches!(first.chooser, Chooser::ByPrice | Chooser::ByTrial) {
+            true => module.zeros("hedra.records", RECORDS_BYTES),
+            false => module.pointer().zero(),
+        },
     };
     let passed_as = |input: &Value| if is_scalar(input.ty()) { input.ty() } else { module.pointer() };
     let parameters: Vec<Ty> =
@@ -93,8 +99,8 @@ pub fn draft(jobs: &[Job]) -> Option<Draft> {
         if job.is_some_and(|job| job.level.is_some_and(|level| level.would_fuse(job.parent))) {
             function.round_products();
         }
-        first.host.run_passes(*function, &std::env::var("CLEANUP").unwrap_or(CLEANUP.into()));
-        if job.is_none_or(|job| !job.programs().any(|program| program.has_loop(&[Finish::Open]))) {
+        first.host.run_passes(*function, CLEANUP);
+        if job.is_none_or(Job::is_final) {
             function.add_flag("optnone");
             function.set(FINAL, "");
         }
@@ -119,17 +125,14 @@ fn passed(builder: &Builder, input: Value) -> Value {
 }
 
 /// Ends the timing of a call, if it has been started.
-fn stop_timing(builder: &Builder, parent: Function, timing: Value) {
+fn stop_timing(builder: &Builder, parent: Function, records: Value, caller: Value) {
     let module = builder.module;
-    let signature = module.signature(module.void(), &[module.int(1), module.pointer()], false);
-    let routine = runtime::shared(parent, "stop_timing", signature, &|inner| {
-        runtime::call(inner, "stop_timing", module.void(), &inner.function.arguments()[1..]);
-        None
-    });
+    let signature = module.signature(module.void(), &[module.int(1), module.pointer(), module.pointer()], false);
+    let routine = runtime::shared(parent, "stop_timing", signature);
     make_light(routine);
     routine.set(IF_FIRST, "");
-    let is_started = builder.not(builder.equal(builder.load(module.pointer(), timing, 8), module.pointer().zero()));
-    builder.call_own(routine, &[is_started, timing]);
+    let owner = builder.relaxed(builder.load(module.pointer(), records, 8));
+    builder.call_own(routine, &[builder.not(builder.equal(owner, module.pointer().zero())), records, caller]);
 }
 
 /// The lowest of the jobs' gates, if they differ in nothing else and the parent can test it.
@@ -154,7 +157,8 @@ pub fn install(jobs: &[Job], draft: Draft) {
     before.erase_terminator();
     let builder = Builder::at(parent, before, line);
     let is_timed = jobs.iter().any(Job::is_timed);
-    let results = match job.timing_offset() as u64 + if is_timed { TIMING_BYTES } else { 0 } {
+    // Its address also tells this call from those of other threads.
+    let results = match (job.results_bytes() as u64).max(is_timed.into()) {
         0 => module.pointer().zero(),
         bytes => builder.aligned_buffer(bytes, 8),
     };
@@ -166,11 +170,9 @@ pub fn install(jobs: &[Job], draft: Draft) {
         end.jump(joined);
     }
     if is_timed {
-        let timing = builder.offset(results, builder.index(job.timing_offset()));
-        builder.store(module.pointer().zero(), timing, 8);
         joined.erase_terminator();
         let end = Builder::at(parent, joined, line);
-        stop_timing(&end, parent, timing);
+        stop_timing(&end, parent, draft.records, results);
         end.jump(lifted.exit.1);
     }
     let inputs = draft.inputs.iter().map(|input| (*input, *input)).collect();
@@ -196,7 +198,7 @@ pub fn install(jobs: &[Job], draft: Draft) {
     runtime::link(module);
     parent.set(DONE, "");
     let finds_errno = lifted.guard.iter().any(|step| step.check() == Some(Check::Errno));
-    let has_state = |job: &Job| job.level.is_some() || job.choice.is_some() && job.chooser != Chooser::Afresh;
+    let has_state = |job: &Job| job.level.is_some() || draft.records != module.pointer().zero();
     let calls_out = |job: &Job| job.needs_heap() || job.programs().any(Program::uses_threads);
     if job.stats || finds_errno || jobs.iter().any(|job| has_state(job) || calls_out(job)) {
         parent.forget_inferences();

@@ -155,6 +155,34 @@ impl<'a> Invariants<'a> {
         value
     }
 
+    /// Like `condition`, where bytes must lie apart. Addresses go round, so the distance of two pointers may wrap.
+    pub fn distances(&mut self, condition: &Condition) -> Value {
+        let builder = self.builder;
+        let poly = match condition {
+            Condition::All(parts) => {
+                return parts.iter().fold(builder.truth(true), |all, part| builder.and(all, self.distances(part)));
+            }
+            Condition::Any(parts) => {
+                return parts.iter().fold(builder.truth(false), |any, part| builder.or(any, self.distances(part)));
+            }
+            Condition::NonNegative(poly) => poly,
+            _ => return self.condition(condition),
+        };
+        let pointers = poly.terms().iter().filter(|(monomial, _)| monomial.iter().any(Atom::is_pointer));
+        match pointers.map(|(monomial, factor)| (&monomial[..], *factor)).collect::<Vec<_>>()[..] {
+            [([first], sign @ (1 | -1)), ([second], other)] if other == -sign => {
+                let [from, to] = [first, second].map(|pointer| Poly::from(pointer.clone()));
+                let distance = builder.sub(self.value(&from), self.value(&to));
+                let rest = poly.minus(&from.minus(&to).scaled(sign));
+                match sign {
+                    1 => builder.at_most(self.value(&rest.scaled(-1)), distance),
+                    _ => builder.at_most(distance, self.value(&rest)),
+                }
+            }
+            _ => self.condition(condition),
+        }
+    }
+
     pub fn condition(&mut self, condition: &Condition) -> Value {
         let builder = self.builder;
         let (predicate, poly) = match condition {

@@ -36,11 +36,16 @@ impl Coder<'_> {
             let holds = vectorizer.holds(constraint);
             vectorizer.mask = vectorizer.both(vectorizer.mask.clone(), Some(holds));
         }
-        for node in &run.body.nodes {
-            let value = vectorizer.node(node);
-            vectorizer.values.push(value);
+        if run.skips_idle {
+            vectorizer.values = vec![Lanes::Each(Vec::new()); run.body.nodes.len()];
+            vectorizer.run_with_bypasses();
+        } else {
+            for node in &run.body.nodes {
+                let value = vectorizer.node(node);
+                vectorizer.values.push(value);
+            }
+            vectorizer.store();
         }
-        vectorizer.store();
         builder.set_line(line);
     }
 }
@@ -153,7 +158,7 @@ impl Vectorizer<'_, '_> {
         Lanes::Vector(builder.at_most(least, builder.splat(builder.resize(near, ty, true), self.run.width)))
     }
 
-    fn node(&mut self, node: &Node) -> Lanes {
+    pub fn node(&mut self, node: &Node) -> Lanes {
         let (builder, ty) = (self.builder, self.ty(node.ty));
         let (op, operands) = match &node.kind {
             Kind::Input(handle) => return Lanes::Same(self.coder.env.inputs[handle]),

@@ -19,6 +19,7 @@ enum Spread {
 
 /// Zeros for a lane that is switched off to load.
 const SPARE: &str = "hedra.spare";
+const PAGE_BYTES: i64 = 4096;
 
 impl Vectorizer<'_, '_> {
     fn spread(&self, access: &Access, ty: Type, stores: bool) -> Spread {
@@ -69,13 +70,20 @@ impl Vectorizer<'_, '_> {
                 &[][..],
             ),
         };
-        let mut constant = 0;
+        // What the innermost loop adds comes next to last, so that all before it is computed ahead of that loop, and
+        // each access is a base, an index and a displacement. LLVM's strength reduction is slow, and is not needed then.
+        let (mut constant, mut step, counter) = (0, None, self.coder.innermost.map(Var::Loop));
         for (at, (subscript, stride)) in access.subscripts.iter().zip(self.coder.strides(access.array)).enumerate() {
             if let Some(offset) = offsets.get(at).filter(|offset| !offset.is_zero()) {
                 pointer = builder.offset(pointer, self.coder.affine(offset));
             }
             // Constants go last, where they become displacements, and neighbours share all the rest.
-            let placed = subscript.replace(&Var::Loop(self.run.lane), &i64::from(lane).into());
+            let mut placed = subscript.replace(&Var::Loop(self.run.lane), &i64::from(lane).into());
+            let slope = counter.as_ref().and_then(|counter| Some((counter, placed.slope(counter)?)));
+            if let Some((counter, slope)) = slope.filter(|(_, slope)| *slope != 0 && at >= array.tables()) {
+                placed = placed.replace(counter, &0.into());
+                step = Some(builder.add(step.unwrap_or(builder.index(0)), builder.mul(stride, builder.index(slope))));
+            }
             let fixed = stride.as_int().filter(|_| at >= array.tables()).map(|stride| (stride, placed.constant()));
             constant += fixed.map_or(0, |(stride, steps)| stride * steps);
             pointer = builder
@@ -84,6 +92,9 @@ impl Vectorizer<'_, '_> {
                 pointer = builder.load(builder.module.pointer(), self.or_spare(pointer, condition), 1);
                 self.coder.scopes.tag(pointer, self.coder.program.arrays.len());
             }
+        }
+        if let Some((counter, step)) = counter.zip(step) {
+            pointer = builder.offset(pointer, builder.mul(self.coder.affine(&counter.into()), step));
         }
         builder.offset(pointer, builder.index(constant))
     }
@@ -125,29 +136,9 @@ impl Vectorizer<'_, '_> {
         instruction
     }
 
-    /// A load whose subscripts choose from lane to lane. Most vectors find all choices going the usual way, and the
-    /// others are put together in a loop, which keeps the code small.
-    fn load_at_border(&mut self, access: &Access, node: &Node) -> Option<Lanes> {
-        let (builder, width, lane) = (self.builder, self.run.width, Var::Loop(self.run.lane));
-        let mut tests = Vec::new();
-        let subscripts =
-            access.subscripts.iter().map(|own| own.usually(&|test| test.uses(&lane), &mut tests)).collect();
-        let by_data = access.subscripts.iter().any(|own| own.any(&|var| matches!(var, Var::Data(_))));
-        if tests.is_empty() || tests.iter().any(|test| test.slope(&lane).is_none()) || by_data || node.ty == Type::BOOL
-        {
-            return None;
-        }
-        let ends: Vec<Affine> = tests
-            .iter()
-            .map(|test| test.replace(&lane, &i64::from(if test.coefficient(&lane) < 0 { width - 1 } else { 0 }).into()))
-            .collect();
-        let (ty, is_usual) = (self.ty(node.ty), self.coder.all_hold(&ends));
-        let result = builder.slot(ty.vector(width));
-        builder.when(is_usual, || {
-            let loaded = self.load(&Access { array: access.array, subscripts }, node);
-            builder.set(result, self.vector(&loaded));
-        });
-        builder.when(builder.not(is_usual), || {
+    /// Puts a vector together in a loop over its lanes, which is slow and takes little code.
+    fn load_by_lanes(&mut self, access: &Access, node: &Node) -> Value {
+        let (builder, width, lane, ty) = (self.builder, self.run.width, Var::Loop(self.run.lane), self.ty(node.ty));
             let (buffer, turn) = (builder.buffer(node.ty.bytes() as u64 * u64::from(width)), u32::MAX - 1);
             let active = self.active(node.when, true).map(|active| {
                 builder.cast(Opcode::LLVMBitCast, builder.freeze(self.vector(&active)), builder.module.int(width))
@@ -168,8 +159,53 @@ impl Vectorizer<'_, '_> {
                 self.coder.env.vars.remove(&turn);
             });
             builder.mark_loop(closing, false, false);
-            builder.set(result, builder.load(ty.vector(width), buffer, 1));
+builder.load(ty.vector(width), buffer, 1)
+    }
+
+    /// Whether lanes that are off may lie before the start of a whole array, on trip after trip.
+    fn overhangs_start(&self, access: &Access, ty: Type) -> bool {
+        let (lane, Some((last, outer))) = (Var::Loop(self.run.lane), access.subscripts.split_last()) else { return false };
+        let is_start = |bound: &Affine| bound.coefficient(&lane) > 0 && (last - bound).is_invariant();
+        matches!(self.coder.program.arrays[access.array].storage, Storage::Memory { .. })
+            && self.coder.job.target.has_masks(ty.bytes(), false)
+            && ty != Type::BOOL
+            && outer.iter().all(Affine::is_invariant)
+            && self.run.mask.iter().any(is_start)
+    }
+
+    /// A masked load takes hundreds of cycles if a lane that is off lies in a page that is not there. A large block
+    /// from `malloc` starts just behind such a page.
+    fn load_near_start(&mut self, access: &Access, node: &Node, address: Value, masked: impl FnOnce() -> Value) -> Value {
+        let (builder, bytes) = (self.builder, node.ty.bytes() * i64::from(self.run.width));
+        let result = builder.slot(self.ty(node.ty).vector(self.run.width));
+        let in_page = builder.and(builder.widened(address), builder.index(PAGE_BYTES - 1));
+        let fits = builder.at_most(in_page, builder.index(PAGE_BYTES - bytes));
+        builder.either(fits, || builder.set(result, masked()), || builder.set(result, self.load_by_lanes(access, node)));
+        builder.get(result)
+    }
+
+    /// A load whose subscripts choose from lane to lane. Most vectors find all choices going the usual way.
+    fn load_at_border(&mut self, access: &Access, node: &Node) -> Option<Lanes> {
+        let (builder, width, lane) = (self.builder, self.run.width, Var::Loop(self.run.lane));
+        let mut tests = Vec::new();
+        let subscripts =
+            access.subscripts.iter().map(|own| own.usually(&|test| test.uses(&lane), &mut tests)).collect();
+        let by_data = access.subscripts.iter().any(|own| own.any(&|var| matches!(var, Var::Data(_))));
+        if tests.is_empty() || tests.iter().any(|test| test.slope(&lane).is_none()) || by_data || node.ty == Type::BOOL
+        {
+            return None;
+        }
+        let ends: Vec<Affine> = tests
+            .iter()
+            .map(|test| test.replace(&lane, &i64::from(if test.coefficient(&lane) < 0 { width - 1 } else { 0 }).into()))
+            .collect();
+        let (ty, is_usual) = (self.ty(node.ty), self.coder.all_hold(&ends));
+        let result = builder.slot(ty.vector(width));
+        builder.when(is_usual, || {
+            let loaded = self.load(&Access { array: access.array, subscripts }, node);
+            builder.set(result, self.vector(&loaded));
         });
+        builder.when(builder.not(is_usual), || builder.set(result, self.load_by_lanes(access, node)));
         Some(Lanes::Vector(builder.get(result)))
     }
 
@@ -222,6 +258,15 @@ impl Vectorizer<'_, '_> {
                     self.wanted(None, masked),
                 );
                 let loaded = match self.active(node.when, masked) {
+                    Some(active) if spread == Spread::Forwards && self.overhangs_start(access, node.ty) => {
+                        let (mask, scopes) = (self.vector(&active), self.coder.scopes);
+                        let masked = || {
+                            let loaded = builder.masked_load(ty.vector(width), address, alignment, mask);
+                            scopes.tag(loaded, access.array.index());
+                            loaded
+                        };
+                        return Lanes::Vector(self.load_near_start(access, node, address, masked));
+                    }
                     Some(active) => builder.masked_load(
                         ty.vector(width),
                         address,
@@ -287,8 +332,7 @@ impl Vectorizer<'_, '_> {
                 // A masked store is slow here, and a border's masks are mostly full.
                 let bits = builder.cast(Opcode::LLVMBitCast, mask, builder.module.int(width));
                 let full = builder.equal(bits, bits.ty().constant(-1));
-                builder.when(full, whole);
-                builder.when(builder.not(full), masked);
+                builder.either(full, whole, masked);
             }
         }
     }

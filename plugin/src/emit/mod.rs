@@ -3,6 +3,7 @@
 //! The new code goes into a function of its own, which is verified before the original function changes at all. So
 //! giving up is free, small sizes keep their registers and stack frame, and a profiler shows which version ran.
 
+mod bypass;
 mod choice;
 mod code;
 mod fpenv;
@@ -189,18 +190,23 @@ impl Job<'_> {
         })
     }
 
+    /// Whether no loop is left for LLVM to vectorize or unroll.
+    fn is_final(&self) -> bool {
+        !self.programs().any(|program| program.has_loop(&[Finish::Open]))
+    }
+
     /// Whether it may time its calls.
     fn is_timed(&self) -> bool {
         self.choice.is_some() && self.chooser == Chooser::ByTrial
     }
 
-    /// Where the parent keeps the timing of a call: after the values that it gets, and the log.
-    fn timing_offset(&self) -> i64 {
+    /// The room for the values that the parent gets, and for the log.
+    fn results_bytes(&self) -> i64 {
         (self.lifted.results.len() as i64 + i64::from(self.verify.is_some())) * RESULT_BYTES
     }
 
     /// Goes on if the guard passes, with the number of the version that is to run.
-    fn guard(&self, builder: &Builder, invariants: &mut Invariants, exits: &mut Exits, results: Value) -> Value {
+    fn guard(&self, builder: &Builder, invariants: &mut Invariants, exits: &mut Exits, records: Value) -> Value {
         let Lifted { guard, scop, .. } = self.lifted;
         // The choice is made as soon as the sizes are known, and always before the steps that walk tables.
         let gated = self.choice.iter().flat_map(|choice| choice.gate.factors.iter().flatten().cloned());
@@ -217,8 +223,7 @@ impl Job<'_> {
         if let Some(gate) = self.gate() {
             builder.require(self.meets(builder, invariants, gate), exits.to(Outcome::TooSmall, String::new()));
         }
-        let timing = builder.offset(results, builder.index(self.timing_offset()));
-        let version = self.choice.map_or(builder.index(1), |choice| self.choose(builder, invariants, choice, timing));
+        let version = self.choice.map_or(builder.index(1), |choice| self.choose(builder, invariants, choice, records));
         builder.require(builder.at_most(builder.index(1), version), exits.to(Outcome::NotChosen, "not chosen".into()));
         take(late, invariants, exits);
         version
@@ -261,6 +266,7 @@ impl Job<'_> {
             env,
             registers: HashMap::new(),
             visitor: None,
+            innermost: None,
         };
         program.prelude.iter().for_each(|definition| coder.code(definition));
         let memory = coder.allocate(no_memory);
@@ -287,7 +293,7 @@ impl Job<'_> {
         let invariants = &mut Invariants::new(builder, &self.lifted.atoms, &inputs);
         let exits = &mut Exits { function, line: self.line, stats: draft.stats, blocks: HashMap::new() };
         let results = arguments[arguments.len() - 1];
-        let chosen = self.guard(builder, invariants, exits, results);
+        let chosen = self.guard(builder, invariants, exits, draft.records);
         let env = self.env(builder, invariants, &inputs, results);
         let mut pays_for_threads = |Version { plan, program, .. }: &Version| {
             let meets = |threshold: &Threshold| self.meets(builder, invariants, threshold);

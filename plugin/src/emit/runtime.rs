@@ -13,26 +13,39 @@ pub fn call(builder: &Builder, name: &str, result: Ty, arguments: &[Value]) -> V
     builder.call_library(&format!("{PREFIX}{name}"), result, arguments)
 }
 
-/// Like `call`, with one copy of the routine for all code of the module that is built alike. It is optimized already,
-/// and is left to LLVM's quickest code generator.
+/// Like `call`, with one copy of the routine for all code of the module that is built alike.
 pub fn call_shared(builder: &Builder, parent: Function, name: &str, result: Ty, arguments: &[Value]) -> Value {
     let parameters: Vec<Ty> = arguments.iter().map(|argument| argument.ty()).collect();
-    let routine = shared(parent, name, builder.module.signature(result, &parameters, false), &|inner| {
-        Some(call(inner, name, result, &inner.function.arguments())).filter(|_| result.is_sized())
-    });
-    builder.call_own(routine, arguments)
+    builder.call_own(shared(parent, name, builder.module.signature(result, &parameters, false)), arguments)
 }
 
-/// The function of that kind, which `body` builds the first time.
-pub fn shared(parent: Function, name: &str, signature: Ty, body: &dyn Fn(&Builder) -> Option<Value>) -> Function {
-    let (module, name) = (parent.module(), format!("hedra.{name}.{:08x}", attributes::heritage(parent)));
-    module.find_function(&name).filter(|known| known.signature() == signature).unwrap_or_else(|| {
-        let function = super::new_function(parent, &name, signature, 0);
-        function.add_flag("optnone");
-        let builder = Builder::at(function, function.add_block("entry"), 0);
-        builder.finish(body(&builder));
-        function
-    })
+/// The routines that call nothing, as the plugin's build has compiled them for x86-64.
+const MACHINE_CODE: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/machine_code.rs"));
+
+/// That copy. Compiling it would take a tenth as long as a small file does, so ordinary code for x86-64 gets machine
+/// code. All other gets the bitcode, which is optimized already and left to LLVM's quickest code generator.
+pub fn shared(parent: Function, name: &str, signature: Ty) -> Function {
+    let (module, symbol) = (parent.module(), format!("hedra.{name}.{:08x}", attributes::heritage(parent)));
+    if let Some(known) = module.find_function(&symbol).filter(|known| known.signature() == signature) {
+        return known;
+    }
+    let is_ordinary = Platform::of(module).is_some_and(Platform::is_x86_64_elf) && attributes::is_ordinary(parent);
+    let machine_code = MACHINE_CODE.iter().find(|(own, _)| *own == name && is_ordinary);
+    let function = match machine_code {
+        Some(_) => module.define(&symbol, signature),
+        None => super::new_function(parent, &symbol, signature, 0),
+    };
+    ["noinline", "optnone", "nounwind"].into_iter().for_each(|flag| function.add_flag(flag));
+    let (builder, result) = (Builder::at(function, function.add_block("entry"), 0), signature.result());
+    match machine_code {
+        Some((_, bytes)) => {
+            // Another target would have LLVM set up its code generator once more.
+            attributes::inherit_target(function, parent);
+            builder.replace_with_machine_code(bytes);
+        }
+        None => builder.finish(Some(call(&builder, name, result, &function.arguments())).filter(|_| result.is_sized())),
+    }
+    function
 }
 
 /// Inlines all such calls. Builders that were in their blocks must not go on.

@@ -136,7 +136,7 @@ impl Coder<'_> {
         for (value, offset) in passed.iter_mut().zip(offsets) {
             **value = inner.load(value.ty(), field(&inner, argument, offset), 8);
         }
-        let mut coder = Coder { builder: &inner, env, registers: HashMap::new(), ..*self };
+        let mut coder = Coder { builder: &inner, env, registers: HashMap::new(), innermost: None, ..*self };
         let thread = inner.fetch_add(field(&inner, argument, NEXT_THREAD), inner.index(1));
         let private = coder.env.private.map(|(start, size)| inner.offset(start, inner.mul(thread, size)));
         coder.place_buffers(true, private);

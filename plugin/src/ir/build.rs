@@ -10,6 +10,14 @@ use std::ffi::c_char;
 
 const UNNAMED: *const c_char = c"".as_ptr();
 
+/// What is known of a loop, and what LLVM is to know.
+#[derive(Clone, Copy)]
+pub struct Counting {
+    pub is_hidden: bool,
+    /// Whether it is certain to make a trip.
+    pub is_entered: bool,
+}
+
 /// A local variable.
 #[derive(Clone, Copy)]
 pub struct Slot {
@@ -91,7 +99,7 @@ impl Builder {
     }
 
     pub fn or(&self, left: Value, right: Value) -> Value {
-        self.binary(Opcode::LLVMOr, left, right)
+        if left == self.truth(false) { right } else { self.binary(Opcode::LLVMOr, left, right) }
     }
 
     pub fn not(&self, value: Value) -> Value {
@@ -207,6 +215,13 @@ impl Builder {
         assert!(access.address().is_some());
         llvm!(LLVMSetVolatile(access.0, 1));
         access
+    }
+
+    /// Makes a load atomic, in no order with any other.
+    pub fn relaxed(&self, load: Value) -> Value {
+        assert!(load.is(Opcode::LLVMLoad));
+        llvm!(LLVMSetOrdering(load.0, LLVMAtomicOrdering::LLVMAtomicOrderingMonotonic));
+        load
     }
 
     /// Lanes that are off are not read, and come out as 0.
@@ -371,10 +386,27 @@ impl Builder {
         };
     }
 
+    /// Makes these bytes all of the function. They must be position-independent, and follow its convention.
+    pub fn replace_with_machine_code(&self, bytes: &[u8]) {
+        llvm!(LLVMBuildUnreachable(self.raw));
+        llvm!(shim::hedra_set_machine_code(self.function.0, Text::of_bytes(bytes)));
+    }
+
     pub fn when(&self, condition: Value, then: impl FnOnce()) {
         let after = self.function.add_block("after");
         self.require(condition, after);
         then();
+        self.jump(after);
+        self.go_to(after);
+    }
+
+    pub fn either(&self, condition: Value, then: impl FnOnce(), otherwise: impl FnOnce()) {
+        let [other, after] = ["else", "after"].map(|name| self.function.add_block(name));
+        self.require(condition, other);
+        then();
+        self.jump(after);
+        self.go_to(other);
+        otherwise();
         self.jump(after);
         self.go_to(after);
     }
@@ -394,27 +426,15 @@ impl Builder {
     ///
     /// The counter is hidden: LLVM's analyses of strides are slow, and pay only in the loops where the time goes.
     pub fn count(&self, first: Value, last: Value, step: i64, body: impl FnOnce(Value)) -> Value {
-        self.count_as(first, last, step, |counter| self.opaque(counter), body)
+        self.count_as([first, last], step, Counting { is_hidden: true, is_entered: false }, body)
     }
 
-    /// Like `count`, for such a loop.
-    pub fn count_visibly(&self, first: Value, last: Value, step: i64, body: impl FnOnce(Value)) -> Value {
-        self.count_as(first, last, step, |counter| counter, body)
-    }
-
-    fn count_as(
-        &self,
-        first: Value,
-        last: Value,
-        step: i64,
-        seen: impl FnOnce(Value) -> Value,
-        body: impl FnOnce(Value),
-    ) -> Value {
+    pub fn count_as(&self, [first, last]: [Value; 2], step: i64, how: Counting, body: impl FnOnce(Value)) -> Value {
         let (top, after) = (self.function.add_block("loop"), self.function.add_block("after"));
         let counter = self.variable(first);
-        self.branch(self.at_most(first, last), top, after);
+        _ = if how.is_entered { self.jump(top) } else { self.branch(self.at_most(first, last), top, after) };
         self.go_to(top);
-        let current = seen(self.get(counter));
+        let current = if how.is_hidden { self.opaque(self.get(counter)) } else { self.get(counter) };
         body(current);
         let step = self.index(step);
         let next = Value(llvm!(LLVMBuildNSWAdd(self.raw, current.0, step.0, UNNAMED)));

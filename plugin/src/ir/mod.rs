@@ -9,7 +9,7 @@ mod module;
 pub mod shim;
 mod value;
 
-pub use build::{Builder, Slot};
+pub use build::{Builder, Counting, Slot};
 pub use cfg::{BlockId, Cfg, LoopId};
 pub use llvm_sys::{LLVMIntPredicate as Predicate, LLVMOpcode as Opcode};
 pub use module::{Function, Host, Mode, Module, Scopes, Verdict, handles};

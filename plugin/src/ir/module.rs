@@ -61,6 +61,11 @@ impl Host {
         assert!(llvm!(shim::hedra_run_passes(self.0, function.0, Text::new(pipeline))), "bad pipeline {pipeline}");
     }
 
+    /// Whether the source or a profile says that a loop's first block hardly ever runs.
+    pub fn is_cold(self, header: Block) -> bool {
+        llvm!(shim::hedra_is_cold(self.0, header.0))
+    }
+
     pub fn forget(self, function: Function) {
         llvm!(shim::hedra_forget_analyses(self.0, function.0));
     }
@@ -350,6 +355,11 @@ impl Function {
 
     pub fn has_collector(self) -> bool {
         !llvm!(LLVMGetGC(self.0)).is_null()
+    }
+
+    /// Whether only this module can name it.
+    pub fn is_local(self) -> bool {
+        matches!(llvm!(LLVMGetLinkage(self.0)), LLVMLinkage::LLVMInternalLinkage | LLVMLinkage::LLVMPrivateLinkage)
     }
 
     /// Whether the body is in this module, and no other can take its place.

@@ -58,6 +58,7 @@ unsafe extern "C" {
     pub fn hedra_signed_range(module: LLVMModuleRef, value: Value, low: *mut i64, high: *mut i64);
     pub fn hedra_never_alias(host: HostRef, first: Value, first_base: Value, second: Value, second_base: Value)
     -> bool;
+    pub fn hedra_is_cold(host: HostRef, header: Block) -> bool;
     pub fn hedra_load_cannot_trap(load: Value) -> bool;
     pub fn hedra_underlying_object(pointer: Value) -> Value;
     pub fn hedra_call_facts(host: HostRef, call: Value) -> u32;
@@ -109,6 +110,7 @@ unsafe extern "C" {
     pub fn hedra_is_kernel_code(module: LLVMModuleRef) -> bool;
     pub fn hedra_can_import(module: LLVMModuleRef, name: Text, signature: LLVMTypeRef) -> bool;
     pub fn hedra_import(module: LLVMModuleRef, name: Text, signature: LLVMTypeRef, weak: bool) -> Value;
+    pub fn hedra_set_machine_code(function: Value, bytes: Text);
     pub fn hedra_run_at_start(function: Value);
     pub fn hedra_run_at_exit(function: Value);
 }

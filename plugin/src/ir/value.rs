@@ -360,6 +360,11 @@ impl Ty {
     }
 
     /// Whether values of this type have a size that is known when compiling.
+    /// What a function of this type returns.
+    pub fn result(self) -> Ty {
+        Ty(llvm!(LLVMGetReturnType(self.0)))
+    }
+
     pub fn is_sized(self) -> bool {
         llvm!(LLVMTypeIsSized(self.0)) != 0 && self.kind() != LLVMTypeKind::LLVMScalableVectorTypeKind
     }

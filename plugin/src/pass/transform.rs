@@ -2,6 +2,7 @@
 
 use super::{Pass, internal_error};
 use crate::emit::{self, Chooser, Draft, Job, can_start_threads, written_cells};
+use crate::frequency;
 use crate::ir::{Block, Cfg, Mode, Value};
 use crate::levels::Level;
 use crate::lift::Lifted;
@@ -37,8 +38,11 @@ impl Pass<'_> {
     }
 
     /// The lowest level first. Each has the same budget. If none gains, the reason is that of the highest.
-    fn plan(&self, lifted: &Lifted, must_fuse: bool, solver: &mut Solver) -> Result<Vec<Planned>, Refusal> {
-        let (settings, budget) = (self.settings_for(lifted), solver.budget.remaining());
+    fn plan(&self, lifted: &Lifted, headers: &[Block], solver: &mut Solver) -> Result<Vec<Planned>, Refusal> {
+        let is_outermost = self.find(headers[0]).is_some_and(|id| self.cfg.loops[id].parent.is_none());
+        let runs_once = is_outermost && frequency::runs_once(self.cfg.function);
+        let settings = Settings { runs_once, ..self.settings_for(lifted) };
+        let (budget, must_fuse) = (solver.budget.remaining(), headers.len() > 1);
         let (mut planned, mut refusal) = (Vec::new(), Refusal::NoGain);
         let higher = settings::levels(self.cfg.function, self.options).into_iter().map(|(at, target)| (Some(at), target));
         for (level, target) in [(None, settings.target)].into_iter().chain(higher) {
@@ -63,7 +67,7 @@ impl Pass<'_> {
 
     pub(super) fn transform(&mut self, lifted: &Lifted, headers: &[Block], nest: (Value, usize), solver: &mut Solver) -> bool {
         let (function, alone) = (self.cfg.function, headers.len() == 1);
-        let planned = match self.plan(lifted, !alone, solver) {
+        let planned = match self.plan(lifted, headers, solver) {
             Ok(planned) => planned,
             Err(Refusal::Illegal(why)) => {
                 internal_error(function, &format!("an illegal plan was proposed: {why}"));
@@ -73,7 +77,7 @@ impl Pass<'_> {
                 (alone && nest.1 > 1).then(|| self.remarks.declined(nest, &refusal));
                 (alone && nest.1 > 1).then(|| self.record(lifted, headers, nest.0, None));
                 // A nest that has been weighed as a whole has no part that would do better.
-                return alone && matches!(refusal, Refusal::NoGain | Refusal::TooSmall);
+                return alone && matches!(refusal, Refusal::NoGain | Refusal::TooSmall | Refusal::RunsOnce);
             }
         };
         let jobs = planned.iter().map(|Planned { level, target, optimized }| Job {

@@ -38,7 +38,8 @@ impl Machine<'_> {
         if is_parallel {
             self.ownership = Some(Ownership::default());
         }
-        for value in (self.bound(&looped.first)..=self.bound(&looped.last)).step_by(looped.step as usize) {
+        let (first, last) = (self.bound(&looped.first), self.bound(&looped.last));
+        for value in (first..=if looped.is_entered { last.max(first) } else { last }).step_by(looped.step as usize) {
             self.define(looped.var, value);
             if is_parallel {
                 self.start_trip(value);
