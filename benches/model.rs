@@ -85,8 +85,10 @@ impl Bench {
     fn measure(flags: &str) -> Result<Bench, String> {
         let folder = tempfile::tempdir().map_err(|problem| problem.to_string())?;
         let mut bench = Bench { flags: flags.into(), folder, nests: Vec::new(), measured: Cycles::new() };
-        let forced = |version: usize| if version > 0 { with_hedra(&[&format!("force={version}")]) } else { String::new() };
-        let objects: Vec<String> = (0..=VERSIONS).map(|build| bench.compile(build as i32, &forced(build))).try_collect()?;
+        let forced =
+            |version: usize| if version > 0 { with_hedra(&[&format!("force={version}")]) } else { String::new() };
+        let objects: Vec<String> =
+            (0..=VERSIONS).map(|build| bench.compile(build as i32, &forced(build))).try_collect()?;
         let (clang, objects) = (llvm("clang"), objects.join(" "));
         let build = format!("{clang} -O2 -c {ROOT}/benches/model/driver.c && {clang} driver.o {objects} -lm -o timer");
         let list = bench.run(&format!("{build} && ./timer"))?.stdout;
@@ -116,7 +118,10 @@ impl Bench {
             for (shape, line) in izip!(SHAPES[*form], each) {
                 let cycles = numbers(line.split_once("cycles").map_or("", |(_, cycles)| cycles));
                 let margins = [1.0].into_iter().chain([MARGIN; VERSIONS]);
-                prices.insert((name.clone(), *shape), izip!(cycles, margins).map(|(it, margin)| it * margin + 1.0).collect());
+                prices.insert(
+                    (name.clone(), *shape),
+                    izip!(cycles, margins).map(|(it, margin)| it * margin + 1.0).collect(),
+                );
             }
         }
         Ok(prices)
@@ -209,7 +214,8 @@ fn fit(benches: &[Bench], mut constants: Constants, passes: u32) -> Result<Const
             trial.entry(name).and_modify(|value| *value *= (sign * 0.5 / f64::from(pass)).exp());
             let own = losses(&trial)?;
             // Other constants may take a version away, which must not pass for a better prediction.
-            let change: f64 = best.iter().map(|(key, loss)| own.get(key).map_or(LOSS_OF_A_POINT, |own| own - loss)).sum();
+            let change: f64 =
+                best.iter().map(|(key, loss)| own.get(key).map_or(LOSS_OF_A_POINT, |own| own - loss)).sum();
             if change > -LEAST_PROGRESS {
                 break;
             }

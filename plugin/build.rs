@@ -63,7 +63,9 @@ fn main() {
     for flag in flags.split_whitespace().filter(|flag| !flag.starts_with("-I")) {
         build.flag(flag);
     }
-    build.files(["register", "tags", "late", "queries", "edits", "symbols", "runtime"].map(|name| format!("shim/{name}.cpp")));
+    build.files(
+        ["register", "tags", "late", "queries", "edits", "symbols", "runtime"].map(|name| format!("shim/{name}.cpp")),
+    );
     // A weak reference would not pull a file out of the archive.
     build.link_lib_modifier("+whole-archive").compile("hedra_shim");
     // With weak references, the plugin loads far enough into another version of LLVM to say that it is the wrong one.

@@ -30,7 +30,7 @@ struct __attribute__((aligned(64))) Nest {
 // A round times the leader and then a rival. It waits until the leader has run for `PATIENCE` times as long as the
 // rival is expected to lose, unless that is next to nothing. Later rounds are ever further apart, and mend what noise
 // or a change of the data has spoilt.
-enum { LEADER_CALLS = 2, RIVAL_CALLS = 3, PATIENCE = 12, FREE_CYCLES = 100000, LONG_CYCLES = 1000000, ROUNDS = 4 };
+enum { LEADER_CALLS = 2, RIVAL_CALLS = 3, PATIENCE = 8, FREE_CYCLES = 100000, LONG_CYCLES = 1000000, ROUNDS = 4 };
 static const u32 NEVER = ~0u;
 
 HELPER u32 capped(u64 time) { return time < NEVER ? (u32)time : NEVER; }
@@ -67,7 +67,7 @@ HELPER u64 plan_round(struct Record *record, u64 count, u64 leader, u64 work) {
     loss = (u64)greatest(least((i64)loss, (i64)in_ratio), (i64)in_ratio / 4);
   }
   u64 wait = loss * work >> TIME_BITS < FREE_CYCLES ? 0 : PATIENCE * loss / lead, rounds = GET(record->rounds) & 7;
-  return rounds ? (wait + 8) << 3 * rounds : wait;
+  return rounds ? (wait + 4) << (4 * rounds - 3) : wait;
 }
 
 // The version for the next call of a class that is not settled.
@@ -129,7 +129,7 @@ i64 __hedra_choose_by_trial(const struct Table *table, const i64 *quantities, st
 }
 
 // The shortest of a version's calls in a round counts.
-LIGHT void __hedra_stop_timing(_Bool has_owner, struct Nest *nest, const void *caller) {
+LIGHT void __hedra_stop_timing(struct Nest *nest, const void *caller, _Bool has_owner) {
   (void)has_owner; // It is there for `LatePass`.
   if (GET(nest->owner) != caller) return;
   u32 time = capped(((__builtin_readcyclecounter() - nest->start) << TIME_BITS) / nest->work);

@@ -60,6 +60,7 @@ constants! {
         spilled_address = 0.5,
         trip = 0.5,
         loop_start = 12.0,
+        unfelt = 0.006, // For each instance of the heaviest statement.
         lone_statement = 2.0, // Besides one for each node.
         miss = 14.0, // For a line that no prefetcher brings in time, with other misses overlapping it.
         misses_overlapped_in_cache = 4.0,
@@ -108,9 +109,11 @@ constants! {
         checked_row = 40.0,
         column_miss = 16.0,
         scattered_line = 9.0,
+        unfollowed_rows = 64.0,
         memory_factor = 1.0,
         byte_once = 0.04,
         l2_share = 0.05, // Of the cost of data from memory.
+        cached_share = 0.2, // Of what the search counts for data that tiles keep in a cache.
         l3_share = 0.18,
         l3_kibibytes = 8192.0,
     }
@@ -155,7 +158,6 @@ constants! {
         thread_lanes = 256,
         pack_bytes = 4 << 20,
         skipped_nodes = 12, // So many under one test on data are worth a branch.
-        light_factor = 100,
         short_trips = 4, // Of one loop, in the shapes for which a second version is sought.
         least_cycles = 2000, // A quicker nest would feel the call and the choice.
         least_fixed_cycles = 6000, // One that is never slower is not worth the time to compile.

@@ -1,7 +1,7 @@
 //! The checker must refuse what the proposers never propose. Plans are given in their text form.
 
 use hedra::check::check;
-use hedra::cost::{Sizes, cost};
+use hedra::cost::{Model, Sizes, cost};
 use hedra::optimize::Target;
 use hedra::plan::{Plan, Refusal, Rewritten};
 use hedra::presburger::Budget;
@@ -177,10 +177,10 @@ fn the_cost_of_a_plan_follows_its_sizes_and_its_strides() {
     let cycles = |order: &str, size: i64| {
         let plan: Plan = ordered(order).parse().unwrap();
         let subject = Rewritten::new(&scop, plan.rewrite.clone(), &mut solver()).unwrap();
-        let sizes = Sizes::new(&scop, &Affine::param(0).equals(&size.into()), &mut solver()).unwrap();
-        cost(&plan, &subject, &target, &sizes).total()
+        let model = Model { scop: &scop, target: &target, sizes: &Sizes::new(&scop, &mut solver()).unwrap() };
+        cost(&plan.order, model, &subject.dependences).at(&|it| it.of(it.expression().evaluate(&|_| size)))
     };
     let by_columns = LANES.replace("i0", "swap").replace("i1", "i0").replace("swap", "i1");
-    assert!((3.5..4.5).contains(&(cycles(LANES, 2000) / cycles(LANES, 1000))));
+    assert!((3.5..4.5).contains(&(cycles(LANES, 8000) / cycles(LANES, 4000))));
     assert!(cycles(&by_columns, 1000) > 2.0 * cycles(LANES, 1000));
 }

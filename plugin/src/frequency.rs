@@ -15,10 +15,14 @@ fn is_outside_loops(block: Block) -> bool {
 
 fn is_reached_once(function: Function, levels: usize) -> bool {
     let users = function.value().users();
-    let callers = || users.iter().map(|user| user.block().filter(|_| user.is(Opcode::LLVMCall) && user.called() == Some(function)));
+    let callers = || {
+        users.iter().map(|user| user.block().filter(|_| user.is(Opcode::LLVMCall) && user.called() == Some(function)))
+    };
     let is_once = |block: Block| is_reached_once(block.function(), levels - 1) && is_outside_loops(block);
     match () {
-        () if ENTRY_POINTS.contains(&function.name().as_str()) => callers().flatten().all(|block| block.function().name() == "main" && block.function() != function),
+        () if ENTRY_POINTS.contains(&function.name().as_str()) => {
+            callers().flatten().all(|block| block.function().name() == "main" && block.function() != function)
+        }
         () if levels == 0 || !function.is_local() || !(1..=MOST_CALLS).contains(&users.len()) => false,
         () => callers().all(|block| block.is_some_and(is_once)),
     }

@@ -235,7 +235,8 @@ impl Pass<'_> {
         }
         let mut inside = (0..cfg.loops.len()).filter(is_inside).map(|id| cfg.blocks[cfg.loops[id].header]);
         if self.task == Task::Optimize && !prints && !self.settings.always && inside.all(|own| self.host.is_cold(own)) {
-            (alone && height > 1).then(|| self.remarks.refused(nest, "Cold", "the source or a profile marks it as cold"));
+            (alone && height > 1)
+                .then(|| self.remarks.refused(nest, "Cold", "the source or a profile marks it as cold"));
             return alone;
         }
         let mut solver = Solver::new(Budget::new(self.budget.min(self.left)));

@@ -51,21 +51,20 @@ impl Remarks {
 
     pub fn optimized(&mut self, nest: (Value, usize), lifted: &Lifted, optimized: &Optimized, levels: &[String]) {
         let mut checks = checks(lifted);
-        checks.extend(
-            optimized.choice.is_some().then(|| "the sizes are large enough to gain".into()),
-        );
+        checks.extend(optimized.choice.is_some().then(|| "the sizes are large enough to gain".into()));
         let checks = if checks.is_empty() {
             String::new()
         } else {
             format!("; checks at run time that {}", checks.join(", that "))
         };
+        let second = if optimized.versions.len() > 1 { "; has a second version for a short loop" } else { "" };
         let levels = if levels.is_empty() { String::new() } else { format!("; has code for {}", listed(levels)) };
         self.add(
             nest,
             nest.0,
             Verdict::Optimized,
             "Optimized",
-            format!("optimized this loop nest: {}{levels}{checks}", optimized.summary()),
+            format!("optimized this loop nest: {}{second}{levels}{checks}", optimized.summary()),
         );
         let (statements, speedup) = (lifted.scop.statements.len(), optimized.speedup);
         let message = format!(

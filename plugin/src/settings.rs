@@ -102,7 +102,8 @@ pub fn has_one_result(lifted: &Lifted) -> bool {
             let Kind::Apply(Op::Source { handle, class, .. }, operands) = &node.kind else { return true };
             let calls = |family: &str| value(handle).calls_intrinsic(family);
             // It is open which of two zeros is the lesser, and whether a product of known factors is rounded.
-            let is_open = calls("minnum") || calls("maxnum") || calls("fmuladd") && known[operands[0]] && known[operands[1]];
+            let is_open =
+                calls("minnum") || calls("maxnum") || calls("fmuladd") && known[operands[0]] && known[operands[1]];
             !is_open && *class != Class::VectorCall && !value(handle).has_open_result()
         })
     })

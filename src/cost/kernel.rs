@@ -34,7 +34,8 @@ impl Model<'_> {
         let rates = single.rates();
         let common = nest.bodies.iter().filter(|each| each.share > RARE);
         let touches = common.clone().flat_map(|each| each.body.touches());
-        let masked = touches.filter(|it| nest.is_swept(it.access) && lanes.is_some_and(|lanes| it.access.uses(&lanes.axis.var())));
+        let masked = touches
+            .filter(|it| nest.is_swept(it.access) && lanes.is_some_and(|lanes| it.access.uses(&lanes.axis.var())));
         let masks = masked.map(|touch| match self.target.has_masks(touch.ty.bytes(), false) {
             _ if shape.is_packed && !touch.writes => 0.0,
             true if touch.writes && !self.target.has_masks(touch.ty.bytes(), true) => fit.slow_masked_store,
@@ -70,18 +71,24 @@ impl Model<'_> {
 
         let own = |axis: Axis| sight.dims[axis].map_or(1.0.into(), |dim| self.sizes.length(sight.main, dim));
         // Lanes that are skewed by the chain reach further, and each block meets only some of the chain.
-        let skews = |side: &Side, axis: &Axis| sight.dims[*axis].is_some_and(|dim| rows[side.axis][&sight.main].dims().contains(&dim));
+        let skews = |side: &Side, axis: &Axis| {
+            sight.dims[*axis].is_some_and(|dim| rows[side.axis][&sight.main].dims().contains(&dim))
+        };
         let skewed = shape.lanes.zip(shape.chain.first()).filter(|(lanes, swept)| skews(lanes, swept));
         // Where a triangle lies between a side and the chain, it is the chain that is cut short.
         let bounds = self.bounds(&sight, &rows);
-        let cuts = |side: &Side| shape.chain.first().is_some_and(|swept| self.slant(&bounds, *swept, Some(*side)) > 0.0);
-        let cutting = shape.sides().filter(cuts).filter_map(|side| Some((side.axis, sight.dims[side.axis]?))).collect_vec();
+        let cuts =
+            |side: &Side| shape.chain.first().is_some_and(|swept| self.slant(&bounds, *swept, Some(*side)) > 0.0);
+        let cutting =
+            shape.sides().filter(cuts).filter_map(|side| Some((side.axis, sight.dims[side.axis]?))).collect_vec();
         let reach = |(_, dim): &(Axis, usize)| self.sizes.reach(sight.main, *dim);
         let length = |axis: Axis| match skewed {
             Some((lanes, swept)) if axis == lanes.axis => own(axis) + own(*swept),
             Some((lanes, swept)) if axis == *swept => own(axis) * own(lanes.axis) / (own(axis) + own(lanes.axis)),
             Some(_) => own(axis),
-            None if shape.chain.first() == Some(&axis) => cutting.iter().fold(own(axis), |trips, side| trips * own(side.0) / reach(side)),
+            None if shape.chain.first() == Some(&axis) => {
+                cutting.iter().fold(own(axis), |trips, side| trips * own(side.0) / reach(side))
+            }
             None => cutting.iter().find(|side| side.0 == axis).map_or_else(|| own(axis), reach),
         };
         let tile = |axis: Axis| sight.dims[axis].and_then(|dim| least_tile(around, sight.main, dim));
@@ -120,10 +127,12 @@ impl Model<'_> {
             return steady * trip + vectors.excess(in_steady) * border_trip + starts;
         }
         let slant = self.slant(bounds, swept, shape.rows) + self.slant(bounds, swept, shape.lanes);
-        let (full, inner) = (length(swept).excess(slant), shape.chain[1..].iter().map(|axis| length(*axis)).product::<Formula>());
+        let (full, inner) =
+            (length(swept).excess(slant), shape.chain[1..].iter().map(|axis| length(*axis)).product::<Formula>());
         let border_trips = (&vectors * (length(swept) + slant / 2.0)).excess(&in_steady * &full);
         let borders = if slant > 0.0 { vectors } else { vectors.excess(in_steady) };
-        let held_masks = if shape.lanes.is_some() && !self.target.has_masks(8, false) { shape.width as f64 } else { 1.0 };
+        let held_masks =
+            if shape.lanes.is_some() && !self.target.has_masks(8, false) { shape.width as f64 } else { 1.0 };
         let starts = rows.covering(height) * lanes.covering(width) * start + borders * (fit.border_start * held_masks);
         let packs = match shape.is_packed {
             true => (&lanes + &rows) * length(swept) * &inner * (fit.packed_vector / shape.width as f64) + fit.buffers,

@@ -53,10 +53,10 @@ impl<'a> Model<'a> {
         Cost { compute: 0.0, memory: each.sum() }
     }
 
-    /// Whether a part has so few instances beside another that only the size of its code matters.
-    pub fn is_light(&self, part: PartId) -> bool {
-        let least = self.sizes.weight(part) * self.target.capacities.light_factor as f64;
-        self.scop.statements.indices().any(|other| self.sizes.weight(other) > least)
+    /// The cycles that an instance of a part can take without being felt beside the part that has the most.
+    pub fn unfelt_cycles(&self, part: PartId) -> f64 {
+        let most = self.scop.statements.indices().map(|other| self.sizes.weight(other)).fold(0.0, f64::max);
+        self.target.timings.unfelt * most / self.sizes.weight(part)
     }
 
     pub fn main(&self, parts: &[PartId]) -> PartId {

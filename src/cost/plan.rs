@@ -124,7 +124,8 @@ impl Model<'_> {
         let (line, inner, fit) = (self.target.capacities.line_bytes, nest.shape.innermost(), &self.target.fitted);
         let conflicts = nest.columns().into_iter().map(|(Access { array, subscripts }, lines)| {
             let moving = subscripts.iter().rposition(|subscript| subscript.uses(&inner.var())).unwrap_or(0);
-            let along = nest.extents.indices().filter(|axis| subscripts[moving + 1..].iter().any(|it| it.uses(&axis.var())));
+            let along =
+                nest.extents.indices().filter(|axis| subscripts[moving + 1..].iter().any(|it| it.uses(&axis.var())));
             let row = along.map(length).reduce(|cells, more| cells * more);
             // Short rows share lines. Aligned ones fall into few sets, as if their lines were that long.
             let in_line = row.map_or(line.into(), |cells| (cells * self.scop.bytes(array)).least(line));
@@ -133,9 +134,19 @@ impl Model<'_> {
             let column = length(inner) * alignment.greatest(&in_line) / KIB;
             self.distance(&column) * (in_line * (lines * fit.column_miss / line as f64))
         });
-        let target = &Target { timings: Timings { miss: fit.scattered_line, ..self.target.timings }, ..*self.target };
-        let memory = Nest { target, ..*nest }.rates().memory * fit.memory_factor;
-        Price { compute: instances * conflicts.sum::<Formula>(), memory: instances * memory }
+        let memory = |miss: f64| {
+            let target = &Target { timings: Timings { miss, ..self.target.timings }, ..*self.target };
+            Nest { target, ..*nest }.rates().memory * fit.memory_factor
+        };
+        // The prefetchers follow the rows of a short column.
+        let (scattered, streams) = (memory(fit.scattered_line), self.target.capacities.prefetched_streams as f64);
+        let followed = if conflicts.len() == 0 { scattered } else { memory(0.0) };
+        let memory = length(inner).ramp(streams, fit.unfollowed_rows.max(streams + 1.0))
+            * (scattered - followed).max(0.0)
+            + followed;
+        let [near, far] =
+            if nest.is_cached { [memory * fit.cached_share, Formula::ZERO] } else { [Formula::ZERO, memory] };
+        Price { compute: instances * (conflicts.sum::<Formula>() + near), memory: instances * far }
     }
 
     /// The loop over the steps of a time tile, below a loop over such tiles.
@@ -174,14 +185,16 @@ impl Model<'_> {
         let open = |part: PartId| left_open(self.scop.statements[part].depth(), part, outer);
         let (main, each) = (self.main(parts), parts.iter().map(|part| (*part, open(*part))).collect_vec());
         let dims: IndexVec<Axis, Option<usize>> = rows.iter().map(|row| row[&main].dims().pop()).collect();
-        let extent = |dim: usize| (least_tile(outer, main, dim).unwrap_or(i64::MAX) as f64).min(self.sizes.trips(main, dim));
+        let extent =
+            |dim: usize| (least_tile(outer, main, dim).unwrap_or(i64::MAX) as f64).min(self.sizes.trips(main, dim));
         let extents = dims.iter().map(|dim| dim.map_or(1.0, extent)).collect();
         Some(Sight { main, open: open(main), bodies: self.bodies(&each, main, rows)?, dims, extents })
     }
 
     /// Instances that share no loop worth the name.
     pub(super) fn apart(&self, parts: &[PartId]) -> Price {
-        let each = |part: &PartId| self.sizes.entries(*part, &[]) * (self.lone(&[*part]).compute / self.sizes.weight(*part));
+        let each =
+            |part: &PartId| self.sizes.entries(*part, &[]) * (self.lone(&[*part]).compute / self.sizes.weight(*part));
         parts.iter().map(each).sum::<Formula>().into()
     }
 

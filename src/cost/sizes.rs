@@ -145,7 +145,8 @@ impl Sizes {
     /// The trips that a loop makes on average.
     pub fn length(&self, statement: StatementId, dim: usize) -> Formula {
         let Length { bounds, is_triangular, .. } = &self.lengths[statement][dim];
-        Formula::least_extent(bounds).unwrap_or(self.scenario.usual.into()) * if *is_triangular { TRIANGLE_SHARE } else { 1.0 }
+        Formula::least_extent(bounds).unwrap_or(self.scenario.usual.into())
+            * if *is_triangular { TRIANGLE_SHARE } else { 1.0 }
     }
 
     /// The number of values that a counter takes.

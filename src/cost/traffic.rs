@@ -41,7 +41,10 @@ impl Nest<'_> {
         let (shape, inner) = (self.shape, self.shape.innermost());
         let last_outer = self.extents.indices().rfind(|axis| !shape.chain.contains(axis));
         let around_chain = shape.lanes.map(|lanes| lanes.axis).or(last_outer);
-        let near = self.extents.indices().filter(|axis| stride(self.scop, access, &axis.var()).is_short() || self.has_open_step(access, *axis));
+        let near = self
+            .extents
+            .indices()
+            .filter(|axis| stride(self.scop, access, &axis.var()).is_short() || self.has_open_step(access, *axis));
         let slides = access.subscripts.iter().any(|it| it.uses(&inner.var()) && it.counters() > 1);
         match near.max_by_key(|axis| (*axis == inner, Some(*axis) == around_chain)) {
             Some(axis) if axis == inner || !self.is_swept(access) || slides && Some(axis) == around_chain => {

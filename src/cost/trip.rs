@@ -150,14 +150,23 @@ impl Nest<'_> {
         {
             let (vectors, lanes) = if by_lane[id] { (self.shape.vectors(), self.shape.width) } else { (1, 1) };
             let copies = vectors * if by_row[id] { self.shape.row_count() } else { 1 };
-            tally.arithmetic += share * taken(body.nodes[id].when.is_some()) * copies as f64 * self.operation(&body.nodes[id], lanes).issue;
+            tally.arithmetic += share
+                * taken(body.nodes[id].when.is_some())
+                * copies as f64
+                * self.operation(&body.nodes[id], lanes).issue;
         }
         for touch in body.touches() {
             let [in_rows, uses_lane] =
                 [self.row(), self.lane()].map(|var| var.is_some_and(|var| touch.access.uses(&var)));
             let in_lanes = if touch.writes { uses_lane } else { by_lane[touch.node] };
-            let step =
-                Move { touch, body, share: share * taken(touch.is_conditional), is_packed: !touch.writes && is_packed(touch.node), in_rows, in_lanes };
+            let step = Move {
+                touch,
+                body,
+                share: share * taken(touch.is_conditional),
+                is_packed: !touch.writes && is_packed(touch.node),
+                in_rows,
+                in_lanes,
+            };
             let group = touch.access.map(&Affine::linear);
             if !tally.groups.contains(&group) {
                 let lines = misses.iter().find(|(other, _)| *other == group).map_or(0.0, |(_, lines)| *lines);

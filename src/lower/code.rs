@@ -119,7 +119,16 @@ pub struct Run {
 
 impl Run {
     pub fn scalar(body: Body, line: u32) -> Run {
-        Run { body, lane: u32::MAX, width: 1, mask: Vec::new(), some_lane: true, unmasked: Vec::new(), skips_idle: false, line }
+        Run {
+            body,
+            lane: u32::MAX,
+            width: 1,
+            mask: Vec::new(),
+            some_lane: true,
+            unmasked: Vec::new(),
+            skips_idle: false,
+            line,
+        }
     }
 }
 

@@ -125,7 +125,8 @@ impl Choice {
         assert!(self.prices.len() <= Choice::MOST_PRICES, "too many versions");
         assert!(formulas.iter().all(|it| formulas.len() + depth(it) <= Choice::STACK), "a price is nested too deeply");
         let words = vec![quantities.len() as i32, self.prices.len() as i32];
-        let mut encoder = Encoder { typical: &self.typical, quantities, uses: FxHashMap::default(), kept: Vec::new(), words };
+        let mut encoder =
+            Encoder { typical: &self.typical, quantities, uses: FxHashMap::default(), kept: Vec::new(), words };
         formulas.iter().for_each(|formula| encoder.count(formula));
         formulas.iter().for_each(|formula| encoder.formula(formula));
         [encoder.words, vec![END]].concat()

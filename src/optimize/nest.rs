@@ -128,14 +128,18 @@ impl Optimizer<'_> {
         if !gains && threaded.is_empty() {
             return Err(Refusal::NoGain);
         }
-        let threaded =
-            threaded.into_iter().map(|order| Plan { order, thread_threshold: thread_threshold.clone(), ..serial.clone() });
+        let threaded = threaded.into_iter().map(|order| Plan {
+            order,
+            thread_threshold: thread_threshold.clone(),
+            ..serial.clone()
+        });
         Ok((threaded.chain(gains.then(|| serial.clone())).collect(), after))
     }
 
     fn realize(&mut self, plan: Plan, share: u64) -> Result<Version> {
         let limits = Limits { target: &self.settings.target, growing_dims: if self.settings.always { 2 } else { 1 } };
-        self.solver.limited(self.solver.budget.remaining() / share, |solver| realize(plan, &self.subject, limits, solver))
+        self.solver
+            .limited(self.solver.budget.remaining() / share, |solver| realize(plan, &self.subject, limits, solver))
     }
 
     /// The first plan for which the budget is enough; each but the last gets half of what is left. A wavefront is slow
@@ -175,7 +179,11 @@ impl Optimizer<'_> {
         let best = found.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).filter(|(gain, ..)| *gain >= SECOND_GAIN);
         let (_, order, price) = best.ok_or(Refusal::NoGain)?;
         let version = self.realize(self.subject.plan(order), 1)?;
-        if version.program.statements() <= MOST_STATEMENTS_OF_SECOND { Ok((version, price)) } else { Err(Refusal::NoGain) }
+        if version.program.statements() <= MOST_STATEMENTS_OF_SECOND {
+            Ok((version, price))
+        } else {
+            Err(Refusal::NoGain)
+        }
     }
 
     /// The choice among some versions, given their prices on one thread.

@@ -120,7 +120,7 @@ impl Operand<'_> {
         let Some((depth, windows, at_border)) = best else { return Ok(None) };
         let Some(domain) = proof.pack_domain(self.part, depth, &windows, solver)? else { return Ok(None) };
         let mut pack =
-            Pack { part: self.part.id, node: self.node, depth, fill: self.fill(&windows, target), windows, domain, at_border };
+            Pack { part: self.part.id, node: self.node, depth, fill: self.fill(&windows), windows, domain, at_border };
         let sites = plan::sites(&pack.fill, &[self.part.filler(&pack, self.body.clone())], depth)?;
         for (site, kernel) in sites.iter().zip(plan::kernels_mut(&mut pack.fill)) {
             kernel.steady = steady::versions(&Proof { site, ..*proof }, solver)?;
@@ -130,7 +130,7 @@ impl Operand<'_> {
 
     /// The order of filling. The source is read along its rows: from block to block if the side is contiguous, and
     /// else along the chain.
-    fn fill(&self, windows: &[Window], target: &Target) -> Vec<Node> {
+    fn fill(&self, windows: &[Window]) -> Vec<Node> {
         let (layout, part) = (&self.proof.site.layout, PartId::new(0));
         let mut loops = windows.iter().map(|window| window.axis as u32).collect_vec();
         let dim = |counter: u32| windows.iter().position(|window| window.axis == counter as usize);
@@ -145,7 +145,6 @@ impl Operand<'_> {
             let block = Some(Block { row: row(self.side.counter), size: self.side.size });
             if self.is_in_lanes() { kernel.lanes = block } else { (kernel.rows, kernel.width) = (block, 1) }
         }
-        kernel.is_all_border = std::env::var("FILL").is_ok() && kernel.lanes.is_some() && target.has_masks(self.body.ty().bytes(), false);
         Node::nest(loops.into_iter().map(|counter| (row(counter), 1)), vec![Node::Kernel(Box::new(kernel))])
     }
 }

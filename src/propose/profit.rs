@@ -51,13 +51,17 @@ pub fn gate(model: Model, main: PartId, prices: &[Formula]) -> Threshold {
     let mut gate = threshold(model, main, 1.0);
     let may_gain = |it: &Scenario| prices[1..].iter().any(|price| GAIN * it.price(price) < it.price(&prices[0]));
     // LLVM has made special code for some loops of one trip, which may be far quicker than their work suggests.
-    for scenario in model.sizes.lopsided(main, 1.0).into_iter().filter(|it| !may_gain(it) && !may_gain(&it.larger(UNEVEN_SIZE))) {
-        let is_short = |bounds: &&mut Vec<Affine>| scenario.short.as_ref().is_some_and(|(short, _)| bounds[..] == [short.clone()]);
+    for scenario in
+        model.sizes.lopsided(main, 1.0).into_iter().filter(|it| !may_gain(it) && !may_gain(&it.larger(UNEVEN_SIZE)))
+    {
+        let is_short =
+            |bounds: &&mut Vec<Affine>| scenario.short.as_ref().is_some_and(|(short, _)| bounds[..] == [short.clone()]);
         gate.factors.iter_mut().filter(is_short).for_each(|bounds| bounds[0] = &bounds[0] - 1);
     }
     let work = gate.work();
     let sides = (0..SIDES_TRIED).map(|step| Scenario { usual: 2f64.powf(1.0 + f64::from(step) / 2.0), short: None });
-    let first = |holds: &dyn Fn(&Scenario) -> bool| sides.clone().find(|it| holds(it)).map_or(0.0, |it| it.price(&work));
+    let first =
+        |holds: &dyn Fn(&Scenario) -> bool| sides.clone().find(|it| holds(it)).map_or(0.0, |it| it.price(&work));
     let least = model.target.capacities.least_cycles as f64;
     let slow = sides.clone().find(|it| it.price(&prices[0]) >= least);
     let slow = slow.map_or(0.0, |it| it.price(&work) * least / it.price(&prices[0]));

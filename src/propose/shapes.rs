@@ -17,6 +17,8 @@ const FRUGAL_SIZES: [(i64, i64); 3] = [(2, 1), (4, 1), (2, 2)];
 const FINALISTS: usize = 4;
 /// A smaller block may take this share longer, since it compiles sooner and leaves less to the borders.
 const SLACK: f64 = 0.05;
+/// How much slower a border is.
+const BORDER_FACTOR: f64 = 3.0;
 const UNITS_FOR_PRICING_A_NODE: u64 = 20;
 
 /// A band with each part in terms of its axes.
@@ -142,10 +144,21 @@ impl<'a> Search<'a> {
         Shape { is_packed: shares_operands && self.settings.heap && !self.is_frugal, is_tiled, ..shape }
     }
 
-    /// The cheapest shape of a band.
+    /// The cheapest shape of a band, or the one with the least code if that is cheap enough.
     fn best_shape(&mut self, view: &View) -> Result<Option<Priced>> {
+        let allowed = self.model.unfelt_cycles(view.seed);
+        if !self.settings.always && allowed > self.model.target.timings.vector_store {
+            let light = self.cheapest_shape(view, true)?;
+            if light.as_ref().is_some_and(|it| BORDER_FACTOR * it.cost.compute + it.cost.memory <= allowed) {
+                return Ok(light);
+            }
+        }
+        self.cheapest_shape(view, false)
+    }
+
+    /// A light shape has one vector, which is masked throughout where the target has masks.
+    fn cheapest_shape(&mut self, view: &View, is_light: bool) -> Result<Option<Priced>> {
         let (sides, mut tried) = (view.axes().filter(|axis| view.can_block(*axis)).map(Some).collect_vec(), Vec::new());
-        let is_light = self.model.is_light(view.seed) && !self.settings.always;
         let has_vectors = view.bodies.iter().all(|each| each.body.has_vectors());
         for lanes in chain([None], sides.iter().copied().filter(|_| has_vectors)) {
             let Some(parts) = self.order_of_parts(view, lanes)? else { continue };
@@ -153,8 +166,14 @@ impl<'a> Search<'a> {
                 for chain in view.chains(rows, lanes) {
                     if self.keeps_order(view.situation, &view.band, &chain)? {
                         let has_masks = lanes.is_some() && self.model.target.has_masks(view.main.ty().bytes(), false);
-                        let shape = Shape { is_all_border: is_light && has_masks, ..self.shape(view, rows, lanes, chain) };
-                        tried.push(self.best_size(view, &shape, &parts, &TRIAL_SIZES[..if is_light || self.is_frugal { 1 } else { 2 }])?);
+                        let shape =
+                            Shape { is_all_border: is_light && has_masks, ..self.shape(view, rows, lanes, chain) };
+                        tried.push(self.best_size(
+                            view,
+                            &shape,
+                            &parts,
+                            &TRIAL_SIZES[..if is_light || self.is_frugal { 1 } else { 2 }],
+                        )?);
                     }
                 }
             }

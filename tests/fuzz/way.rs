@@ -54,7 +54,9 @@ impl Way {
         let (cpu, can_run) = level(&mut rng);
         let mut flags = format!("{} {cpu}", if rng.bool() { "-O2" } else { "-O3" });
         let mut options = match rng.u32(..10) {
-            0 => vec!["stats"],
+            0 if rng.bool() => vec!["stats", "force=1"],
+            0 => vec!["stats", if rng.bool() { "force=2" } else { "cpus=x86-64-v2,x86-64-v3" }],
+            1 if cpu == "-march=x86-64" => vec!["stats", "always", "cpus=x86-64-v3"],
             1..4 => vec!["stats", "always"],
             _ => vec!["stats", "always", "small-tiles"],
         };

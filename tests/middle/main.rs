@@ -39,8 +39,17 @@ impl Case {
         let mut rng = Rng::with_seed(seed);
         let (bytes, registers) = [(16, 16), (16, 32), (32, 16), (64, 32)][rng.usize(..4)];
         let (small_tiles, threads) = (rng.u32(..3) > 0, rng.u32(..4) == 0);
-        let settings =
-            Settings { target: Target::new("", bytes, registers), always: true, small_tiles, threads, heap: true };
+        let (target, always) = (Target::new("", bytes, registers), true);
+        let settings = Settings {
+            target,
+            original: target,
+            trials: false,
+            runs_once: false,
+            always,
+            small_tiles,
+            threads,
+            heap: true,
+        };
         Case { seed, scop: generate(&mut rng), rng, settings }
     }
 
@@ -63,7 +72,7 @@ impl Case {
         })
     }
 
-    fn require_the_same(&mut self, Version { plan, program }: &Version) {
+    fn require_the_same(&mut self, Version { plan, program, .. }: &Version) {
         if let Some((params, fault)) = self.fault(program) {
             let (scop, code) = (&self.scop, program.show(&self.scop));
             panic!("seed {}, at {:?}: {fault}\n{scop}{plan}\n{code}", self.seed, &params[..SIZES]);
@@ -74,7 +83,7 @@ impl Case {
 /// The code of a plan just as it is.
 fn lowered(source: &Scop, plan: Plan) -> Result<Version, Refusal> {
     let (subject, solver) = (Rewritten::new(source, plan.rewrite.clone(), &mut solver())?, &mut solver());
-    Ok(Version { program: lower(&check(&subject, &plan, solver)?, solver)?, plan })
+    Ok(Version { program: lower(&check(&subject, &plan, solver)?, solver)?, plan, alone: None })
 }
 
 /// Which of the riskier decisions a plan has.
@@ -98,7 +107,7 @@ fn features(plan: &Plan) -> Vec<&'static str> {
 fn proposed_plans_compute_the_same_and_parse_as_they_print() {
     let (seeds, mut counts) = (seeds(0..400), BTreeMap::new());
     for mut case in seeds.clone().map(Case::new) {
-        for version in case.optimized().iter().flat_map(|optimized| &optimized.versions) {
+        for version in case.optimized().iter().flat_map(|optimized| &optimized.versions).flat_map(Version::variants) {
             case.require_the_same(version);
             assert_eq!(version.plan.to_string().parse::<Plan>().as_ref(), Ok(&version.plan), "seed {}", case.seed);
             features(&version.plan).into_iter().for_each(|name| *counts.entry(name).or_insert(0) += 1);
@@ -107,6 +116,26 @@ fn proposed_plans_compute_the_same_and_parse_as_they_print() {
     let count = seeds.count();
     println!("{count} SCoPs, with {counts:?}");
     assert!(count < 100 || counts["a plan"] > count * 3 / 4 && counts.len() == 9, "too few plans test anything");
+}
+
+#[test]
+fn plans_that_are_chosen_by_price_compute_the_same() {
+    let (seeds, mut counts) = (seeds(2000..2300), BTreeMap::new());
+    for mut case in seeds.clone().map(Case::new) {
+        (case.settings.always, case.settings.small_tiles) = (false, false);
+        let Some(Optimized { versions, choice: Some(choice), .. }) = case.optimized() else { continue };
+        assert_eq!(choice.table()[1] as usize, versions.len() + 1, "seed {}", case.seed);
+        for (version, name) in versions.iter().zip(["a first version", "a second version"]) {
+            version.variants().for_each(|variant| case.require_the_same(variant));
+            let is_light = plan::kernels(&version.plan.order).any(|kernel| kernel.is_all_border);
+            [name]
+                .into_iter()
+                .chain(is_light.then_some("a light kernel"))
+                .for_each(|name| *counts.entry(name).or_insert(0) += 1);
+        }
+    }
+    println!("{counts:?}");
+    assert!(seeds.count() < 100 || counts.len() == 3, "too few plans test anything");
 }
 
 #[test]

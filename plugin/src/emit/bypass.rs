@@ -13,11 +13,13 @@ fn implies(body: &Body, condition: NodeId, other: NodeId) -> bool {
 fn group(body: &Body, test: NodeId, first: NodeId) -> Option<Vec<bool>> {
     let count = body.nodes.len();
     // What is left of these is not used then, or is false.
-    let is_idle = |id: NodeId| body.nodes[id].when.is_some_and(|when| implies(body, when, test)) || implies(body, id, test);
+    let is_idle =
+        |id: NodeId| body.nodes[id].when.is_some_and(|when| implies(body, when, test)) || implies(body, id, test);
     let mut inside: Vec<bool> = (0..count).map(|id| id >= first && is_idle(id)).collect();
     let stores_inside = body.when.is_some_and(|when| implies(body, when, test));
     let mut is_wanted_outside = vec![false; count];
-    let roots = if stores_inside { (0..count).filter(|id| body.nodes[*id].errno() != 0).collect() } else { body.roots() };
+    let roots =
+        if stores_inside { (0..count).filter(|id| body.nodes[*id].errno() != 0).collect() } else { body.roots() };
     roots.into_iter().for_each(|root| is_wanted_outside[root] = true);
     for id in (first..count).rev() {
         inside[id] |= !is_wanted_outside[id];
@@ -80,7 +82,8 @@ impl Vectorizer<'_, '_> {
                 return;
             }
             for (id, is_same, slot) in kept {
-                self.values[id] = if is_same { Lanes::Same(builder.get(slot)) } else { Lanes::Vector(builder.get(slot)) };
+                self.values[id] =
+                    if is_same { Lanes::Same(builder.get(slot)) } else { Lanes::Vector(builder.get(slot)) };
             }
         }
         self.store();

@@ -1,14 +1,16 @@
 //! Asks `runtime/choice.h` which version is to run.
 
 use super::invariants::Invariants;
-use super::{Job, runtime};
+use super::{Job, last_arguments, runtime};
 use crate::evolution::Atom;
-use crate::ir::{Builder, Value};
+use crate::ir::{Builder, Predicate, Value};
 use crate::lift::polynomial;
 use hedra::cost::{LEAST_ALIGNMENT, Quantity};
 use hedra::optimize::Choice;
 use hedra::plan::Threshold;
 use hedra::scop::Affine;
+use itertools::Itertools;
+use num_integer::Roots;
 
 /// The runtime's `Nest`.
 pub const RECORDS_BYTES: u64 = 65 * 64;
@@ -41,21 +43,46 @@ impl Job<'_> {
     }
 
     pub(super) fn meets(&self, builder: &Builder, invariants: &mut Invariants, threshold: &Threshold) -> Value {
-        // A square or a cube takes no product.
-        if let [first, _, ..] = &threshold.factors[..] && threshold.factors.iter().all(|factor| factor == first) {
-            let side = (threshold.least as f64).powf(1.0 / threshold.factors.len() as f64).floor() as i64;
-            return self.meets(builder, invariants, &Threshold { factors: vec![first.clone()], least: side });
-        }
         builder.at_most(builder.index(threshold.least), self.work(builder, invariants, threshold))
+    }
+
+    /// A test of two or three instructions for the calls that would feel more: whether some factor reaches its root.
+    pub(super) fn may_meet(&self, builder: &Builder, invariants: &mut Invariants, threshold: &Threshold) -> Value {
+        let mut sides: Vec<Affine> = Vec::new();
+        for bounds in threshold.factors.iter().sorted_by_key(|bounds| bounds.len()) {
+            let is_covered = bounds.iter().any(|bound| bound.constant() <= 0 && sides.contains(&bound.linear()));
+            sides.extend((!is_covered).then(|| &bounds[0] - bounds[0].constant().min(0)));
+        }
+        let values =
+            sides.iter().map(|side| invariants.unchecked(&polynomial(side, &self.lifted.params))).collect_vec();
+        let Some(bits) = values.into_iter().reduce(|bits, more| builder.or(bits, more)) else {
+            return builder.truth(true);
+        };
+        let root = threshold.least.max(1).nth_root(threshold.factors.len() as u32);
+        // Sizes mostly have 32 bits. One that only wider ones tell from a small one is left to the original.
+        let narrow = builder.module.int(32);
+        builder.compare(
+            Predicate::LLVMIntUGE,
+            builder.resize(bits, narrow, false),
+            narrow.constant(root.min(i32::MAX.into())),
+        )
     }
 
     /// The test of size that comes before all else.
     pub(super) fn gate(&self) -> Option<&Threshold> {
-        self.choice.map(|choice| &choice.gate).filter(|_| !matches!(self.chooser, Chooser::Forced(_) | Chooser::Printing))
+        self.choice
+            .map(|choice| &choice.gate)
+            .filter(|_| !matches!(self.chooser, Chooser::Forced(_) | Chooser::Printing))
     }
 
     /// The number of the version to run, from 1, or 0 for the original.
-    pub(super) fn choose(&self, builder: &Builder, invariants: &mut Invariants, choice: &Choice, records: Value) -> Value {
+    pub(super) fn choose(
+        &self,
+        builder: &Builder,
+        invariants: &mut Invariants,
+        choice: &Choice,
+        records: Value,
+    ) -> Value {
         let (module, quantities) = (builder.module, choice.quantities());
         if let Chooser::Forced(version) = self.chooser {
             return builder.index(if version > self.versions.len() as u64 { 0 } else { version as i64 });
@@ -73,10 +100,12 @@ impl Job<'_> {
             builder.store(value, builder.offset(values, builder.index(8 * at)), 8);
         }
         let table = module.words("hedra.prices", &choice.table());
-        let caller = *builder.function.arguments().last().expect("it takes memory for results");
+        let caller = last_arguments(builder)[0];
         let (routine, more) = match self.chooser {
             Chooser::Afresh | Chooser::ByPrice => ("choose_by_price", vec![records]),
-            Chooser::ByTrial => ("choose_by_trial", vec![records, caller, self.work(builder, invariants, &choice.gate)]),
+            Chooser::ByTrial => {
+                ("choose_by_trial", vec![records, caller, self.work(builder, invariants, &choice.gate)])
+            }
             Chooser::Forced(_) | Chooser::Printing => {
                 let arguments = [table, values, module.text(&self.place()), runtime::printer(module).0];
                 runtime::call_shared(builder, self.parent, "predict", module.void(), &arguments);

@@ -192,7 +192,8 @@ impl Coder<'_> {
         let open = own.finish == Finish::Open;
         // In final code, `LatePass` hides all counters.
         let is_hidden = !open && !is_final;
-        let closing = builder.count_as([first, last], own.step, Counting { is_hidden, is_entered: own.is_entered }, body);
+        let closing =
+            builder.count_as([first, last], own.step, Counting { is_hidden, is_entered: own.is_entered }, body);
         builder.mark_loop(closing, open, open);
         // Left to guess, LLVM takes the deeper loops of the borders for the hot ones, and gives them the registers.
         builder.expect_trips(closing, if matches!(own.finish, Finish::Done | Finish::Border) { 4 } else { 256 });

@@ -7,7 +7,13 @@ use crate::ir::{Block, Builder, Function, Value};
 use crate::lift::{Check, Entries, Extent, Step};
 
 /// Goes on if the step passes, and otherwise at the block that `refuse` gives for its check.
-pub fn emit_step(builder: &Builder, parent: Function, invariants: &mut Invariants, step: &Step, refuse: &mut dyn FnMut(Check) -> Block) {
+pub fn emit_step(
+    builder: &Builder,
+    parent: Function,
+    invariants: &mut Invariants,
+    step: &Step,
+    refuse: &mut dyn FnMut(Check) -> Block,
+) {
     match step {
         Step::Require(condition, check) => {
             let holds = match check {
@@ -26,7 +32,9 @@ pub fn emit_step(builder: &Builder, parent: Function, invariants: &mut Invariant
                 builder.require(builder.equal(builder.sub(far, near), length), uneven);
             });
         }
-        Step::Apart(extents) => rows_apart(Walk { builder, invariants, refuse: refuse(Check::RowsApart) }, parent, extents),
+        Step::Apart(extents) => {
+            rows_apart(Walk { builder, invariants, refuse: refuse(Check::RowsApart) }, parent, extents)
+        }
     }
 }
 

@@ -15,14 +15,14 @@ use std::cell::RefCell;
 const CLEANUP: &str = "sroa,early-cse,simplifycfg,loop-mssa(licm),early-cse<memssa>,dse,adce";
 /// Marks for `LatePass` in the shim.
 const FINAL: &str = "hedra-final";
-const IF_FIRST: &str = "hedra-if-first";
+const IF_LAST: &str = "hedra-if-last";
 
 /// New code that nothing calls yet. Dropping it takes it back.
 pub struct Draft {
     host: Host,
     /// The first is the one to call. If there is a checker, it is the last.
     pub(super) functions: RefCell<Vec<Function>>,
-    /// The parent's values that it takes, after the gate's verdict and before the memory for results.
+    /// The parent's values that it takes, before the memory for results and the verdicts on its size.
     pub(super) inputs: Vec<Value>,
     pub(super) stats: Option<Stats>,
     /// What the runtime learns of the nest, or null. Only one level ever runs, so all share it.
@@ -49,7 +49,8 @@ fn make_light(function: Function) {
 fn dispatch(function: Function, jobs: &[Job], callees: &[Function], draft: &Draft) {
     let (module, parent) = (function.module(), jobs[0].parent);
     let builder = Builder::at(function, function.add_block("entry"), jobs[0].line);
-    let known = module.find_variable("hedra.level").unwrap_or_else(|| module.variable("hedra.level", module.int(32).zero()));
+    let known =
+        module.find_variable("hedra.level").unwrap_or_else(|| module.variable("hedra.level", module.int(32).zero()));
     let level = runtime::call_shared(&builder, parent, "processor_level", module.int(64), &[known]);
     for (job, callee) in jobs.iter().zip(callees).rev() {
         let lower = function.add_block("lower");
@@ -76,7 +77,7 @@ pub fn draft(jobs: &[Job]) -> Option<Draft> {
     };
     let passed_as = |input: &Value| if is_scalar(input.ty()) { input.ty() } else { module.pointer() };
     let parameters: Vec<Ty> =
-        [module.int(1)].into_iter().chain(draft.inputs.iter().map(passed_as)).chain([module.pointer()]).collect();
+        draft.inputs.iter().map(passed_as).chain([module.pointer(), module.int(1), module.int(1)]).collect();
     let signature = module.signature(module.int(1), &parameters, false);
     let has_levels = jobs.iter().any(|job| job.level.is_some());
     let dispatcher = has_levels.then(|| new_function(first.parent, &first.name, signature, first.line));
@@ -84,7 +85,8 @@ pub fn draft(jobs: &[Job]) -> Option<Draft> {
     let (mut callees, mut owners) = (Vec::new(), Vec::from_iter(dispatcher.map(|_| None)));
     for job in jobs {
         let level = job.level.map_or("base", |level| level.name);
-        let function = job.code_function(&if has_levels { format!("{}.{level}", job.name) } else { job.name.clone() }, signature);
+        let function =
+            job.code_function(&if has_levels { format!("{}.{level}", job.name) } else { job.name.clone() }, signature);
         draft.functions.borrow_mut().push(function);
         job.build(function, &draft);
         callees.push(function);
@@ -108,7 +110,7 @@ pub fn draft(jobs: &[Job]) -> Option<Draft> {
     make_light(functions[0]);
     // The counts are made in the callee.
     if !first.stats {
-        functions[0].set(IF_FIRST, "");
+        functions[0].set(IF_LAST, "2");
     }
     Some(draft)
 }
@@ -127,12 +129,12 @@ fn passed(builder: &Builder, input: Value) -> Value {
 /// Ends the timing of a call, if it has been started.
 fn stop_timing(builder: &Builder, parent: Function, records: Value, caller: Value) {
     let module = builder.module;
-    let signature = module.signature(module.void(), &[module.int(1), module.pointer(), module.pointer()], false);
+    let signature = module.signature(module.void(), &[module.pointer(), module.pointer(), module.int(1)], false);
     let routine = runtime::shared(parent, "stop_timing", signature);
     make_light(routine);
-    routine.set(IF_FIRST, "");
+    routine.set(IF_LAST, "1");
     let owner = builder.relaxed(builder.load(module.pointer(), records, 8));
-    builder.call_own(routine, &[builder.not(builder.equal(owner, module.pointer().zero())), records, caller]);
+    builder.call_own(routine, &[records, caller, builder.not(builder.equal(owner, module.pointer().zero()))]);
 }
 
 /// The lowest of the jobs' gates, if they differ in nothing else and the parent can test it.
@@ -143,7 +145,7 @@ fn common_gate<'a>(jobs: &'a [Job]) -> Option<&'a Threshold> {
     (is_known && gates.iter().all(|gate| gate.factors == lowest.factors)).then_some(lowest)
 }
 
-/// Puts `if (NAME.hedra.N(large enough, ...)) skip the region` before the region.
+/// Puts `if (NAME.hedra.N(..., large enough)) skip the region` before the region.
 pub fn install(jobs: &[Job], draft: Draft) {
     let job @ &Job { lifted, parent, line, .. } = &jobs[0];
     let (module, functions) = (parent.module(), draft.functions.take());
@@ -177,22 +179,23 @@ pub fn install(jobs: &[Job], draft: Draft) {
     }
     let inputs = draft.inputs.iter().map(|input| (*input, *input)).collect();
     let invariants = &mut Invariants::new(&builder, &lifted.atoms, &inputs);
-    let is_large = common_gate(jobs).map_or(builder.truth(true), |gate| job.meets(&builder, invariants, gate));
+    let tests = |gate| [job.may_meet(&builder, invariants, gate), job.meets(&builder, invariants, gate)];
+    let [may_be_large, is_large] = common_gate(jobs).map(tests).unwrap_or([builder.truth(true); 2]);
     let arguments: Vec<Value> =
-        [is_large].into_iter().chain(draft.inputs.iter().map(|input| passed(&builder, *input))).chain([results]).collect();
+        draft.inputs.iter().map(|input| passed(&builder, *input)).chain([results, may_be_large, is_large]).collect();
     builder.require(builder.call_own(functions[0], &arguments), original);
-        let read = |(value, slot): (&Value, i64)| {
-            let is_truth = value.ty().int_bits() == Some(1);
-            let loaded = builder.load(
-                if is_truth { module.int(8) } else { value.ty() },
-                builder.offset(results, builder.index(slot * RESULT_BYTES)),
-                8,
-            );
-            (*value, if is_truth { builder.resize(loaded, value.ty(), false) } else { loaded })
-        };
-        let values: Vec<(Value, Value)> = lifted.results.iter().zip(0..).map(read).collect();
-        builder.jump(joined);
-        values.into_iter().for_each(|(value, second)| builder.here().redefine(value, second));
+    let read = |(value, slot): (&Value, i64)| {
+        let is_truth = value.ty().int_bits() == Some(1);
+        let loaded = builder.load(
+            if is_truth { module.int(8) } else { value.ty() },
+            builder.offset(results, builder.index(slot * RESULT_BYTES)),
+            8,
+        );
+        (*value, if is_truth { builder.resize(loaded, value.ty(), false) } else { loaded })
+    };
+    let values: Vec<(Value, Value)> = lifted.results.iter().zip(0..).map(read).collect();
+    builder.jump(joined);
+    values.into_iter().for_each(|(value, second)| builder.here().redefine(value, second));
 
     draft.stats.iter().for_each(|stats| stats.printer(job).run_at_exit());
     runtime::link(module);

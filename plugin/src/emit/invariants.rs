@@ -20,14 +20,7 @@ pub struct Invariants<'a> {
 
 impl<'a> Invariants<'a> {
     pub fn new(builder: &'a Builder, atoms: &'a [Value], inputs: &'a HashMap<Value, Value>) -> Self {
-        Invariants {
-            builder,
-            atoms,
-            inputs,
-            raw: HashMap::new(),
-            known: HashMap::new(),
-            overflows: Some(Vec::new()),
-        }
+        Invariants { builder, atoms, inputs, raw: HashMap::new(), known: HashMap::new(), overflows: Some(Vec::new()) }
     }
 
     /// Whether nothing has overflowed since this was last asked.

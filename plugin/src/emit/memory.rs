@@ -139,32 +139,34 @@ impl Vectorizer<'_, '_> {
     /// Puts a vector together in a loop over its lanes, which is slow and takes little code.
     fn load_by_lanes(&mut self, access: &Access, node: &Node) -> Value {
         let (builder, width, lane, ty) = (self.builder, self.run.width, Var::Loop(self.run.lane), self.ty(node.ty));
-            let (buffer, turn) = (builder.buffer(node.ty.bytes() as u64 * u64::from(width)), u32::MAX - 1);
-            let active = self.active(node.when, true).map(|active| {
-                builder.cast(Opcode::LLVMBitCast, builder.freeze(self.vector(&active)), builder.module.int(width))
+        let (buffer, turn) = (builder.buffer(node.ty.bytes() as u64 * u64::from(width)), u32::MAX - 1);
+        let active = self.active(node.when, true).map(|active| {
+            builder.cast(Opcode::LLVMBitCast, builder.freeze(self.vector(&active)), builder.module.int(width))
+        });
+        let closing = builder.count(builder.index(0), builder.index(i64::from(width) - 1), 1, |at| {
+            self.coder.env.vars.insert(turn, at);
+            let on = active.map(|bits| {
+                builder.resize(
+                    builder.binary(Opcode::LLVMLShr, bits, builder.resize(at, bits.ty(), false)),
+                    builder.module.int(1),
+                    false,
+                )
             });
-            let closing = builder.count(builder.index(0), builder.index(i64::from(width) - 1), 1, |at| {
-                self.coder.env.vars.insert(turn, at);
-                let on = active.map(|bits| {
-                    builder.resize(
-                        builder.binary(Opcode::LLVMLShr, bits, builder.resize(at, bits.ty(), false)),
-                        builder.module.int(1),
-                        false,
-                    )
-                });
-                let address = self.address(&access.map(&|own| own.replace(&lane, &Var::Loop(turn).into())), 0, on);
-                let address = self.or_spare(address, on);
-                let value = self.tagged(builder.load(ty, address, self.alignment(access)), access);
-                builder.store(value, builder.offset(buffer, builder.mul(at, builder.index(node.ty.bytes()))), 1);
-                self.coder.env.vars.remove(&turn);
-            });
-            builder.mark_loop(closing, false, false);
-builder.load(ty.vector(width), buffer, 1)
+            let address = self.address(&access.map(&|own| own.replace(&lane, &Var::Loop(turn).into())), 0, on);
+            let address = self.or_spare(address, on);
+            let value = self.tagged(builder.load(ty, address, self.alignment(access)), access);
+            builder.store(value, builder.offset(buffer, builder.mul(at, builder.index(node.ty.bytes()))), 1);
+            self.coder.env.vars.remove(&turn);
+        });
+        builder.mark_loop(closing, false, false);
+        builder.load(ty.vector(width), buffer, 1)
     }
 
     /// Whether lanes that are off may lie before the start of a whole array, on trip after trip.
     fn overhangs_start(&self, access: &Access, ty: Type) -> bool {
-        let (lane, Some((last, outer))) = (Var::Loop(self.run.lane), access.subscripts.split_last()) else { return false };
+        let (lane, Some((last, outer))) = (Var::Loop(self.run.lane), access.subscripts.split_last()) else {
+            return false;
+        };
         let is_start = |bound: &Affine| bound.coefficient(&lane) > 0 && (last - bound).is_invariant();
         matches!(self.coder.program.arrays[access.array].storage, Storage::Memory { .. })
             && self.coder.job.target.has_masks(ty.bytes(), false)
@@ -175,12 +177,22 @@ builder.load(ty.vector(width), buffer, 1)
 
     /// A masked load takes hundreds of cycles if a lane that is off lies in a page that is not there. A large block
     /// from `malloc` starts just behind such a page.
-    fn load_near_start(&mut self, access: &Access, node: &Node, address: Value, masked: impl FnOnce() -> Value) -> Value {
+    fn load_near_start(
+        &mut self,
+        access: &Access,
+        node: &Node,
+        address: Value,
+        masked: impl FnOnce() -> Value,
+    ) -> Value {
         let (builder, bytes) = (self.builder, node.ty.bytes() * i64::from(self.run.width));
         let result = builder.slot(self.ty(node.ty).vector(self.run.width));
         let in_page = builder.and(builder.widened(address), builder.index(PAGE_BYTES - 1));
         let fits = builder.at_most(in_page, builder.index(PAGE_BYTES - bytes));
-        builder.either(fits, || builder.set(result, masked()), || builder.set(result, self.load_by_lanes(access, node)));
+        builder.either(
+            fits,
+            || builder.set(result, masked()),
+            || builder.set(result, self.load_by_lanes(access, node)),
+        );
         builder.get(result)
     }
 

@@ -28,15 +28,16 @@ pub use verify::written_cells;
 
 use crate::attributes;
 use crate::evolution::Atom;
-use crate::ir::{Block, Builder, Function, Host, Ty, Value};
-use crate::lift::{Check, LARGEST_VALUE, Lifted, Step};
+use crate::ir::{Block, Builder, Function, Host, Opcode, Ty, Value};
 use crate::levels::Level;
+use crate::lift::{Check, LARGEST_VALUE, Lifted, Step};
 use code::{Coder, Env};
 use hedra::lower::{Bound, Code, Finish, Program};
 use hedra::optimize::{Choice, Target, Version};
 use hedra::plan::Threshold;
 use hedra::scop::{Affine, Kind};
 use invariants::Invariants;
+use itertools::Itertools;
 use stats::{Outcome, Stats};
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
@@ -101,6 +102,11 @@ fn weight(bound: &Bound) -> i64 {
 
 fn is_scalar(ty: Ty) -> bool {
     !ty.is_vector() && !ty.is_aggregate()
+}
+
+/// What the new function takes after the inputs: the memory for results, and whether the sizes may and do pass the gate.
+fn last_arguments(builder: &Builder) -> [Value; 3] {
+    *builder.function.arguments().last_chunk().expect("it takes those")
 }
 
 /// A function whose code is to be made as its parent's is.
@@ -184,10 +190,14 @@ impl Job<'_> {
         }
         let atoms = ids.take().into_iter().map(|id| lifted.atoms[id as usize]);
         let handles = self.handles_in_use().into_iter().map(|handle| lifted.handles.values[handle as usize]);
-        atoms.chain(handles).filter(|value| !value.is_constant()).fold(Vec::new(), |mut inputs, value| {
-            inputs.extend((!inputs.contains(&value)).then_some(value));
-            inputs
-        })
+        // In the parent's own order, arguments can stay in their registers.
+        let arguments = self.parent.arguments();
+        let place = |value: &Value| {
+            let source =
+                if value.is(Opcode::LLVMZExt) || value.is(Opcode::LLVMSExt) { value.operand(0) } else { *value };
+            arguments.iter().position(|argument| *argument == source).unwrap_or(arguments.len())
+        };
+        atoms.chain(handles).filter(|value| !value.is_constant()).unique().sorted_by_key(place).collect()
     }
 
     /// Whether no loop is left for LLVM to vectorize or unroll.
@@ -218,7 +228,7 @@ impl Job<'_> {
             let refuse = &mut |check: Check| exits.to(Outcome::Failed, check.failure(scop));
             steps.iter().for_each(|step| guard::emit_step(builder, self.parent, invariants, step, refuse));
         };
-        builder.require(builder.function.arguments()[0], exits.to(Outcome::TooSmall, String::new()));
+        builder.require(last_arguments(builder)[2], exits.to(Outcome::TooSmall, String::new()));
         take(early, invariants, exits);
         if let Some(gate) = self.gate() {
             builder.require(self.meets(builder, invariants, gate), exits.to(Outcome::TooSmall, String::new()));
@@ -289,10 +299,10 @@ impl Job<'_> {
         let received = |(input, argument): (&Value, &Value)| {
             (*input, if is_scalar(input.ty()) { *argument } else { builder.load(input.ty(), *argument, 1) })
         };
-        let inputs: HashMap<Value, Value> = draft.inputs.iter().zip(&arguments[1..]).map(received).collect();
+        let inputs: HashMap<Value, Value> = draft.inputs.iter().zip(&arguments).map(received).collect();
         let invariants = &mut Invariants::new(builder, &self.lifted.atoms, &inputs);
         let exits = &mut Exits { function, line: self.line, stats: draft.stats, blocks: HashMap::new() };
-        let results = arguments[arguments.len() - 1];
+        let results = last_arguments(builder)[0];
         let chosen = self.guard(builder, invariants, exits, draft.records);
         let env = self.env(builder, invariants, &inputs, results);
         let mut pays_for_threads = |Version { plan, program, .. }: &Version| {

@@ -44,7 +44,8 @@ impl Pass<'_> {
         let settings = Settings { runs_once, ..self.settings_for(lifted) };
         let (budget, must_fuse) = (solver.budget.remaining(), headers.len() > 1);
         let (mut planned, mut refusal) = (Vec::new(), Refusal::NoGain);
-        let higher = settings::levels(self.cfg.function, self.options).into_iter().map(|(at, target)| (Some(at), target));
+        let higher =
+            settings::levels(self.cfg.function, self.options).into_iter().map(|(at, target)| (Some(at), target));
         for (level, target) in [(None, settings.target)].into_iter().chain(higher) {
             let own = &mut Solver::new(Budget::new(budget));
             let solver = if level.is_some() { own } else { &mut *solver };
@@ -65,7 +66,13 @@ impl Pass<'_> {
         }
     }
 
-    pub(super) fn transform(&mut self, lifted: &Lifted, headers: &[Block], nest: (Value, usize), solver: &mut Solver) -> bool {
+    pub(super) fn transform(
+        &mut self,
+        lifted: &Lifted,
+        headers: &[Block],
+        nest: (Value, usize),
+        solver: &mut Solver,
+    ) -> bool {
         let (function, alone) = (self.cfg.function, headers.len() == 1);
         let planned = match self.plan(lifted, headers, solver) {
             Ok(planned) => planned,

@@ -7,7 +7,6 @@
 // CHECK-NOT: mark: parallel
 // CHECK: rewrite:
 // CHECK-NOT: mark: parallel
-// CHECK: thresholds
 // RUN: %cc -O3 -ffp-contract=off %s -o plain && ./plain >wanted
 // RUN: %cc -O3 -ffp-contract=off %load -mllvm -hedra-parallel -mllvm -hedra-stats -fopenmp %s -o new
 // RUN: for count in 1 2; do OMP_NUM_THREADS=$count ./new >got && cmp wanted got || exit; done
