@@ -5,7 +5,7 @@ use hedra::cost::{Model, Sizes, cost};
 use hedra::optimize::Target;
 use hedra::plan::{Plan, Refusal, Rewritten};
 use hedra::presburger::Budget;
-use hedra::scop::{Affine, Array, Body, Scop, Solver, Statement, Storage, Type};
+use hedra::scop::{Array, Body, Scop, Solver, Statement, Storage, Type};
 
 /// Copies such as `0[i0, i1] = 1[i0 - 1, i1]`, inside two loops over a square. Arrays 0 to 2 are the program's.
 fn copies(statements: &[&str]) -> Scop {

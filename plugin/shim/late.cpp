@@ -28,7 +28,7 @@ static void callOnlyIf(CallInst *call, unsigned argument) {
   LLVMContext &context = call->getContext();
   BasicBlock *before = call->getParent(), *earlier = before->getSinglePredecessor();
   Value *given = call->getArgOperand(argument);
-  if (isa<Constant>(given)) return;
+  if (isa<Constant>(given) || !given->getType()->isIntegerTy(1)) return;
   // A second test must not cost the calls that fail the first anything.
   Value *condition = &before->front() == call ? repeated(given, earlier, call) : given;
   call->setArgOperand(argument, ConstantInt::getTrue(context));
@@ -95,6 +95,8 @@ PreservedAnalyses LatePass::run(Module &module, ModuleAnalysisManager &) {
     if (function.hasFnAttribute("hedra-done") && !function.hasFnAttribute("hedra.replaced") && Triple(module.getTargetTriple()).isX86())
       alignOriginals(function), changed = true;
     unsigned tests = function.getFnAttributeAsParsedInteger("hedra-if-last");
+    // At link time, the arguments may be others.
+    function.removeFnAttr("hedra-if-last");
     for (unsigned argument = function.arg_size() - tests; argument < function.arg_size(); argument++)
       for (User *user : function.users())
         if (auto *call = dyn_cast<CallInst>(user)) callOnlyIf(call, argument), changed = true;

@@ -12,7 +12,7 @@
 // RUN: %hedra cc -O3 -flto=thin -fuse-ld=lld main.o get.o -Wl,--thinlto-index-only
 // RUN: for part in main get; do %hedra cc -O3 -c -x ir $part.o -fthinlto-index=$part.o.thinlto.bc -o $part.native.o || exit; done
 // RUN: %cc main.native.o get.native.o -o spread && ./spread | cmp - wanted && %hedra cc -O3 -flto=thin -fuse-ld=lld main.o get.o -o local
-// RUN: hedra_code() { llvm-nm-22 -S $1 | grep 'visible\.hedra\.' | cut -d' ' -f2; }; diff <(hedra_code local) <(hedra_code spread) && hedra_code spread | wc -l
+// RUN: hedra_code() { llvm-nm-22 $1 | grep -o 'visible\.hedra\.[0-9]*'; }; diff <(hedra_code local) <(hedra_code spread) && hedra_code spread | wc -l
 // CHECK: 1
 #ifdef LIBRARY
 double get(const double *matrix, int n, int row, int column) { return matrix[row * n + column]; }

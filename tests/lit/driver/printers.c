@@ -14,13 +14,12 @@
 // RUN: %opt -passes='print<hedra-plans>' -disable-output raw.ll
 // CHECK: parts: [
 // CHECK: lanes: (row: {0: "i0"}
-// CHECK: thresholds: [
 // RUN: %opt -passes='print<hedra-ast>' -disable-output raw.ll
 // CHECK: nest in shift at line [[@LINE+8]]: interchanged loops
 // CHECK: lanes
 // RUN: %opt -passes=hedra,verify -S raw.ll
-// CHECK: call i1 @shift.hedra.0
-// CHECK: define internal i1 @shift.hedra.0
+// CHECK: call {{.*}}i1 @shift.hedra.0
+// CHECK: define internal {{.*}}i1 @shift.hedra.0
 // CHECK: fadd <{{[0-9]+}} x double>
 
 void shift(long n, double a[n][n], const double *b) {

@@ -1,16 +1,16 @@
 // The sizes choose among the original and new code, and every choice gives the same results.
 // RUN: %cc -O3 %s -o plain && ./plain >wanted
 // RUN: %cc -O3 %load -mllvm -hedra-no-trials -mllvm -hedra-stats %s -o new && ./new >got && cmp wanted got
-// CHECK-NOT: {{[1-9]}} failed
-// CHECK: choice.c:[[@LINE+24]]: 0 optimized, 40 too small, 0 failed, 40 left to the original
+// CHECK: short_rows: 0 optimized, 40 too small, 0 failed, 40 left to the original
 
 // With trials, the original gets a few turns where it loses, and soon none.
 // RUN: %cc -O3 %load -mllvm -hedra-stats -DCALLS=3000 %s -o new && ./new 1
-// CHECK: choice.c:[[@LINE+14]]: {{(2[6-9][0-9][0-9])}} optimized, 0 too small, 0 failed, {{[1-9][0-9]*}} left to the original
+// CHECK: down_columns: {{(2[6-9][0-9][0-9])}} optimized, 0 too small, 0 failed, {{[1-9][0-9]*}} left to the original
 
 // Time must not decide where the flags leave the bits open.
 // RUN: %cc -O3 -ffp-contract=fast %load -mllvm -hedra-stats -DCALLS=3000 %s -o new && ./new 1
-// CHECK: choice.c:[[@LINE+10]]: 3000 optimized, 0 too small, 0 failed
+// CHECK-NOT: left to the original
+// CHECK: down_columns: 3000 optimized, 0 too small, 0 failed
 // CHECK-NOT: left to the original
 #include <stdio.h>
 #include <stdlib.h>

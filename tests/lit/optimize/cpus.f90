@@ -22,6 +22,6 @@ program main
   real(8) :: a(150, 150), c(150, 150)
   a = reshape([(1d0 / k, k = 1, size(a))], shape(a))
   c = 0
-  call multiply(n, a, a, c)
+  call multiply((n), a, a, c)
   print '(z16)', c
 end program

@@ -1,6 +1,9 @@
 // What a test on data switches off in all lanes is branched around, whether the test is rare, common or nested.
 // SAME:
-// RUN: %cc -O3 --target=x86_64-linux-gnu -march=haswell %load -mllvm -hedra-only=pull -mllvm -hedra-always -S -emit-llvm %s -o - | awk '/^define.*hedra/,/^}/' | grep -B12 'fdiv <4 x' | grep -c 'br i1'
+// RUN: %cc -O3 --target=x86_64-linux-gnu -march=haswell %load -mllvm -hedra-only=pull -mllvm -hedra-always -fno-discard-value-names -S -emit-llvm %s -o -
+// CHECK: define {{.*}}@pull.hedra.0
+// CHECK: br i1 {{.*}} label %taken
+// CHECK: fdiv <4 x double>
 #include <errno.h>
 #include <math.h>
 #include <stdio.h>

@@ -1,5 +1,6 @@
-// A few long rows get a version of their own, which the prices prefer there and nowhere else.
-// RUN: %cc -O3 --target=x86_64-linux-gnu -march=haswell %load -Rpass=hedra -c %s
+// Many short sums get a version of their own, which the prices prefer there and nowhere else.
+// REQUIRES: test "$(uname -m)" = x86_64
+// RUN: %cc -O3 %load -Rpass=hedra -c %s
 // CHECK: has a second version for a short loop
 // RUN: %cc -O3 %s -o plain && ./plain >wanted
 // RUN: %cc -O3 %load -mllvm -hedra-force=2 -mllvm -hedra-stats %s -o new && ./new >got && cmp wanted got
@@ -18,9 +19,9 @@ __attribute__((noinline)) void horner(int n, int m, double *out, const double *x
 }
 
 int main(void) {
-  static double out[500], x[500], c[3000];
-  for (int i = 0; i < 3000; i++) c[i] = i % 7, x[i / 6] = 1.0 / (1 + i);
-  horner(4, 3000, out, x, c);
+  static double out[3000], x[3000], c[3000];
+  for (int i = 0; i < 3000; i++) c[i] = i % 7, x[i] = 1.0 / (1 + i);
+  horner(3000, 4, out, x, c);
   printf("%a\n", out[3]);
   horner(500, 500, out, x, c);
   printf("%a\n", out[499]);

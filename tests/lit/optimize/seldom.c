@@ -2,7 +2,7 @@
 // RUN: %cc -O3 %load -Rpass=hedra -Rpass-missed=hedra -fno-caret-diagnostics -c %s 2>&1 | sort -t: -k2n
 #include <stdlib.h>
 
-void unlikely(int n, double a[n][n], int is_broken) {
+__attribute__((noinline)) void unlikely(int n, double a[n][n], int is_broken) {
   if (__builtin_expect(is_broken, 0))
     // CHECK: :[[@LINE+1]]:{{.*}} marks it as cold
     for (int j = 0; j < n; j++)

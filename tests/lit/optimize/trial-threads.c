@@ -1,9 +1,7 @@
 // Threads that call one nest at once share its trials, and still end with the version that is far quicker.
 // RUN: %cc -O3 %load -mllvm -hedra-stats -pthread %s -o new && ./new
-// CHECK: right
 // CHECK: {{(1[01][0-9][0-9][0-9])}} optimized
 #include <pthread.h>
-#include <stdio.h>
 
 enum { THREADS = 4, CALLS = 3000, ROWS = 32, LD = 1024 };
 
@@ -23,5 +21,5 @@ int main(void) {
   for (int at = 0; at < THREADS; at++) pthread_create(&threads[at], 0, work, cells[at]);
   int wrong = 0;
   for (int at = 0; at < THREADS; at++) pthread_join(threads[at], 0), wrong += cells[at][(ROWS - 1) * LD + 63] != CALLS;
-  puts(wrong ? "wrong" : "right");
+  return wrong;
 }
