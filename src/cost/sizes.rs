@@ -3,7 +3,7 @@
 use super::{Formula, Quantity};
 use crate::presburger::Result;
 use crate::scop::{Affine, IndexVec, Scop, Solver, Statement, StatementId, Var};
-use itertools::Itertools;
+use itertools::{Itertools, iproduct};
 
 /// The trips of a loop in a nest that is worth optimizing, by the number of long loops in the nest.
 const TYPICAL_TRIPS: [f64; 6] = [1.0, 200_003.0, 2003.0, 503.0, 151.0, 53.0];
@@ -22,6 +22,8 @@ struct Length {
     is_triangular: bool,
     /// Likewise for the number of values that its counter takes in the whole nest.
     reach: Vec<Affine>,
+    /// What the declared size of some array lets that be at most.
+    most: Option<i64>,
 }
 
 /// Guessed sizes.
@@ -66,6 +68,18 @@ fn share(scop: &Scop, statement: &Statement) -> f64 {
     if most_varied.contains(&statement.body.variety()) { 1.0 / most_varied.len() as f64 } else { BORDER_SHARE }
 }
 
+/// The least constant number of cells in a row that one loop of a statement runs along.
+fn row_length(scop: &Scop, statement: StatementId, dim: usize) -> Option<i64> {
+    let rows = scop.body(statement).accesses().flat_map(|access| {
+        let array = &scop.arrays[access.array];
+        let steps = array.strides.iter().tuple_windows().zip(&access.subscripts[access.subscripts.len().min(1)..]);
+        steps.skip(array.tables()).filter(|(_, subscript)| subscript.dims() == [dim] && !subscript.has_floor())
+    });
+    rows.filter_map(|((outer, own), _)| outer.as_constant()?.checked_div(own.as_constant()?))
+        .filter(|cells| *cells > 0)
+        .min()
+}
+
 impl Length {
     fn new(instances: &[Affine], dim: usize, solver: &mut Solver) -> Result<Length> {
         let mut spans = |outer: usize| -> Result<Vec<Affine>> {
@@ -78,7 +92,7 @@ impl Length {
         let is_box = varying.is_empty() && bounds.iter().all(|it| it.as_constant().is_none());
         let (reach, is_triangular) = (if is_box { bounds.clone() } else { spans(0)? }, bounds.is_empty());
         bounds.extend(reach.iter().filter(|_| !varying.is_empty()).cloned());
-        Ok(Length { bounds: bounds.into_iter().unique_by(Affine::linear).collect(), is_triangular, reach })
+        Ok(Length { most: None, bounds: bounds.into_iter().unique_by(Affine::linear).collect(), is_triangular, reach })
     }
 
     fn fixed(&self) -> Option<i64> {
@@ -97,6 +111,13 @@ impl Sizes {
                 Some(earlier) => lengths[earlier].clone(),
                 None => (0..statement.depth()).map(|dim| Length::new(&instances, dim, solver)).try_collect()?,
             });
+        }
+        let limits = iproduct!(scop.statements.indices(), 0..scop.depth()).filter_map(|(id, dim)| {
+            Some((lengths[id].get(dim)?.reach.iter().exactly_one().ok()?.clone(), row_length(scop, id, dim)?))
+        });
+        let limits = limits.into_grouping_map().min();
+        for length in lengths.iter_mut().flatten() {
+            length.most = length.reach.iter().filter_map(|extent| limits.get(extent)).min().copied();
         }
         let is_long = |length: &&Length| length.fixed().is_none_or(|count| count > LONG_LOOP);
         let long = lengths.iter().map(|own| own.iter().filter(is_long).count()).max().unwrap_or(0);
@@ -123,6 +144,11 @@ impl Sizes {
         self.lengths[statement][dim].fixed().is_some()
     }
 
+    /// What the declared size of some array lets a loop's trips be at most.
+    pub fn limit(&self, statement: StatementId, dim: usize) -> Option<i64> {
+        self.lengths[statement][dim].most
+    }
+
     /// What a loop makes no more trips than.
     pub fn bounds(&self, statement: StatementId, dim: usize) -> &[Affine] {
         &self.lengths[statement][dim].bounds
@@ -133,7 +159,7 @@ impl Sizes {
         let length = &self.lengths[statement][dim];
         let guess = |bound: &Affine| self.scenario.price(&Quantity::Extent(bound.clone()).into());
         let guessed = || length.bounds.iter().map(guess).reduce(f64::min).unwrap_or(self.scenario.usual);
-        length.fixed().map_or_else(guessed, |count| count as f64).max(1.0)
+        length.fixed().map_or_else(guessed, |count| count as f64).min(length.most.unwrap_or(i64::MAX) as f64).max(1.0)
     }
 
     /// The number of instances in the scenario.

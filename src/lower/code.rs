@@ -219,9 +219,10 @@ impl Program {
         found
     }
 
-    pub fn statements(&self) -> usize {
+    /// The operations of all its statements.
+    pub fn nodes(&self) -> usize {
         let mut count = 0;
-        self.code.visit(&mut |code| count += usize::from(matches!(code, Code::Run(_))));
+        self.code.visit(&mut |code| count += if let Code::Run(run) = code { run.body.nodes.len() } else { 0 });
         count
     }
 

@@ -19,6 +19,7 @@ use crate::check::Checked;
 use crate::plan::{self, Kernel, Layout, Loop, Mark, Node, Placed, Plan, Result};
 use crate::scop::{Access, Affine, ArrayId, Body, Solver, Var, all};
 use hull::Hull;
+use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
 pub fn lower(checked: &Checked, solver: &mut Solver) -> Result<Program> {
@@ -37,6 +38,7 @@ pub fn lower(checked: &Checked, solver: &mut Solver) -> Result<Program> {
             scope: Scope { known: Vec::new(), context: scop.context.clone(), in_threads: false },
             frames: Vec::new(),
             addresses: BTreeMap::new(),
+            masks: FxHashMap::default(),
         };
         lowering.place_temporaries(scop)?;
         let code = lowering.sequence(&plan.order, &Placed::all(scop))?;
@@ -88,6 +90,8 @@ struct Lowering<'a> {
     /// One for each loop around, by its counter.
     frames: Vec<Frame>,
     addresses: BTreeMap<ArrayId, buffers::Address>,
+    /// The answers of `mask_and_test`.
+    masks: FxHashMap<[Vec<Affine>; 2], Option<[Vec<Affine>; 2]>>,
 }
 
 impl Lowering<'_> {

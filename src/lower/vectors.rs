@@ -2,7 +2,7 @@
 
 use super::{Code, Finish, Lowering, Run, Transpose};
 use crate::plan::{Layout, Member, Result};
-use crate::scop::{Access, Affine, Array, ArrayId, Body, Storage, Type, all};
+use crate::scop::{Access, Affine, Array, ArrayId, Body, Storage, Type, Var, all};
 use itertools::{Itertools, chain, iproduct};
 use std::collections::BTreeMap;
 
@@ -190,23 +190,39 @@ impl Lowering<'_> {
         };
         let (var, lanes) = (lane.var(), Affine::counter(lane.counter).among(&0.into(), layout.width.into()));
         let here = self.within(&lanes);
-        let (mask, mut test): (Vec<Affine>, Vec<Affine>) =
-            self.solver.gist(&constraints, &here)?.into_iter().partition(|it| it.uses(&var));
+        let Some([mask, test]) = self.mask_and_test(&constraints, &var, &lanes)? else { return Ok(Code::NOTHING) };
         let some_lane = mask.iter().all(|bound| bound.has_unit_slope(&var));
         let mut unmasked = Vec::from_iter(
             (may_clobber && self.program.arrays[body.target.array].is_register()).then_some(body.target.array),
         );
         if !mask.is_empty() {
-            if !self.solver.admits(&here, &constraints)? {
-                return Ok(Code::NOTHING);
-            }
-            test.extend(self.solver.shadow(&all(&[&mask, &lanes]), &|other| *other != var)?);
-            test = self.solver.gist(&test, &self.scope.context)?;
             unmasked.extend(self.harmless_reads(&body, &all(&[&here, &test]))?);
         }
         let (width, skips_idle) = (layout.width, layout.skips_idle);
         let run = Run { body, lane: lane.counter, width, mask, some_lane, unmasked, skips_idle, line };
         Ok(Code::when(test, run.into()))
+    }
+
+    /// What some constraints ask of each lane, and of the vector as a whole; `None` if no lane can meet them.
+    fn mask_and_test(
+        &mut self,
+        constraints: &[Affine],
+        var: &Var,
+        lanes: &[Affine],
+    ) -> Result<Option<[Vec<Affine>; 2]>> {
+        // The load, the update and the store of one register ask the same.
+        let question = [constraints.to_vec(), self.within(lanes)];
+        if let Some(known) = self.masks.get(&question) {
+            return Ok(known.clone());
+        }
+        let (mask, mut test): (Vec<Affine>, Vec<Affine>) =
+            self.solver.gist(constraints, &question[1])?.into_iter().partition(|it| it.uses(var));
+        let is_met = mask.is_empty() || self.solver.admits(&question[1], constraints)?;
+        if !mask.is_empty() && is_met {
+            test.extend(self.solver.shadow(&all(&[&mask, lanes]), &|other| other != var)?);
+            test = self.solver.gist(&test, &self.scope.context)?;
+        }
+        Ok(self.masks.entry(question).or_insert(is_met.then_some([mask, test])).clone())
     }
 
     /// The buffers that a body reads within their bounds wherever some constraints hold.

@@ -20,8 +20,11 @@ const GAIN_WITH_TRIALS: f64 = 0.9;
 
 /// A second version must be so many times as fast as the first and the original at some shape.
 const SECOND_GAIN: f64 = 1.7;
-const MOST_PARTS_OF_SECOND: usize = 4;
-const MOST_STATEMENTS_OF_SECOND: usize = 24;
+/// The nest must have one statement in its deepest loops.
+const MOST_DEPTH_OF_SECOND: usize = 3;
+/// Of each node, in a steady part and a border.
+const LEAST_COPIES: usize = 5;
+const MOST_NODES_OF_SECOND: usize = 72;
 
 /// A version with its price on one thread.
 type Priced = (Version, Formula);
@@ -61,12 +64,10 @@ pub fn realize(mut plan: Plan, subject: &Rewritten, limits: Limits, solver: &mut
     Ok(Version { program: lower(&check(subject, &plan, solver)?, solver)?, plan, alone: None })
 }
 
-/// Whether an order joins the source's first outermost loop to another.
-fn joins_first_loop(scop: &Scop, order: &[Node]) -> bool {
+/// Whether one of some groups joins the source's first outermost loop to another.
+fn joins_first_loop(scop: &Scop, mut groups: impl Iterator<Item = Vec<PartId>>) -> bool {
     let first = scop.statements.iter().find_map(|statement| statement.loops().first());
-    order
-        .iter()
-        .any(|node| !node.parts().iter().map(|part| scop.statements[*part].position.first() == first).all_equal())
+    groups.any(|parts| !parts.iter().map(|part| scop.statements[*part].position.first() == first).all_equal())
 }
 
 struct Optimizer<'a> {
@@ -115,9 +116,14 @@ impl Optimizer<'_> {
     /// The plans that would gain at large sizes, each simpler than the one before, and the price of the serial one.
     fn plans(&mut self, model: Model, situation: &Situation, must_fuse: bool) -> Result<(Vec<Plan>, Formula)> {
         let settings = self.settings;
-        let best = Search::new(model, settings, self.solver).best(situation)?.map(|choice| choice.order);
+        let mut search = Search::new(model, settings, self.solver);
+        if must_fuse && !joins_first_loop(&self.subject.scop, search.groups(situation)?.into_iter()) {
+            return Err(Refusal::NoGain);
+        }
+        let best = search.best(situation)?.map(|choice| choice.order);
         let order = best.or_else(|| settings.always.then(|| plan::original(model.scop)));
-        let order = order.filter(|order| !must_fuse || joins_first_loop(&self.subject.scop, order));
+        let order =
+            order.filter(|order| !must_fuse || joins_first_loop(&self.subject.scop, order.iter().map(Node::parts)));
         let serial = self.subject.plan(order.ok_or(Refusal::NoGain)?);
         let after = self.price(&serial.order, model);
         let gains = settings.always || self.speedup(model, &after) * GAIN >= 1.0;
@@ -164,8 +170,13 @@ impl Optimizer<'_> {
     /// programs need it and all wait for it to compile.
     fn second_version(&mut self, model: Model, situation: &Situation, first: &Priced) -> Result<Priced> {
         let (parts, mut found) = (situation.parts(), Vec::new());
+        let nodes: usize = parts.iter().map(|part| model.scop.body(*part).nodes.len()).sum();
+        let depths = parts.iter().map(|part| model.scop.statements[*part].depth());
+        if nodes * LEAST_COPIES > MOST_NODES_OF_SECOND || !matches!(depths.max_set()[..], [..=MOST_DEPTH_OF_SECOND]) {
+            return Err(Refusal::NoGain);
+        }
         let scenarios = model.sizes.lopsided(model.main(&parts), model.target.capacities.short_trips as f64);
-        for scenario in scenarios.into_iter().filter(|_| parts.len() <= MOST_PARTS_OF_SECOND) {
+        for scenario in scenarios {
             let (original, sizes) = (scenario.price(&self.before), &model.sizes.assuming(scenario.clone()));
             let best = scenario.price(&first.1).min(original);
             if best * SECOND_GAIN > original {
@@ -179,11 +190,7 @@ impl Optimizer<'_> {
         let best = found.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).filter(|(gain, ..)| *gain >= SECOND_GAIN);
         let (_, order, price) = best.ok_or(Refusal::NoGain)?;
         let version = self.realize(self.subject.plan(order), 1)?;
-        if version.program.statements() <= MOST_STATEMENTS_OF_SECOND {
-            Ok((version, price))
-        } else {
-            Err(Refusal::NoGain)
-        }
+        if version.program.nodes() <= MOST_NODES_OF_SECOND { Ok((version, price)) } else { Err(Refusal::NoGain) }
     }
 
     /// The choice among some versions, given their prices on one thread.

@@ -55,6 +55,11 @@ impl<'a> Search<'a> {
         self.model.sizes.heaviest(self.model.scop, situation.open.iter().map(|(part, dims)| (*part, dims.len())))
     }
 
+    /// The parts that would share loops, which is found far sooner than their orders.
+    pub fn groups(&mut self, situation: &Situation) -> Result<Vec<Vec<PartId>>> {
+        Ok(self.clusters(situation)?.into_iter().map(|cluster| cluster.parts).collect())
+    }
+
     /// The best order on one thread for any parts.
     pub fn best(&mut self, situation: &Situation) -> Found {
         let mut whole = Choice { order: Vec::new(), cost: Cost::default() };

@@ -15,6 +15,7 @@ const ROW_COUNTS: [i64; 6] = [2, 4, 6, 8, 12, 16];
 const VECTOR_COUNTS: [i64; 4] = [1, 2, 3, 4];
 const FRUGAL_SIZES: [(i64, i64); 3] = [(2, 1), (4, 1), (2, 2)];
 const FINALISTS: usize = 4;
+const FINAL_FACTOR: f64 = 2.0;
 /// A smaller block may take this share longer, since it compiles sooner and leaves less to the borders.
 const SLACK: f64 = 0.05;
 /// How much slower a border is.
@@ -178,12 +179,16 @@ impl<'a> Search<'a> {
                 }
             }
         }
+        let registers = self.model.target.vector_registers;
         let sizes = match () {
             () if is_light => vec![(1, 1)],
             () if self.is_frugal => FRUGAL_SIZES.to_vec(),
-            () => iproduct!(ROW_COUNTS, VECTOR_COUNTS).collect_vec(),
+            () => {
+                iproduct!(ROW_COUNTS, VECTOR_COUNTS).filter(|(rows, vectors)| rows * vectors <= registers).collect_vec()
+            }
         };
-        let finalists = tried.into_iter().sorted_by(cheaper).take(FINALISTS);
+        let most = FINAL_FACTOR * tried.iter().map(|it| it.cost.total()).fold(f64::INFINITY, f64::min);
+        let finalists = tried.into_iter().filter(|it| it.cost.total() <= most).sorted_by(cheaper).take(FINALISTS);
         let finalists = finalists.map(|it| self.best_size(view, &it.shape, &it.parts, &sizes));
         finalists.process_results(|each| each.min_by(cheaper))
     }

@@ -58,8 +58,11 @@ impl Search<'_> {
             _ => self.whole_lines(view, shape),
         };
         tiles.retain(|&Side { axis, size }| {
-            let is_small =
-                self.is_fixed(view.situation, view.seed, &view.band.rows[axis]) && view.extents[axis] <= size as f64;
+            let (row, short) = (&view.band.rows[axis], self.model.target.capacities.short_loop);
+            let limit = view.situation.leading(view.seed, row).and_then(|dim| self.model.sizes.limit(view.seed, dim));
+            // A longer loop of open length needs its tile, to bound the buffers.
+            let is_small = self.is_fixed(view.situation, view.seed, row) && view.extents[axis] <= size as f64
+                || limit.is_some_and(|most| most <= size.min(short));
             !is_small && view.situation.tile(view.seed, &view.band.rows[axis]).is_none_or(|above| above > size)
         });
         tiles

@@ -12,7 +12,7 @@ use hedra::plan::Threshold;
 use std::cell::RefCell;
 
 /// All that new code needs. It is then kept from LLVM's own pipeline.
-const CLEANUP: &str = "sroa,early-cse,simplifycfg,loop-mssa(licm),early-cse<memssa>,dse,adce";
+const CLEANUP: &str = "mem2reg,early-cse,simplifycfg,loop-mssa(licm),early-cse<memssa>,dse,adce";
 /// Marks for `LatePass` in the shim.
 const FINAL: &str = "hedra-final";
 const IF_LAST: &str = "hedra-if-last";
@@ -27,6 +27,12 @@ pub struct Draft {
     pub(super) stats: Option<Stats>,
     /// What the runtime learns of the nest, or null. Only one level ever runs, so all share it.
     pub(super) records: Value,
+}
+
+impl Draft {
+    pub fn instructions(&self) -> usize {
+        self.functions.borrow().iter().map(|function| function.instructions().count()).sum()
+    }
 }
 
 impl Drop for Draft {

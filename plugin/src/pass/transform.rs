@@ -14,6 +14,11 @@ use hedra::presburger::Budget;
 use hedra::scop::Solver;
 use std::rc::Rc;
 
+/// The instructions that one version may have with the usual budget: so many, and so many for each of the original.
+const FREE_INSTRUCTIONS: usize = 2000;
+const MOST_GROWTH: usize = 10;
+const USUAL_BUDGET: u64 = super::NEST_BUDGET * 1_000_000;
+
 /// A nest's versions for the function's own target, or for a higher level.
 struct Planned {
     level: Option<Level>,
@@ -106,6 +111,20 @@ impl Pass<'_> {
             internal_error(function, "the new code is not well formed");
             return true;
         };
+        let blocks = headers.iter().filter_map(|header| self.find(*header)).flat_map(|id| &self.cfg.loops[id].blocks);
+        let original: usize = blocks.map(|block| self.cfg.blocks[*block].instructions().count()).sum();
+        let allowed =
+            (FREE_INSTRUCTIONS + MOST_GROWTH * original) as u64 * jobs.iter().flat_map(Job::programs).count() as u64;
+        if !self.settings.always && draft.instructions() as u64 > allowed.saturating_mul(self.budget) / USUAL_BUDGET {
+            alone.then(|| {
+                self.remarks.refused(
+                    nest,
+                    "TooLarge",
+                    "its new code would take too long to compile; split the loops, or raise -hedra-budget",
+                )
+            });
+            return false;
+        }
         let highest = &planned[planned.len() - 1].optimized;
         let levels = planned.iter().map(|own| own.level.map_or("the file's own target", |level| level.name).to_owned());
         let levels: Vec<String> = levels.filter(|_| planned.iter().any(|own| own.level.is_some())).collect();
