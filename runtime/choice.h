@@ -30,7 +30,10 @@ struct __attribute__((aligned(64))) Nest {
 // A round times the leader and then a rival. It waits until the leader has run for `PATIENCE` times as long as the
 // rival is expected to lose, unless that is next to nothing. Later rounds are ever further apart, and mend what noise
 // or a change of the data has spoilt.
-enum { LEADER_CALLS = 2, RIVAL_CALLS = 3, PATIENCE = 8, FREE_CYCLES = 100000, LONG_CYCLES = 1000000, ROUNDS = 4 };
+// New code waits longer than the original, since what it loses makes the program slower than it was.
+enum { PATIENCE = 8, PATIENCE_OF_NEW_CODE = 32, FREE_CYCLES = 100000, ROUNDS = 4 };
+// The first call of a version finds cold caches, which only a long one does not feel.
+enum { LEADER_CALLS = 2, RIVAL_CALLS = 3, LONG_CYCLES = 1000000 };
 static const u32 NEVER = ~0u;
 
 HELPER u32 capped(u64 time) { return time < NEVER ? (u32)time : NEVER; }
@@ -66,17 +69,21 @@ HELPER u64 plan_round(struct Record *record, u64 count, u64 leader, u64 work) {
     u64 priced = GET(record->leader_expected) + 1ull, in_ratio = lead * (expected > priced ? expected - priced : 0) / priced;
     loss = (u64)greatest(least((i64)loss, (i64)in_ratio), (i64)in_ratio / 4);
   }
-  u64 wait = loss * work >> TIME_BITS < FREE_CYCLES ? 0 : PATIENCE * loss / lead, rounds = GET(record->rounds) & 7;
+  u64 rounds = GET(record->rounds) & 7, patience = rival ? PATIENCE_OF_NEW_CODE : PATIENCE;
+  u64 wait = !rounds && loss * work >> TIME_BITS < FREE_CYCLES ? 0 : patience * loss / lead;
   return rounds ? (wait + 4) << (4 * rounds - 3) : wait;
+}
+
+HELPER int becomes_owner(struct Nest *nest, const void *caller) {
+  const void *owner = GET(nest->owner);
+  return !owner && __atomic_compare_exchange_n(&nest->owner, &owner, caller, 0, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
 }
 
 // The version for the next call of a class that is not settled.
 HELPER u64 next_turn(struct Record *record, u64 count, u64 word, struct Nest *nest, const void *caller, u64 work) {
   u64 leader = word & LEADER, version = leader, call = GET(record->calls);
   i64 step = (i64)(call - GET(record->round_starts));
-  const void *nobody = 0;
-  if (step >= 0 && (GET(nest->owner) || !__atomic_compare_exchange_n(&nest->owner, &nobody, caller, 0, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED)))
-    return leader;
+  if (step >= 0 && !becomes_owner(nest, caller)) return leader;
   SET(record->calls, (u32)call + 1);
   if (step < 0) return leader;
   u64 due = step == LEADER_CALLS ? plan_round(record, count, leader, work) : 0;
@@ -96,7 +103,7 @@ HELPER u64 next_turn(struct Record *record, u64 count, u64 word, struct Nest *ne
   if (due > call) {
     SET(record->round_starts, capped(due));
     SET(record->word, (word & ~(u64)LEADER) | (due >> 20 ? SETTLED : 0) | leader);
-    __atomic_store_n(&nest->owner, nobody, __ATOMIC_RELEASE);
+    __atomic_store_n(&nest->owner, 0, __ATOMIC_RELEASE);
     return leader;
   }
   if (step == 0 || step == LEADER_CALLS) SET(record->times[version], NEVER - 1);

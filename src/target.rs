@@ -89,6 +89,8 @@ constants! {
         scalar_factor = 0.8, // Of the cycles that the timings give for a trip: in LLVM's scalar loops,
         vector_factor = 0.85, // in its vector loops,
         steady_factor = 1.0, // and in a kernel.
+        wide_factor = 1.3, // The widest vectors have fewer ports or take two turns, and mostly straddle lines.
+        tested_scatter_factor = 3.0, // With a store under a test on data, to cells that are not neighbours.
         waiting_factor = 0.8,
         window_nodes = 78.0, // So much of a sweep overlaps the one before.
         scalar_start = 3.8,

@@ -2,7 +2,7 @@
 
 use super::model::Rows;
 use super::plan::{Price, Sight, least_tile};
-use super::{Axis, Formula, Model, Nest, RARE, Shape, Side};
+use super::{Axis, Formula, Model, Nest, RARE, Shape, Side, Stride, Weighted, stride};
 use crate::plan::{Kernel, Loop, Placed, Row};
 use crate::scop::Affine;
 use itertools::{Itertools, chain};
@@ -24,6 +24,19 @@ impl Model<'_> {
         let mut part = Placed::along(self.scop, sight.main, &sight.open);
         rows.iter_enumerated().for_each(|(axis, row)| part.equate(&part.time(row), &axis.var().into()));
         part.constraints
+    }
+
+    /// How much longer a kernel's vectors take than the timings say.
+    fn vector_factor(&self, nest: &Nest) -> f64 {
+        let (Some(lanes), fit) = (nest.shape.lanes, &self.target.fitted) else { return 1.0 };
+        let is_wide = self.target.vector_bytes > self.target.capacities.llvm_vector_bytes;
+        let scatters = |Weighted { body, share }: &Weighted| {
+            *share > RARE
+                && body.when.is_some()
+                && stride(self.scop, &body.target, &lanes.axis.var()) > Stride::Contiguous
+        };
+        let factors = [(is_wide, fit.wide_factor), (nest.bodies.iter().any(scatters), fit.tested_scatter_factor)];
+        factors.into_iter().filter_map(|(applies, factor)| applies.then_some(factor)).product()
     }
 
     /// The cycles for one trip of one row's vector in a border.
@@ -96,7 +109,7 @@ impl Model<'_> {
         let compute = self.blocks(&nest, &bounds, &length, &tile);
         let inside = rows.indices().filter(|axis| shape.has(*axis)).filter_map(|axis| sight.dims[axis]).collect_vec();
         // A rare part splits a sweep, and runs in its border.
-        let is_rare = |(_, each): &(_, &super::Weighted)| each.share <= RARE;
+        let is_rare = |(_, each): &(_, &Weighted)| each.share <= RARE;
         let rare = kernel.parts.iter().zip(&sight.bodies).filter(is_rare).map(|(part, _)| *part).collect_vec();
         let rare = self.apart(&rare).compute * (self.target.fitted.rare_part / shape.width as f64);
         let traffic = self.traffic(&nest, &self.sizes.entries(sight.main, &[]), &within_tile);
@@ -119,8 +132,12 @@ impl Model<'_> {
         let ragged = shape.lanes.map_or(0.0, |side| self.slant(bounds, side.axis, shape.rows));
         let steady = rows.whole(height) * lanes.excess(ragged).whole(width) * i64::from(!shape.is_all_border);
         let (vectors, in_steady) = (&rows * (&lanes + ragged).covering(shape.width), &steady * shape.copies());
+        let factor = self.vector_factor(nest);
         let is_jammed = shape.sides().count() == 2 && !shape.chain.is_empty();
-        let (trip, border_trip) = (rates.trip * fit.steady_factor, self.border_trip(nest, is_jammed));
+        let (trip, border_trip) = (
+            rates.busy * factor * fit.steady_factor + (rates.trip - rates.busy),
+            self.border_trip(nest, is_jammed) * factor,
+        );
         let start = fit.sweep_start + rates.held;
         if shape.chain.is_empty() {
             let starts = pieces * (rows.covering(height) * start + &rows * fit.border_start);

@@ -20,7 +20,11 @@ impl Nest<'_> {
             Some(Class::Multiply) if lanes > 1 && node.ty.bytes() == 8 => times.wide_vector_multiply,
             Some(Class::Multiply) => times.multiply,
             Some(Class::Arithmetic) => times.arithmetic,
-            Some(Class::Divide) => times.divide,
+            // A divider is no wider than LLVM's own vectors.
+            Some(Class::Divide) => {
+                let turns = (lanes * node.ty.bytes() / self.target.capacities.llvm_vector_bytes).max(1);
+                Timing { issue: times.divide.issue * turns as f64, ..times.divide }
+            }
             Some(Class::Trapping) => each_lane(times.integer_divide),
             Some(Class::Call) if node.errno() != 0 || matches!(node.ty, Type::Float(_)) => each_lane(times.math_call),
             Some(Class::Call) => each_lane(times.integer_call),

@@ -178,7 +178,11 @@ impl Model<'_> {
         let through = self.scop.accesses_in(parts).filter(|(part, access)| {
             (0..self.scop.statements[*part].depth()).all(|dim| access.uses_dim(dim) || !is_long(*part, dim))
         });
-        instances * (self.stream_traffic(through.map(|(part, it)| (part, it.array))).memory / self.sizes.weight(main))
+        let streams = through.map(|(part, access)| (part, access.array)).collect_vec();
+        // Where the prefetchers cannot follow all the arrays, each waits for its data.
+        let arrays = streams.iter().unique_by(|(_, array)| *array).count() as f64;
+        let crowding = (arrays / self.target.capacities.prefetched_streams as f64).max(1.0).powi(2);
+        instances * (crowding * self.stream_traffic(streams.into_iter()).memory / self.sizes.weight(main))
     }
 
     pub(super) fn sight(&self, parts: &[PartId], outer: &[&Loop], rows: &Rows) -> Option<Sight> {

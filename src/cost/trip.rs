@@ -111,7 +111,7 @@ impl Nest<'_> {
     fn add_move(&self, step: &Move, tally: &mut Tally) {
         let (Touch { access, writes, is_conditional, .. }, shape) = (step.touch, self.shape);
         // A masked store hands nothing on to the next load of its cell, which waits for the cache.
-        let is_redone = shape.rows.is_some() && !step.in_rows || !self.is_swept(access);
+        let is_redone = shape.rows.is_some() && (!step.in_rows || self.has_neighbour(access)) || !self.is_swept(access);
         if writes && is_conditional && step.in_lanes && is_redone {
             tally.moves += step.share * self.target.timings.masked_store_to_load * shape.copies() as f64;
         }
@@ -162,7 +162,7 @@ impl Nest<'_> {
             let step = Move {
                 touch,
                 body,
-                share: share * taken(touch.is_conditional),
+                share: share * taken(touch.is_conditional && self.shape.lanes.is_none()),
                 is_packed: !touch.writes && is_packed(touch.node),
                 in_rows,
                 in_lanes,

@@ -17,6 +17,9 @@ use std::rc::Rc;
 /// The instructions that one version may have with the usual budget: so many, and so many for each of the original.
 const FREE_INSTRUCTIONS: usize = 2000;
 const MOST_GROWTH: usize = 10;
+/// A version that gains more than this may have more in proportion, up to so many times as many.
+const USUAL_GAIN: f64 = 3.0;
+const MOST_WORTH: f64 = 3.0;
 const USUAL_BUDGET: u64 = super::NEST_BUDGET * 1_000_000;
 
 /// A nest's versions for the function's own target, or for a higher level.
@@ -61,6 +64,17 @@ impl Pass<'_> {
             }
         }
         if planned.is_empty() { Err(refusal) } else { Ok(planned) }
+    }
+
+    fn allowed_instructions(&self, headers: &[Block], planned: &[Planned]) -> f64 {
+        let blocks = headers.iter().filter_map(|header| self.find(*header)).flat_map(|id| &self.cfg.loops[id].blocks);
+        let original: usize = blocks.map(|block| self.cfg.blocks[*block].instructions().count()).sum();
+        let worth = |Planned { optimized, .. }: &Planned| {
+            let versions = optimized.versions.iter().flat_map(Version::variants).count();
+            versions as f64 * (optimized.speedup / USUAL_GAIN).clamp(1.0, MOST_WORTH)
+        };
+        let each = (FREE_INSTRUCTIONS + MOST_GROWTH * original) as f64 * self.budget as f64 / USUAL_BUDGET as f64;
+        each * planned.iter().map(worth).sum::<f64>()
     }
 
     fn print_plans(&self, Planned { level, optimized, .. }: &Planned, line: u32) {
@@ -111,18 +125,9 @@ impl Pass<'_> {
             internal_error(function, "the new code is not well formed");
             return true;
         };
-        let blocks = headers.iter().filter_map(|header| self.find(*header)).flat_map(|id| &self.cfg.loops[id].blocks);
-        let original: usize = blocks.map(|block| self.cfg.blocks[*block].instructions().count()).sum();
-        let allowed =
-            (FREE_INSTRUCTIONS + MOST_GROWTH * original) as u64 * jobs.iter().flat_map(Job::programs).count() as u64;
-        if !self.settings.always && draft.instructions() as u64 > allowed.saturating_mul(self.budget) / USUAL_BUDGET {
-            alone.then(|| {
-                self.remarks.refused(
-                    nest,
-                    "TooLarge",
-                    "its new code would take too long to compile; split the loops, or raise -hedra-budget",
-                )
-            });
+        if !self.settings.always && draft.instructions() as f64 > self.allowed_instructions(headers, &planned) {
+            let why = "its new code would take too long to compile; split the loops, or raise -hedra-budget";
+            alone.then(|| self.remarks.refused(nest, "TooLarge", why));
             return false;
         }
         let highest = &planned[planned.len() - 1].optimized;
