@@ -27,7 +27,7 @@ fn group(body: &Body, test: NodeId, first: NodeId) -> Option<Vec<bool>> {
     }
     let follows = followers(body, &inside);
     let is_torn = (0..count).any(|id| inside[id] && body.nodes[id].needs().iter().any(|need| follows[*need]));
-    (!is_torn && !(stores_inside && follows.contains(&true))).then_some(inside)
+    (!(is_torn || stores_inside && follows.contains(&true))).then_some(inside)
 }
 
 /// The nodes outside a group that need it.
@@ -62,8 +62,15 @@ impl Vectorizer<'_, '_> {
             self.compute_all((first..count).filter(|id| !inside[*id] && !follows[*id]), &mut done);
             let members: Vec<NodeId> = (first..count).filter(|id| inside[*id] && !done[*id]).collect();
             let [taken, passed, after] = ["taken", "passed", "after"].map(|name| builder.function.add_block(name));
-            builder.branch(self.wanted(Some(test), true).unwrap_or(builder.truth(true)), taken, passed);
+            // If LLVM knew what the branch means, it would drop the harmless operands of idle lanes behind it, and
+            // might then move the arithmetic out.
+            builder.branch(
+                builder.opaque_truth(self.wanted(Some(test), true).unwrap_or(builder.truth(true))),
+                taken,
+                passed,
+            );
             builder.go_to(taken);
+            builder.intrinsic("llvm.sideeffect", &[], &[]);
             self.compute_all(members.iter().copied(), &mut done);
             let stores = body.when.is_some_and(|when| implies(body, when, test));
             stores.then(|| self.store());

@@ -122,6 +122,13 @@ impl Builder {
         copy
     }
 
+    /// The same truth value, of which LLVM knows nothing.
+    pub fn opaque_truth(&self, truth: Value) -> Value {
+        let copy = self.empty_assembly(self.module.int(32), "=r,0", &[self.resize(truth, self.module.int(32), false)]);
+        llvm!(shim::hedra_mark_pure(copy.0));
+        self.not(self.equal(copy, copy.ty().zero()))
+    }
+
     /// Without a result, it counts as having effects.
     fn empty_assembly(&self, result: Ty, constraints: &str, operands: &[Value]) -> Value {
         let (text, constraints, has_effects) = (Text::new(""), Text::new(constraints), !result.is_sized());

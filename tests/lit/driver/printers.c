@@ -1,7 +1,7 @@
 // `opt` takes IR that no pass has touched.
 // RUN: %cc -O1 -g -Xclang -disable-llvm-passes -S -emit-llvm %s -o raw.ll
 // RUN: %opt -passes='print<hedra-scops>' -disable-output raw.ll
-// CHECK: scop in shift at line [[@LINE+23]]
+// CHECK: scop in shift at line [[@LINE+22]]
 // CHECK: array a: double, byte strides [8*n, 8]
 // CHECK: S0[i0, i1] :
 // CHECK: read a[i1 - 1, i0]

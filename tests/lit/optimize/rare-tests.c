@@ -12,7 +12,7 @@ __attribute__((noinline)) void pull(int n, double reach, double *f, const double
   for (int i = 0; i < n; i++) {
     double sum = 0;
     for (int j = 0; j < n; j++)
-      if (x[i] - x[j] > reach) sum += 1 / (x[i] - x[j]);
+      if (x[i] - x[j] > reach) sum += 1 / sqrt(x[i] - x[j]);
     f[i] = sum;
   }
 }
