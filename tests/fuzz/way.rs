@@ -55,8 +55,8 @@ impl Way {
         let mut flags = format!("{} {cpu}", if rng.bool() { "-O2" } else { "-O3" });
         let mut options = match rng.u32(..10) {
             0 if rng.bool() => vec!["stats", "force=1"],
-            0 => vec!["stats", if rng.bool() { "force=2" } else { "cpus=x86-64-v2,x86-64-v3" }],
-            1 if cpu == "-march=x86-64" => vec!["stats", "always", "cpus=x86-64-v3"],
+            0 => vec!["stats", "force=2"],
+            1 if cpu == "-march=x86-64" && rng.bool() => vec!["stats", "always", "cpus=x86-64-v3,x86-64-v4"],
             1..4 => vec!["stats", "always"],
             _ => vec!["stats", "always", "small-tiles"],
         };
@@ -72,7 +72,8 @@ impl Way {
         options.extend((extra == "-fopenmp").then_some("parallel"));
         flags = format!("{flags} {extra}");
         let effort = match rng.u32(..14) {
-            _ if extra.contains("lto") => Effort::All,
+            // Built again for this machine, only the original would have its products fused.
+            _ if extra.contains("lto") || options.iter().any(|option| option.starts_with("cpus")) => Effort::All,
             0 if can_run => Effort::All,
             0 | 1 => Effort::NoBackEnd,
             _ => Effort::Nothing,
