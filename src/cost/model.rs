@@ -65,7 +65,11 @@ impl<'a> Model<'a> {
 
     /// The price of instances that share no loop worth the name.
     pub fn lone(&self, parts: &[PartId]) -> Cost {
-        let cycles = |part: &PartId| self.target.timings.lone_statement + self.scop.body(*part).nodes.len() as f64;
-        Cost { compute: parts.iter().map(|part| self.sizes.weight(*part) * cycles(part)).sum(), memory: 0.0 }
+        Cost { compute: parts.iter().map(|part| self.sizes.weight(*part) * self.lone_cycles(*part)).sum(), memory: 0.0 }
+    }
+
+    /// What one such instance takes.
+    pub(super) fn lone_cycles(&self, part: PartId) -> f64 {
+        self.target.timings.lone_statement + self.scop.body(part).nodes.len() as f64
     }
 }

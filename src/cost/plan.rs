@@ -197,8 +197,7 @@ impl Model<'_> {
 
     /// Instances that share no loop worth the name.
     pub(super) fn apart(&self, parts: &[PartId]) -> Price {
-        let each =
-            |part: &PartId| self.sizes.entries(*part, &[]) * (self.lone(&[*part]).compute / self.sizes.weight(*part));
+        let each = |part: &PartId| self.sizes.entries(*part, &[]) * self.lone_cycles(*part);
         parts.iter().map(each).sum::<Formula>().into()
     }
 

@@ -104,7 +104,7 @@ impl Encoder<'_> {
 
 impl Choice {
     /// The original, and so many versions less one, fit in the runtime's records.
-    pub const MOST_PRICES: usize = 4;
+    const MOST_PRICES: usize = 4;
     const STACK: usize = 32;
 
     /// What the prices depend on, the gate's extents first.

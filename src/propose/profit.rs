@@ -60,12 +60,10 @@ pub fn gate(model: Model, main: PartId, prices: &[Formula]) -> Threshold {
     }
     let work = gate.work();
     let sides = (0..SIDES_TRIED).map(|step| Scenario { usual: 2f64.powf(1.0 + f64::from(step) / 2.0), short: None });
-    let first =
-        |holds: &dyn Fn(&Scenario) -> bool| sides.clone().find(|it| holds(it)).map_or(0.0, |it| it.price(&work));
     let least = model.target.capacities.least_cycles as f64;
     let slow = sides.clone().find(|it| it.price(&prices[0]) >= least);
     let slow = slow.map_or(0.0, |it| it.price(&work) * least / it.price(&prices[0]));
-    let near = first(&may_gain);
+    let near = sides.clone().find(may_gain).map_or(0.0, |it| it.price(&work));
     gate.least = slow.max(UNEVEN_SHARE * near).ceil() as i64;
     gate
 }

@@ -359,12 +359,12 @@ impl Ty {
         self.kind() == LLVMTypeKind::LLVMPointerTypeKind && llvm!(LLVMGetPointerAddressSpace(self.0)) == 0
     }
 
-    /// Whether values of this type have a size that is known when compiling.
     /// What a function of this type returns.
     pub fn result(self) -> Ty {
         Ty(llvm!(LLVMGetReturnType(self.0)))
     }
 
+    /// Whether values of this type have a size that is known when compiling.
     pub fn is_sized(self) -> bool {
         llvm!(LLVMTypeIsSized(self.0)) != 0 && self.kind() != LLVMTypeKind::LLVMScalableVectorTypeKind
     }
