@@ -186,6 +186,13 @@ bool hedra_can_assemble_x86(LLVMModuleRef module) {
   return target && target->hasMCAsmParser();
 }
 
+bool hedra_is_same_operation(LLVMValueRef first, LLVMValueRef second) {
+  auto *one = dyn_cast<Instruction>(unwrap(first)), *other = dyn_cast<Instruction>(unwrap(second));
+  if (!one || !other || !one->isSameOperationAs(other) || !one->hasSameSubclassOptionalData(other)) return false;
+  auto *call = dyn_cast<CallBase>(one);
+  return !call || call->getCalledOperand() == cast<CallBase>(other)->getCalledOperand();
+}
+
 bool hedra_may_reassociate(LLVMValueRef value) {
   auto *operation = dyn_cast<FPMathOperator>(unwrap(value));
   return operation && operation->hasAllowReassoc() && operation->hasNoSignedZeros();

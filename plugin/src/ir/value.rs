@@ -269,6 +269,11 @@ impl Value {
         llvm!(shim::hedra_has_open_result(self.0))
     }
 
+    /// Whether two instructions give the same for the same operands.
+    pub fn is_same_operation(self, other: Value) -> bool {
+        llvm!(shim::hedra_is_same_operation(self.0, other.0))
+    }
+
     pub fn may_reassociate(self) -> bool {
         llvm!(shim::hedra_may_reassociate(self.0))
     }

@@ -121,6 +121,7 @@ impl Check {
 
 /// Parameters and coordinates stay within this many bits, so that the new code's own arithmetic cannot overflow.
 const SIZE_BITS: u32 = 38;
+pub const LARGEST_SIZE: i128 = (1 << SIZE_BITS) - 1;
 const MOST_STEPS: usize = 400;
 
 #[derive(Default)]
@@ -164,7 +165,7 @@ impl Sentry<'_, '_> {
                 _ => obstacle,
             })?;
         }
-        let size = (1 << SIZE_BITS) - 1;
+        let size = LARGEST_SIZE;
         let mut loops: Vec<_> = self.control.entries.keys().copied().collect();
         loops.sort_unstable();
         for id in loops {

@@ -8,6 +8,7 @@ mod arrays;
 mod bounds;
 mod bulk;
 mod choices;
+mod collapse;
 mod control;
 mod discover;
 mod extents;
@@ -18,6 +19,8 @@ mod names;
 mod obstacle;
 mod operations;
 mod phases;
+mod reroll;
+mod reshape;
 mod screen;
 mod shape;
 mod slice;
@@ -125,6 +128,13 @@ pub struct Approach {
     flat_locals: HashSet<Value>,
 }
 
+impl Approach {
+    /// JSCoP files speak of the loops as they are written.
+    fn reshapes(&self) -> bool {
+        crate::options::current().is_ok_and(|own| own.export_jscop.is_none() && own.import_jscop.is_none())
+    }
+}
+
 const MOST_TRIES: usize = 4;
 
 pub fn lift(region: &Region, arithmetic: Arithmetic, host: Host, solver: &mut Solver) -> Lifting<Lifted> {
@@ -176,12 +186,17 @@ fn attempt(mut space: Space, approach: &Approach, host: Host) -> Lifting<Lifted>
         Sentry { space: tracer.space, cfg, host, module, screened, control, memory: &memory, formed: &formed, locals };
     sentry.sort_locals()?;
     sentry.space.absorb_claims()?;
-    let (guard, locals) = (sentry.build_guard()?, sentry.locals);
+    let (mut guard, locals) = (sentry.build_guard()?, sentry.locals);
     locals.make_temporary(&mut memory);
     names::make_array_names_unique(&mut memory.arrays);
 
-    let (region, params) = (&space.evolution.region, space.param_names());
-    let mut scop = Scop { params, context: space.context, arrays: memory.arrays, statements: formed.statements.into() };
+    let (context, statements) = (space.context.clone(), formed.statements.into());
+    let mut scop = Scop { params: Vec::new(), context, arrays: memory.arrays, statements };
+    if approach.reshapes() {
+        reshape::reshape(&mut scop, &mut guard, &handles, &mut space)?;
+    }
+    let region = &space.evolution.region;
+    scop.params = space.param_names();
     scop.renumber();
     debug_assert_eq!(scop.verify(), Ok(()));
     Ok(Lifted {

@@ -170,6 +170,16 @@ pub struct Screened {
     pub places: HashMap<Value, (BlockId, u32)>,
 }
 
+/// Whether this saves or restores the stack pointer, with the other half in the region too. A region that is accepted
+/// has no `alloca`, so the two do nothing.
+fn is_idle_bracket(call: Value, region: &Region) -> bool {
+    let is_inside = |call: Value, family: &str| call.calls_intrinsic(family) && region.block_of(call).is_some();
+    let is_closed = |save: Value| {
+        is_inside(save, "stacksave") && save.users().into_iter().all(|user| is_inside(user, "stackrestore"))
+    };
+    call.is(LLVMCall) && is_closed(if call.calls_intrinsic("stackrestore") { call.operand(0) } else { call })
+}
+
 fn screen_entry(region: &Region, cfg: &Cfg) -> Lifting<()> {
     for from in region.sources(region.entry()) {
         let branch = cfg.blocks[from].terminator();
@@ -190,7 +200,8 @@ impl Screened {
                 return Err(Reason::Pragma.at(branch));
             }
             for (instruction, index) in cfg.blocks[block].instructions().zip(0..) {
-                let role = role(instruction, host)?;
+                let role =
+                    if is_idle_bracket(instruction, region) { Role::Structure } else { role(instruction, host)? };
                 if role != Role::Structure || instruction.is(LLVMPHI) {
                     check_types(instruction, cfg.function.module()).map_err(|reason| reason.at(instruction))?;
                 }
