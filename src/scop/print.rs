@@ -83,6 +83,9 @@ impl fmt::Display for Scop {
                     writeln!(out, "  array {}: {}{rows}, byte strides [{strides}]", array.name, array.element)?;
                 }
                 Storage::Temporary => writeln!(out, "  temporary {}: {}", array.name, array.element)?,
+                Storage::Scratch { elements, .. } => {
+                    writeln!(out, "  buffer {}: {}[{}]", array.name, array.element, self.show_list(elements))?
+                }
                 _ => {}
             }
         }

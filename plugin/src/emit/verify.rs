@@ -18,7 +18,7 @@ pub fn written_cells(scop: &Scop, solver: &mut Solver) -> Option<Code> {
     let mut cells = Scop { statements: Default::default(), ..scop.clone() };
     for Statement { body, domain, position, line } in &scop.statements {
         let (target, ty) = (body.target.clone(), body.nodes[body.value].ty);
-        if scop.is_temporary(target.array) {
+        if !scop.arrays[target.array].live_after {
             continue;
         }
         let is_read = body.reads().any(|(id, read)| *read == target && body.nodes[id].when.is_none());

@@ -83,6 +83,10 @@ pub struct Evolution<'a> {
     asked: Vec<Question>,
     /// Loads that are to be read as data, although their address does not change.
     pub data_loads: HashSet<Value>,
+    /// Integers from before the region that are assumed to be 1.
+    pub units: Vec<Value>,
+    /// Pointers from inside the region that are taken to be the same on each trip.
+    pub allocations: Vec<Value>,
     /// The pointers that are loaded on entry although the region replaces them, with the store that does.
     replaced: HashMap<Atom, Value>,
     depth: usize,
@@ -106,6 +110,8 @@ impl<'a> Evolution<'a> {
             answers: HashMap::new(),
             asked: Vec::new(),
             data_loads,
+            units: Vec::new(),
+            allocations: Vec::new(),
             replaced: HashMap::new(),
             depth: 0,
             fuel: FUEL,
@@ -203,6 +209,7 @@ impl<'a> Evolution<'a> {
     fn opaque(&mut self, value: Value) -> Poly {
         let id = self.id(value);
         match self.region.block_of(value) {
+            Some(_) if self.allocations.contains(&value) => Atom::Pointer(id),
             Some(_) => Atom::Data(id),
             None if value.ty().is_pointer() => Atom::Pointer(id),
             None => Atom::Input(id),
@@ -221,6 +228,11 @@ impl<'a> Evolution<'a> {
             return i128::from(constant).into();
         }
         let answer = self.remember(Question::Value(value), |this| {
+            if this.units.contains(&value) {
+                let is_unit = Condition::Zero(this.opaque(value).offset(-1));
+                this.owe(Site::Start, Claim::Follows(is_unit), this.cfg.blocks[this.region.entry()].terminator());
+                return Answer::Value(1.into());
+            }
             let able = this.depth < MOST_DEPTH && this.fuel > 0;
             this.fuel = this.fuel.saturating_sub(1);
             this.depth += 1;

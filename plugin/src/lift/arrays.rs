@@ -283,7 +283,13 @@ impl Locator<'_, '_> {
         let shape = match known {
             Some(layout) => layout.shape.clone(),
             None if self.is_flat(&address.origin) => Shape { strides: vec![i128::from(bytes).into()] },
-            None => Shape::of(&peers.iter().map(|peer| &peer.offset).collect::<Vec<_>>(), bytes.into()),
+            None => {
+                let offsets: Vec<&Poly> = peers.iter().map(|peer| &peer.offset).collect();
+                let shape = Shape::of(&offsets, bytes.into());
+                let finer = shape.with_unrolled_rows(&offsets);
+                self.memory.has_unrolled_rows |= finer.is_some();
+                finer.filter(|_| self.approach.finds_unrolled_rows).unwrap_or(shape)
+            }
         };
         let start = self.start_of(address, &peers, &shape);
         let (mut subscripts, rest) = shape.split(&address.offset.offset(-start)).ok_or(Reason::Subscript)?;
@@ -318,7 +324,11 @@ impl Locator<'_, '_> {
         let offsets = tables.iter().map(|table| table.1.clone()).chain([layout.offset.clone()]);
         let strides = strides.map(|stride| self.wide_affine(&stride)).collect::<Lifting<_>>()?;
         let offsets = offsets.map(|offset| self.wide_affine(&offset)).collect::<Lifting<_>>()?;
-        self.space.param(layout.origin.root.clone().into())?;
+        let evolution = &self.space.evolution;
+        // An array that the region allocates becomes a buffer, which has no base.
+        if !matches!(layout.origin.root, Atom::Pointer(id) if evolution.allocations.contains(&evolution.value(id))) {
+            self.space.param(layout.origin.root.clone().into())?;
+        }
         let base =
             self.space.params.iter().position(|param| param.as_atom() == Some(&layout.origin.root)).unwrap_or_default()
                 as u32;

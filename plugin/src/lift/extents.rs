@@ -21,7 +21,7 @@ fn extreme(polys: Vec<Poly>, pick: fn(&Poly, &Poly) -> Poly) -> Poly {
 }
 
 impl Sentry<'_, '_> {
-    fn is_written(&self, array: ArrayId) -> bool {
+    pub fn is_written(&self, array: ArrayId) -> bool {
         self.formed.statements.iter().any(|statement| statement.body.target.array == array)
     }
 
@@ -189,6 +189,7 @@ impl Sentry<'_, '_> {
     pub fn check_overlaps(&mut self, guard: &mut Guard) -> Lifting<()> {
         let mut arrays = self.used_arrays();
         arrays.retain(|array| !self.locals.confined.contains(array));
+        arrays.retain(|array| self.locals.buffers.iter().all(|buffer| buffer.array != *array));
         let extents: Vec<Option<Extent>> = arrays.iter().map(|array| self.extent(*array)).collect::<Lifting<_>>()?;
         extents.iter().flatten().flat_map(Extent::polys).try_for_each(|poly| self.load_all(guard, &poly))?;
         let loaded = self.loaded_extents(guard, &extents)?.into_iter().map(|extent| (None, Some(extent)));

@@ -3,6 +3,7 @@
 //! New code runs no lifetime markers. So such an array either becomes a temporary, if no value enters or leaves the
 //! region through it, or else loses its markers and lives as long as its function.
 
+use super::allocations::Buffer;
 use super::screen::Role;
 use super::{Lifting, Memory, Reason, Sentry};
 use crate::evolution::{Atom, Claim, Obligation, Poly};
@@ -16,31 +17,37 @@ pub struct Locals {
     pub confined: Vec<ArrayId>,
     /// The markers, all over the function, of the others.
     pub markers: Vec<Value>,
+    /// The arrays that the region allocates itself.
+    pub buffers: Vec<Buffer>,
 }
 
 /// What is done with the address of a local array.
 #[derive(Default)]
-struct Uses {
-    accesses: HashSet<Value>,
+pub struct Uses {
+    /// The pointers that are computed from it.
+    pub pointers: HashSet<Value>,
+    pub accesses: HashSet<Value>,
     markers: Vec<Value>,
-    /// Whether it is stored or passed on, so that other pointers may reach the array.
-    escapes: bool,
+    /// Where it is stored or passed on, so that other pointers may reach the array.
+    pub escapes: Vec<Value>,
 }
 
 impl Uses {
-    fn of(local: Value) -> Uses {
-        let (mut uses, mut pending, mut seen) = (Uses::default(), vec![local], HashSet::new());
+    pub fn of(local: Value) -> Uses {
+        let (mut uses, mut pending) = (Uses::default(), vec![local]);
         while let Some(pointer) = pending.pop() {
             for user in pointer.users() {
                 let is_bulk = ["memset", "memcpy", "memmove"].iter().any(|family| user.calls_intrinsic(family));
                 match user.opcode() {
-                    Some(LLVMGetElementPtr | LLVMPHI | LLVMSelect) => pending.extend(seen.insert(user).then_some(user)),
+                    Some(LLVMGetElementPtr | LLVMPHI | LLVMSelect) => {
+                        pending.extend(uses.pointers.insert(user).then_some(user))
+                    }
                     Some(LLVMICmp) => {}
-                    Some(LLVMStore) if user.operand(0) == pointer => uses.escapes = true,
+                    Some(LLVMStore) if user.operand(0) == pointer => uses.escapes.push(user),
                     Some(LLVMLoad | LLVMStore) => _ = uses.accesses.insert(user),
                     _ if is_bulk => _ = uses.accesses.insert(user),
                     _ if user.calls_intrinsic("lifetime") => uses.markers.push(user),
-                    _ => uses.escapes = true,
+                    _ => uses.escapes.push(user),
                 }
             }
         }
@@ -71,7 +78,9 @@ impl Sentry<'_, '_> {
         {
             let object = marker.operands().last().map(|pointer| pointer.underlying_object());
             let local = object.filter(|object| object.is(LLVMAlloca)).ok_or(Reason::Instruction.at(marker))?;
-            locals.extend((!locals.contains(&local)).then_some(local));
+            locals.extend(
+                (!locals.contains(&local) && !self.space.evolution.allocations.contains(&local)).then_some(local),
+            );
         }
         Ok(locals)
     }
@@ -108,7 +117,7 @@ impl Sentry<'_, '_> {
                 self.memory.arrays[*array].tables() == 0
                     && !accesses().any(|access| access.array == *array && access.is_indirect())
             };
-            let is_confined = !uses.escapes
+            let is_confined = uses.escapes.is_empty()
                 && uses.accesses.iter().all(|access| self.is_seen_through(*access, &arrays))
                 && ![region.entry(), region.exit.1].iter().any(|block| uses.is_live_at(self.cfg, *block));
             match is_confined && arrays.len() <= 1 && arrays.iter().all(is_plain) {
@@ -121,7 +130,7 @@ impl Sentry<'_, '_> {
 
     /// Whether an access, if the model has it, belongs to one of these arrays. It does not if its pointer was chosen
     /// before the region.
-    fn is_seen_through(&self, access: Value, arrays: &[ArrayId]) -> bool {
+    pub fn is_seen_through(&self, access: Value, arrays: &[ArrayId]) -> bool {
         let has_it = |array: ArrayId| self.memory.instructions_of(array).contains(&access);
         arrays.iter().copied().any(has_it) || !self.memory.arrays.indices().any(has_it)
     }

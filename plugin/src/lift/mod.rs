@@ -4,6 +4,7 @@
 //! what it assumes.
 
 mod affine;
+mod allocations;
 mod arrays;
 mod bounds;
 mod bulk;
@@ -25,6 +26,7 @@ mod screen;
 mod shape;
 mod slice;
 mod statements;
+mod steps;
 mod tables;
 mod variables;
 
@@ -126,6 +128,10 @@ pub struct Approach {
     prefers_predicates: bool,
     /// The local arrays that get one subscript.
     flat_locals: HashSet<Value>,
+    /// The steps that are assumed to be 1.
+    unit_steps: Vec<Value>,
+    /// Rows of a constant length that a trip does several of are told apart.
+    finds_unrolled_rows: bool,
 }
 
 impl Approach {
@@ -141,9 +147,13 @@ pub fn lift(region: &Region, arithmetic: Arithmetic, host: Host, solver: &mut So
     let (mut data_loads, mut approach) = (HashSet::new(), Approach { arithmetic, ..Approach::default() });
     let mut first_obstacle = None;
     for _ in 0..MOST_TRIES {
-        let space = Space::new(Evolution::new(region.clone(), data_loads.clone()), solver);
-        let obstacle = match attempt(space, &approach, host) {
-            Ok(lifted) => return Ok(lifted),
+        let mut lift_by = |approach: &Approach| {
+            let mut evolution = Evolution::new(region.clone(), data_loads.clone());
+            evolution.units = approach.unit_steps.clone();
+            attempt(Space::new(evolution, solver), approach, host)
+        };
+        let obstacle = match lift_by(&approach) {
+            Ok((lifted, bolder)) => return Ok(bolder.and_then(|own| lift_by(&own).ok()).map_or(lifted, |own| own.0)),
             Err(obstacle) => obstacle,
         };
         match (&obstacle.reason, obstacle.at) {
@@ -158,9 +168,16 @@ pub fn lift(region: &Region, arithmetic: Arithmetic, host: Host, solver: &mut So
     Err(first_obstacle.unwrap_or(Reason::TooComplex.into()))
 }
 
-fn attempt(mut space: Space, approach: &Approach, host: Host) -> Lifting<Lifted> {
+/// The model, and an approach that would give a better one if it works.
+fn attempt(mut space: Space, approach: &Approach, host: Host) -> Lifting<(Lifted, Option<Approach>)> {
     let (cfg, module) = (space.cfg, space.cfg.function.module());
-    let mut screened = Screened::of(&space.evolution.region, cfg, host)?;
+    let region = &space.evolution.region;
+    let allocations = if approach.reshapes() { allocations::allocations(region, host) } else { Vec::new() };
+    let idle: Vec<Value> =
+        allocations.iter().flat_map(|own| own.releases.iter().chain([&own.start])).copied().collect();
+    let mut screened =
+        if idle.is_empty() { Screened::of(region, cfg, host) } else { Screened::without(&idle, region, cfg, host) }?;
+    space.evolution.allocations = allocations.iter().map(|own| own.start).collect();
 
     let mut tracer = Tracer { space: &mut space, cfg, approach, control: Default::default() };
     tracer.choose_paths()?;
@@ -179,27 +196,42 @@ fn attempt(mut space: Space, approach: &Approach, host: Host) -> Lifting<Lifted>
         memory: &mut memory,
     };
     locator.find_arrays()?;
-    let formed = Former::after(locator).form_statements()?;
+    let mut formed = Former::after(locator).form_statements()?;
 
     let locals = Default::default();
     let mut sentry =
         Sentry { space: tracer.space, cfg, host, module, screened, control, memory: &memory, formed: &formed, locals };
     sentry.sort_locals()?;
     sentry.space.absorb_claims()?;
-    let (mut guard, locals) = (sentry.build_guard()?, sentry.locals);
+    sentry.find_buffers()?;
+    let mut guard = sentry.build_guard()?;
+    sentry.check_addresses_unused(&guard)?;
+    let locals = sentry.locals;
+    locals.buffers.iter().for_each(|buffer| buffer.make_scratch(&mut memory, &mut formed.statements));
     locals.make_temporary(&mut memory);
     names::make_array_names_unique(&mut memory.arrays);
 
     let (context, statements) = (space.context.clone(), formed.statements.into());
     let mut scop = Scop { params: Vec::new(), context, arrays: memory.arrays, statements };
+    let mut bolder = None;
     if approach.reshapes() {
-        reshape::reshape(&mut scop, &mut guard, &handles, &mut space)?;
+        let is_rerolled = reshape::reshape(&mut scop, &mut guard, &handles, &mut space)?;
+        if approach.finds_unrolled_rows && !is_rerolled {
+            return Err(Reason::TooComplex.into());
+        }
+        let finds_unrolled_rows = memory.has_unrolled_rows && scop.depth() >= reroll::LEAST_DEPTH;
+        let unit_steps = space.open_steps(&scop);
+        bolder = (finds_unrolled_rows || !unit_steps.is_empty()).then(|| Approach {
+            unit_steps,
+            finds_unrolled_rows,
+            ..approach.clone()
+        });
     }
     let region = &space.evolution.region;
     scop.params = space.param_names();
     scop.renumber();
     debug_assert_eq!(scop.verify(), Ok(()));
-    Ok(Lifted {
+    let lifted = Lifted {
         scop,
         params: space.params,
         handles,
@@ -214,5 +246,6 @@ fn attempt(mut space: Space, approach: &Approach, host: Host) -> Lifting<Lifted>
         lifetime_markers: locals.markers,
         is_bound_to_thread: screened.is_bound_to_thread(host),
         atoms: space.evolution.into_values(),
-    })
+    };
+    Ok((lifted, bolder))
 }

@@ -52,6 +52,8 @@ pub struct Memory {
     /// For each table of pointers: its root, its level, and its stride.
     pub tables: Vec<(Atom, usize, i128)>,
     pub located: HashMap<Value, Lifting<arrays::Cases>>,
+    /// Whether some array has another shape if `Shape::with_unrolled_rows` is asked.
+    pub has_unrolled_rows: bool,
 }
 
 impl Memory {

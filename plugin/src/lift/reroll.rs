@@ -7,9 +7,9 @@ use hedra::deps::dependences;
 use hedra::scop::{Access, Affine, ArrayId, Kind, Node, Op, Scop, Solver, Statement, StatementId, Storage, Var};
 use std::collections::BTreeMap;
 
-const MOST_COPIES: i64 = 32;
+pub const MOST_COPIES: i64 = 32;
 /// In shallower nests LLVM does well with the author's block, and would be priced without it.
-const LEAST_DEPTH: usize = 3;
+pub const LEAST_DEPTH: usize = 3;
 
 /// A loop, and the number of copies that each of its trips may have.
 struct Unrolled<'a> {

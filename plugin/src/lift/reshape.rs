@@ -17,8 +17,9 @@ pub fn inside(scop: &Scop, loops: &[u32]) -> Vec<StatementId> {
     scop.statements.indices().filter(|id| scop.statements[*id].loops().starts_with(loops)).collect()
 }
 
-/// Changes the SCoP into one that means the same wherever the guard passes.
-pub fn reshape(scop: &mut Scop, guard: &mut Vec<Step>, handles: &Handles, space: &mut Space) -> Lifting<()> {
+/// Changes the SCoP into one that means the same wherever the guard passes. Returns whether a loop is rolled up.
+pub fn reshape(scop: &mut Scop, guard: &mut Vec<Step>, handles: &Handles, space: &mut Space) -> Lifting<bool> {
+    let statements = scop.statements.len();
     while let Some(rolled) = reroll(scop, handles, space.solver)? {
         *scop = rolled;
     }
@@ -26,5 +27,5 @@ pub fn reshape(scop: &mut Scop, guard: &mut Vec<Step>, handles: &Handles, space:
         guard.push(Step::Require(Condition::NonNegative(trips.scaled(-1).offset(LARGEST_SIZE)), Check::NoWrap));
         *scop = collapsed;
     }
-    Ok(())
+    Ok(scop.statements.len() < statements)
 }

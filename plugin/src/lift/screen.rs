@@ -170,8 +170,8 @@ pub struct Screened {
     pub places: HashMap<Value, (BlockId, u32)>,
 }
 
-/// Whether this saves or restores the stack pointer, with the other half in the region too. A region that is accepted
-/// has no `alloca`, so the two do nothing.
+/// Whether this saves or restores the stack pointer, with the other half in the region too. New code puts nothing
+/// on the stack between them.
 fn is_idle_bracket(call: Value, region: &Region) -> bool {
     let is_inside = |call: Value, family: &str| call.calls_intrinsic(family) && region.block_of(call).is_some();
     let is_closed = |save: Value| {
@@ -193,6 +193,11 @@ fn screen_entry(region: &Region, cfg: &Cfg) -> Lifting<()> {
 impl Screened {
     /// Rejects cheaply what the model cannot hold, and notes the role and the place of all else.
     pub fn of(region: &Region, cfg: &Cfg, host: Host) -> Lifting<Screened> {
+        Screened::without(&[], region, cfg, host)
+    }
+
+    /// Likewise, where the new code can do without some instructions.
+    pub fn without(idle: &[Value], region: &Region, cfg: &Cfg, host: Host) -> Lifting<Screened> {
         let mut screened = Screened::default();
         for block in region.blocks.iter().copied() {
             let closing = cfg.loop_at(block).map(|id| cfg.closing_branch(id));
@@ -200,8 +205,11 @@ impl Screened {
                 return Err(Reason::Pragma.at(branch));
             }
             for (instruction, index) in cfg.blocks[block].instructions().zip(0..) {
-                let role =
-                    if is_idle_bracket(instruction, region) { Role::Structure } else { role(instruction, host)? };
+                let role = if idle.contains(&instruction) || is_idle_bracket(instruction, region) {
+                    Role::Structure
+                } else {
+                    role(instruction, host)?
+                };
                 if role != Role::Structure || instruction.is(LLVMPHI) {
                     check_types(instruction, cfg.function.module()).map_err(|reason| reason.at(instruction))?;
                 }

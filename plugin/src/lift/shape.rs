@@ -3,6 +3,7 @@
 //! Any split is right that adds up to the offset. Whether it also tells elements apart is the guard's business.
 //! After Grosser et al., "Optimistic delinearization of parametrically sized arrays" (ICS 2015).
 
+use super::reroll::MOST_COPIES;
 use crate::evolution::{Atom, Poly};
 
 /// The strides in bytes, outermost first. The last is the element's size.
@@ -97,6 +98,28 @@ impl Shape {
         }
         strides.extend(fixed.into_iter().filter(|stride| stride % element == 0).map(Poly::from));
         Shape { strides }
+    }
+
+    /// Another shape, if a constant stride is that of a block whose rows or elements each have an access of their own.
+    pub fn with_unrolled_rows(&self, offsets: &[&Poly]) -> Option<Shape> {
+        let gaps: Vec<i128> = offsets.iter().map(|own| own.constant() - offsets[0].constant()).collect();
+        let steps = offsets.first()?.steps();
+        (offsets.len() > 1 && offsets.iter().all(|own| own.steps() == steps)).then_some(())?;
+        let mut strides: Vec<Poly> = Vec::new();
+        for (at, stride) in self.strides.iter().enumerate() {
+            let own = stride.as_constant().zip(self.strides.get(at + 1)).and_then(|(block, next)| {
+                let is_full = |(copies, row): &(i128, i128)| {
+                    let is_touched = |copy| gaps.iter().any(|gap| (gap - copy * row) % block == 0);
+                    block % (copies * next.constant()) == 0
+                        && (*row == next.constant() || *row >= SMALLEST_ROW * next.constant())
+                        && (0..*copies).all(is_touched)
+                };
+                (2..=i128::from(MOST_COPIES)).rev().map(|copies| (copies, block / copies)).find(is_full)
+            });
+            strides.push(own.map_or(stride.clone(), |(_, row)| row.into()));
+        }
+        strides.dedup();
+        (strides != self.strides).then_some(Shape { strides })
     }
 
     /// The subscripts of an offset, and the invariant part that is no whole number of elements.
