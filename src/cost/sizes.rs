@@ -73,7 +73,9 @@ fn row_length(scop: &Scop, statement: StatementId, dim: usize) -> Option<i64> {
     let rows = scop.body(statement).accesses().flat_map(|access| {
         let array = &scop.arrays[access.array];
         let steps = array.strides.iter().tuple_windows().zip(&access.subscripts[access.subscripts.len().min(1)..]);
-        steps.skip(array.tables()).filter(|(_, subscript)| subscript.dims() == [dim] && !subscript.has_floor())
+        steps
+            .skip(array.uneven_subscripts())
+            .filter(|(_, subscript)| subscript.dims() == [dim] && !subscript.has_floor())
     });
     rows.filter_map(|((outer, own), _)| outer.as_constant()?.checked_div(own.as_constant()?))
         .filter(|cells| *cells > 0)

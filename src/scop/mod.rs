@@ -48,6 +48,8 @@ pub struct Array {
     /// For `Memory`, the bytes that one step of each subscript moves, in terms of the parameters. Different
     /// subscripts of an array that is written name different bytes, as do different arrays if either is written.
     pub strides: Vec<Affine>,
+    /// For rows that differ in length, so many bytes times the square of the first subscript are added too.
+    pub curvature: i64,
     pub storage: Storage,
     /// The alignment in bytes that every access is known to have.
     pub alignment: u32,
@@ -57,7 +59,15 @@ pub struct Array {
 
 impl Array {
     pub fn temporary(name: String, element: Type) -> Array {
-        Array { name, element, strides: Vec::new(), storage: Storage::Temporary, alignment: 1, live_after: false }
+        Array {
+            name,
+            element,
+            strides: Vec::new(),
+            curvature: 0,
+            storage: Storage::Temporary,
+            alignment: 1,
+            live_after: false,
+        }
     }
 
     pub fn is_register(&self) -> bool {
@@ -67,6 +77,11 @@ impl Array {
     /// How many of the leading subscripts go through tables of pointers.
     pub fn tables(&self) -> usize {
         if let Storage::Memory { offsets, .. } = &self.storage { offsets.len() - 1 } else { 0 }
+    }
+
+    /// How many of the leading subscripts move an address by no fixed step.
+    pub fn uneven_subscripts(&self) -> usize {
+        self.tables() + usize::from(self.curvature != 0)
     }
 }
 

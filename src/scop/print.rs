@@ -78,7 +78,11 @@ impl fmt::Display for Scop {
         for array in &self.arrays {
             match &array.storage {
                 Storage::Memory { .. } => {
-                    let rows = if array.tables() > 0 { " through row pointers" } else { "" };
+                    let rows = match array.curvature {
+                        0 if array.tables() > 0 => " through row pointers".into(),
+                        0 => String::new(),
+                        bytes => format!(" in packed rows, {bytes} bytes for the square of the row"),
+                    };
                     let strides = self.show_list(&array.strides);
                     writeln!(out, "  array {}: {}{rows}, byte strides [{strides}]", array.name, array.element)?;
                 }

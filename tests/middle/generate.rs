@@ -36,6 +36,7 @@ fn array(name: String, element: Type, rank: usize) -> Array {
         strides: outer.chain([element.bytes().into()]).collect(),
         storage,
         alignment: 4,
+        curvature: 0,
         live_after: true,
     }
 }

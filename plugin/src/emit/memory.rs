@@ -23,11 +23,11 @@ const PAGE_BYTES: i64 = 4096;
 
 impl Vectorizer<'_, '_> {
     fn spread(&self, access: &Access, ty: Type, stores: bool) -> Spread {
-        let tables = self.coder.program.arrays[access.array].tables();
+        let uneven = self.coder.program.arrays[access.array].uneven_subscripts();
         let each = access.subscripts.iter().zip(self.coder.strides(access.array)).enumerate();
         let step = each.map(|(at, (subscript, stride))| match self.slope(subscript)? {
             0 => Some(0),
-            slope => stride.as_int().filter(|_| at >= tables)?.checked_mul(slope),
+            slope => stride.as_int().filter(|_| at >= uneven)?.checked_mul(slope),
         });
         match step.sum::<Option<i64>>() {
             Some(0) => Spread::Same,
@@ -79,12 +79,17 @@ impl Vectorizer<'_, '_> {
             }
             // Constants go last, where they become displacements, and neighbours share all the rest.
             let mut placed = subscript.replace(&Var::Loop(self.run.lane), &i64::from(lane).into());
+            if at == 0 && array.curvature != 0 {
+                let row = self.in_lane(&placed, lane);
+                pointer = builder.offset(pointer, builder.mul(builder.mul(row, row), builder.index(array.curvature)));
+            }
             let slope = counter.as_ref().and_then(|counter| Some((counter, placed.slope(counter)?)));
-            if let Some((counter, slope)) = slope.filter(|(_, slope)| *slope != 0 && at >= array.tables()) {
+            if let Some((counter, slope)) = slope.filter(|(_, slope)| *slope != 0 && at >= array.uneven_subscripts()) {
                 placed = placed.replace(counter, &0.into());
                 step = Some(builder.add(step.unwrap_or(builder.index(0)), builder.mul(stride, builder.index(slope))));
             }
-            let fixed = stride.as_int().filter(|_| at >= array.tables()).map(|stride| (stride, placed.constant()));
+            let fixed =
+                stride.as_int().filter(|_| at >= array.uneven_subscripts()).map(|stride| (stride, placed.constant()));
             constant += fixed.map_or(0, |(stride, steps)| stride * steps);
             pointer = builder
                 .offset(pointer, builder.mul(self.in_lane(&(placed - fixed.map_or(0, |own| own.1)), lane), stride));

@@ -3,6 +3,8 @@
 use super::{Atom, Claim, Condition, Edge, Evolution, MOST_DEPTH, Poly};
 use crate::ir::{BlockId, Opcode::*, Predicate::*, Value};
 
+const MOST_FLIPS: usize = 6;
+
 impl Evolution<'_> {
     /// When an edge is taken, given that its block runs. `None` if that depends on data.
     ///
@@ -43,6 +45,50 @@ impl Evolution<'_> {
                 condition.or_else(|| Some(Condition::NonNegative(Poly::from(Atom::Input(self.id(value))).offset(-1))))
             }
         }
+    }
+
+    /// A number whose lowest bit is a truth value, as a block sees it.
+    fn parity(&mut self, value: Value, user: Option<BlockId>, depth: usize) -> Option<Poly> {
+        let block = self.region.block_of(value);
+        (depth < MOST_FLIPS && self.region.loops_between(value, user).is_empty()).then_some(())?;
+        match value.opcode() {
+            _ if value.is_constant() => Some(i128::from(value.as_int()? & 1).into()),
+            Some(LLVMTrunc) => {
+                Self::bits(value.operand(0))?;
+                Some(self.at(value.operand(0), block)).filter(|poly| !poly.is_opaque())
+            }
+            Some(LLVMXor) => {
+                let [first, second] = [0, 1].map(|at| self.parity(value.operand(at), block, depth + 1));
+                Some(first?.plus(&second?))
+            }
+            _ if block.is_none() => Some(Atom::Input(self.id(value)).into()),
+            Some(LLVMPHI) => {
+                let (id, edges) = (self.cfg.loop_at(block?)?, self.region.incoming(value));
+                let [(next, _)] = edges.iter().filter(|edge| self.cfg.contains(id, edge.1)).collect::<Vec<_>>()[..]
+                else {
+                    return None;
+                };
+                let [(start, _)] = edges.iter().filter(|edge| edge.0 != *next).collect::<Vec<_>>()[..] else {
+                    return None;
+                };
+                (next.is(LLVMXor) && next.operand(0) == value && next.operand(1).as_int()? != 0).then_some(())?;
+                Some(self.parity(*start, block, depth + 1)?.plus(&Atom::Counter(id).into()))
+            }
+            _ => None,
+        }
+    }
+
+    /// A choice between two constants by a truth value that flips on each trip. LLVM makes those of `(i + j) & 1`.
+    pub(super) fn flipping(&mut self, user: Value) -> Option<Poly> {
+        let (then, otherwise) = match user.opcode()? {
+            LLVMSelect => (user.operand(1).as_int()?.into(), user.operand(2).as_int()?.into()),
+            LLVMZExt => (1, 0),
+            _ => (-1, 0),
+        };
+        let flag = user.operand(0);
+        (self.follows_flips && (flag.is(LLVMPHI) || flag.is(LLVMXor))).then_some(())?;
+        let parity = self.attempt(|this| this.parity(flag, this.region.block_of(user), 0).filter(Poly::varies))?;
+        Some(parity.modulo(2).scaled(then - otherwise).offset(otherwise))
     }
 
     fn logic(&mut self, value: Value, strict: bool) -> Option<Condition> {

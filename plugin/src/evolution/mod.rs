@@ -87,6 +87,11 @@ pub struct Evolution<'a> {
     pub units: Vec<Value>,
     /// Pointers from inside the region that are taken to be the same on each trip.
     pub allocations: Vec<Value>,
+    /// Whether an integer whose step grows gets its closed form, and whether there is such an integer.
+    pub follows_growing_steps: bool,
+    pub has_growing_step: bool,
+    /// Whether a truth value that flips on each trip is the parity of a counter, and not data.
+    pub follows_flips: bool,
     /// The pointers that are loaded on entry although the region replaces them, with the store that does.
     replaced: HashMap<Atom, Value>,
     depth: usize,
@@ -112,6 +117,9 @@ impl<'a> Evolution<'a> {
             data_loads,
             units: Vec::new(),
             allocations: Vec::new(),
+            follows_growing_steps: false,
+            has_growing_step: false,
+            follows_flips: false,
             replaced: HashMap::new(),
             depth: 0,
             fuel: FUEL,
@@ -132,10 +140,6 @@ impl<'a> Evolution<'a> {
     /// The values by their numbers.
     pub fn values(&self) -> &[Value] {
         &self.values
-    }
-
-    pub fn into_values(self) -> Vec<Value> {
-        self.values
     }
 
     pub fn owe(&mut self, site: Site, claim: Claim, source: Value) {

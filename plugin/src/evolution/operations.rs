@@ -29,6 +29,9 @@ impl Evolution<'_> {
                 (inside || opcode != LLVMFreeze).then(|| self.operand(value, 0))
             }
             LLVMZExt | LLVMSExt if value.operand(0).ty().int_bits() == Some(1) && inside => {
+                if let Some(parity) = self.flipping(value) {
+                    return Some(parity);
+                }
                 let condition = self.condition(value.operand(0), self.region.block_of(value), false)?;
                 Some(condition.select(if opcode == LLVMZExt { 1 } else { -1 }.into(), 0.into()))
             }
@@ -45,6 +48,9 @@ impl Evolution<'_> {
             LLVMSDiv | LLVMUDiv if inside || value.is_exact() => self.divided(value, false),
             LLVMSRem | LLVMURem if inside => self.divided(value, true),
             LLVMSelect if inside => {
+                if let Some(parity) = self.flipping(value) {
+                    return Some(parity);
+                }
                 let condition = self.condition(value.operand(0), self.region.block_of(value), false)?;
                 let (then, otherwise) = (self.operand(value, 1), self.operand(value, 2));
                 let has_data = |poly: &Poly| poly.any(&|atom| matches!(atom, Atom::Data(_)));
@@ -89,7 +95,7 @@ impl Evolution<'_> {
                 return None;
             }
             let invariant = poly.invariant_part();
-            if invariant.as_constant().is_none() {
+            if invariant.as_constant().is_none() && !poly.is_curved() {
                 poly = poly.minus(&invariant).plus(&invariant.modulo(1 << bits));
             }
         }

@@ -1,6 +1,7 @@
 //! Polynomials over loop counters and opaque values.
 
 use crate::ir::LoopId;
+use itertools::Itertools;
 use std::rc::Rc;
 
 /// A value of the function, numbered in order of first mention so that no order depends on addresses.
@@ -281,8 +282,10 @@ impl Poly {
     /// `floor(self / denominator)`, for a positive denominator.
     pub fn floor(&self, denominator: i64) -> Poly {
         let divisor = i128::from(denominator);
+        // Halves of `i * i + i` and of `i * i - i` must come out as the same atom.
+        let is_product = divisor == 2 && self.is_curved();
         let exact =
-            self.terms.iter().filter(|(monomial, coefficient)| monomial.is_empty() || coefficient % divisor == 0);
+            self.terms.iter().filter(|(monomial, factor)| is_product || monomial.is_empty() || factor % divisor == 0);
         let whole =
             Poly::from_terms(exact.map(|(monomial, coefficient)| (monomial.clone(), coefficient.div_euclid(divisor))));
         let rest = self.minus(&whole.scaled(divisor));
@@ -292,6 +295,25 @@ impl Poly {
         let common = num_integer::gcd(rest.filter(|monomial| !monomial.is_empty()).content(), divisor);
         let numerator = rest.map_coefficients(|coefficient| coefficient.div_euclid(common));
         whole.plus(&Atom::Floor(Rc::new(numerator), (divisor / common) as i64).into())
+    }
+
+    /// Whether two values that vary are multiplied, perhaps inside a division.
+    pub fn is_curved(&self) -> bool {
+        let is_product = |monomial: &Monomial| monomial.iter().filter(|atom| atom.varies()).count() > 1;
+        self.terms.iter().any(|term| is_product(&term.0))
+            || self.atoms().any(|atom| matches!(atom, Atom::Floor(numerator, _) if numerator.is_curved()))
+    }
+
+    /// The same value, with even multiples of exact halves such as `i * (i + 1) / 2` multiplied out.
+    pub fn without_halves(&self) -> Poly {
+        // Modulo 2, each power of a number is that number.
+        let without_powers =
+            |(monomial, factor): &(Monomial, i128)| (monomial.iter().dedup().cloned().collect(), *factor);
+        let is_even = |poly: &Poly| Poly::from_terms(poly.terms.iter().map(without_powers)).content() % 2 == 0;
+        Poly::from_terms(self.terms.iter().flat_map(|(monomial, factor)| match &monomial[..] {
+            [Atom::Floor(numerator, 2)] if factor % 2 == 0 && is_even(numerator) => numerator.scaled(factor / 2).terms,
+            _ => vec![(monomial.clone(), *factor)],
+        }))
     }
 
     pub fn modulo(&self, modulus: i64) -> Poly {

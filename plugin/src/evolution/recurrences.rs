@@ -142,6 +142,13 @@ impl Evolution<'_> {
         let steady = !step.any(&|atom| *atom == own);
         let closed = match factor.as_constant()? {
             1 if steady => start.plus(&step.times(&counter)),
+            1 => {
+                let (growth, first) = step.linear_in(&own).filter(|(growth, _)| growth.as_constant().is_some())?;
+                self.has_growing_step = true;
+                let steps_before = counter.times(&counter.offset(-1)).floor(2);
+                self.follows_growing_steps
+                    .then(|| start.plus(&first.times(&counter)).plus(&growth.times(&steps_before)))?
+            }
             -1 if steady => start.plus(&step.minus(&start.scaled(2)).times(&counter.modulo(2))),
             0 if !start.is_opaque() => {
                 Condition::Zero(counter.clone()).select(start, step.replace(&own, &counter.offset(-1)))
@@ -279,7 +286,8 @@ impl Evolution<'_> {
             let plain = |(atom, factor): &(Atom, Poly)| {
                 !matches!(atom, Atom::Select(_)) && factor.as_constant().is_some_and(|factor| factor.abs() <= 1)
             };
-            let simple = !start.is_opaque() && start.degree() <= 1 && start.constant().abs() < 1 << 20;
+            let simple =
+                !start.is_opaque() && !start.is_curved() && start.degree() <= 1 && start.constant().abs() < 1 << 20;
             (simple && start.steps()?.iter().all(plain)).then(|| start.scaled(step))
         };
         phis.into_iter().find_map(|phi| self.attempt(|this| from(this, phi))).unwrap_or_default()

@@ -85,7 +85,8 @@ impl Buffer {
     /// This comes after the guard, which must check that the subscripts tell cells apart.
     pub fn make_scratch(&self, memory: &mut Memory, statements: &mut [Statement]) {
         let (array, elements) = (&mut memory.arrays[self.array], self.spans.iter().map(|own| own.1.clone()).collect());
-        (array.storage, array.live_after) = (Storage::Scratch { elements, per_thread: false }, false);
+        (array.storage, array.live_after, array.curvature) =
+            (Storage::Scratch { elements, per_thread: false }, false, 0);
         let from_zero = |access: &Access| match access.array == self.array {
             true => {
                 let subscripts = access.subscripts.iter().zip(&self.spans).map(|(own, span)| own - &span.0);

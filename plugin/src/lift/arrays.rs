@@ -2,7 +2,7 @@
 
 use super::affine::Piece;
 use super::screen::Role;
-use super::shape::Shape;
+use super::shape::{Shape, has_parity_start, without_remainders};
 use super::{Lifting, Locator, Reason};
 use crate::evolution::{Atom, Claim, Condition, Poly, Site};
 use crate::ir::{BlockId, Opcode::*, Value};
@@ -36,7 +36,7 @@ pub struct Layout {
     /// Added to the last pointer.
     pub offset: Poly,
     /// The least constant offset that belongs to it, where one object holds several arrays.
-    start: i128,
+    pub start: i128,
     pub instructions: Vec<Value>,
 }
 
@@ -67,7 +67,7 @@ fn levels(address: &Poly, tables: &[(Atom, usize, i128)]) -> Option<(Atom, Vec<P
 
 impl Locator<'_, '_> {
     /// What holds wherever a block runs.
-    fn around(&self, block: BlockId) -> Piece {
+    pub fn around(&self, block: BlockId) -> Piece {
         let pieces = &self.control.blocks[&block].pieces;
         pieces.iter().take(1).flatten().filter(|own| pieces.iter().all(|piece| piece.contains(own))).cloned().collect()
     }
@@ -149,7 +149,7 @@ impl Locator<'_, '_> {
         for (level, entry) in path.iter().enumerate() {
             let known = self.memory.tables.iter().find(|table| table.0 == root && table.1 == level);
             let stride = known.map_or(0, |table| table.2);
-            let shape = Shape { strides: vec![stride.into()] };
+            let shape = Shape::new(vec![stride.into()]);
             let (mut row, rest) =
                 (stride > 0).then(|| shape.split(entry)).flatten().ok_or(Reason::Subscript.at(instruction))?;
             rows.append(&mut row);
@@ -277,15 +277,22 @@ impl Locator<'_, '_> {
         let bytes = address.element.bytes();
         let alike = |peer: &&Address| peer.origin == address.origin && peer.element.bytes() == bytes;
         let peers: Vec<&Address> = all.iter().filter(alike).collect();
+        if let Some((layout, subscripts)) = self.locate_packed(address, &peers)? {
+            return Ok(Access { array: self.array_with(layout, address)?, subscripts });
+        }
         let known = self.memory.layouts.iter().zip(&self.memory.arrays).find_map(|(layout, array)| {
             layout.as_ref().filter(|layout| layout.origin == address.origin && array.element.bytes() == bytes)
         });
         let shape = match known {
             Some(layout) => layout.shape.clone(),
-            None if self.is_flat(&address.origin) => Shape { strides: vec![i128::from(bytes).into()] },
+            None if self.is_flat(&address.origin) => Shape::new(vec![i128::from(bytes).into()]),
             None => {
                 let offsets: Vec<&Poly> = peers.iter().map(|peer| &peer.offset).collect();
-                let shape = Shape::of(&offsets, bytes.into());
+                // A row that starts at its own parity is no longer for that.
+                let evened: Vec<Poly> = offsets.iter().map(|offset| without_remainders(offset)).collect();
+                let is_by_parity = self.approach.reshapes() && offsets.iter().all(|offset| has_parity_start(offset));
+                let shape =
+                    Shape::of(&if is_by_parity { evened.iter().collect() } else { offsets.clone() }, bytes.into());
                 let finer = shape.with_unrolled_rows(&offsets);
                 self.memory.has_unrolled_rows |= finer.is_some();
                 finer.filter(|_| self.approach.finds_unrolled_rows).unwrap_or(shape)
@@ -301,21 +308,25 @@ impl Locator<'_, '_> {
             .chain(&subscripts)
             .map(|subscript| self.space.subscript(&piece, subscript))
             .collect::<Lifting<_>>()?;
-        let offset = rest.offset(start);
+        let (origin, offset) = (address.origin.clone(), rest.offset(start));
+        let layout = Layout { origin, shape, offset, start, instructions: Vec::new() };
+        Ok(Access { array: self.array_with(layout, address)?, subscripts })
+    }
+
+    /// The array that lies like this, which an address now belongs to.
+    fn array_with(&mut self, wanted: Layout, address: &Address) -> Lifting<ArrayId> {
         let same = |(layout, array): (&Option<Layout>, &Array)| {
-            let placed = |own: &Layout| own.origin == address.origin && own.offset == offset && own.start == start;
-            layout.as_ref().is_some_and(placed) && array.element.bytes() == bytes
+            let placed =
+                |own: &Layout| own.origin == wanted.origin && own.offset == wanted.offset && own.start == wanted.start;
+            layout.as_ref().is_some_and(placed) && array.element.bytes() == address.element.bytes()
         };
         let array = match self.memory.layouts.iter().zip(&self.memory.arrays).position(same) {
             Some(array) => ArrayId::new(array),
-            None => self.new_array(
-                Layout { origin: address.origin.clone(), shape, offset, start, instructions: Vec::new() },
-                address,
-            )?,
+            None => self.new_array(wanted, address)?,
         };
         self.memory.arrays[array].alignment = self.memory.arrays[array].alignment.min(address.instruction.alignment());
         self.memory.layouts[array].iter_mut().for_each(|layout| layout.instructions.push(address.instruction));
-        Ok(Access { array, subscripts })
+        Ok(array)
     }
 
     fn new_array(&mut self, layout: Layout, address: &Address) -> Lifting<ArrayId> {
@@ -337,6 +348,7 @@ impl Locator<'_, '_> {
             name,
             element,
             strides,
+            curvature: i64::try_from(layout.shape.curvature).map_err(|_| Reason::Subscript)?,
             storage: Storage::Memory { base, offsets },
             alignment: 64,
             live_after: true,

@@ -124,6 +124,9 @@ impl Space<'_> {
 
     /// The span of a rebased polynomial over a piece. It is exact only without choices.
     pub fn span(&mut self, piece: &[Affine], poly: &Poly) -> Lifting<Span> {
+        if poly.is_curved() {
+            return self.curved_span(piece, poly);
+        }
         // Counters with the same stride are bounded together, since the domain may tie them to each other.
         let mut groups: Vec<(Poly, Poly)> = Vec::new();
         let mut piece = piece.to_vec();

@@ -23,7 +23,7 @@ impl Locator<'_, '_> {
     fn known_shape(&self, address: &Address) -> Option<(Type, Vec<Poly>)> {
         self.memory.layouts.iter().zip(&self.memory.arrays).find_map(|(layout, array)| {
             let layout = layout.as_ref().filter(|layout| layout.origin == address.origin)?;
-            Some((array.element, layout.shape.strides.clone()))
+            Some((array.element, layout.shape.strides[usize::from(array.curvature != 0)..].to_vec()))
         })
     }
 

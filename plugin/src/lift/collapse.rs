@@ -84,7 +84,7 @@ impl<'a> Pair<'a> {
             let array = &scop.arrays[*id];
             let is_dense = || {
                 let [row, column] = [*at, at + 1].map(|at| space.polynomial(&array.strides[at]));
-                row == column.times(&space.polynomial(&self.inner.trips))
+                array.curvature == 0 && row == column.times(&space.polynomial(&self.inner.trips))
             };
             let is_in_memory = matches!(array.storage, Storage::Memory { .. }) && *at >= array.tables();
             scop.users(*id).iter().all(|user| self.inside.contains(user))

@@ -1,5 +1,6 @@
 //! The guard's steps about memory: subscripts tell elements apart, and arrays do not overlap.
 
+use super::arrays::Layout;
 use super::bounds::Span;
 use super::guard::{Check, Extent, Guard, Step};
 use super::{Lifting, Reason, Sentry};
@@ -61,6 +62,14 @@ impl Sentry<'_, '_> {
         let Some(spans) = self.subscript_spans(array)? else { return Ok(None) };
         let tables = self.table_entries(array, &spans)?;
         let (Some(layout), inner) = (&self.memory.layouts[array], &spans[tables.len()..]) else { return Ok(None) };
+        if let Some(starts) = layout.shape.row_starts() {
+            let bytes = starts.over(&Span { low: inner[0].low.clone(), high: inner[0].high.offset(1) });
+            let [start, end] = [bytes.low, bytes.high].map(|own| own.plus(&layout.offset));
+            return Ok(Some(Extent {
+                written: self.is_written(array),
+                ..Extent::read(layout.origin.root.clone(), start, end)
+            }));
+        }
         let (mut start, mut end) =
             (layout.offset.clone(), layout.offset.offset(self.memory.arrays[array].element.bytes().into()));
         for (stride, span) in layout.shape.strides.iter().zip(inner) {
@@ -72,7 +81,12 @@ impl Sentry<'_, '_> {
     /// Requires strides not to be negative and, where an array is written, each to pass over all smaller ones.
     pub fn check_arrays(&mut self, guard: &mut Guard) -> Lifting<()> {
         for array in self.used_arrays() {
-            let strides = self.memory.layouts[array].as_ref().map_or(Vec::new(), |layout| layout.shape.strides.clone());
+            let Some(Layout { shape, .. }) = &self.memory.layouts[array] else { continue };
+            if shape.curvature != 0 {
+                self.check_packed(array, shape)?;
+                continue;
+            }
+            let strides = &shape.strides;
             let (at, tables) = (self.memory.instructions_of(array)[0], self.memory.arrays[array].tables());
             let Some(spans) = self.subscript_spans(array)? else {
                 if tables > 0 || self.is_written(array) && strides.len() > 1 {

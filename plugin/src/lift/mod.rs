@@ -19,6 +19,7 @@ mod locals;
 mod names;
 mod obstacle;
 mod operations;
+mod packed;
 mod phases;
 mod reroll;
 mod reshape;
@@ -132,6 +133,8 @@ pub struct Approach {
     unit_steps: Vec<Value>,
     /// Rows of a constant length that a trip does several of are told apart.
     finds_unrolled_rows: bool,
+    /// An index that runs through rows of growing length is a quadratic, and not data.
+    follows_growing_steps: bool,
 }
 
 impl Approach {
@@ -150,10 +153,18 @@ pub fn lift(region: &Region, arithmetic: Arithmetic, host: Host, solver: &mut So
         let mut lift_by = |approach: &Approach| {
             let mut evolution = Evolution::new(region.clone(), data_loads.clone());
             evolution.units = approach.unit_steps.clone();
-            attempt(Space::new(evolution, solver), approach, host)
+            evolution.follows_growing_steps = approach.follows_growing_steps;
+            evolution.follows_flips = approach.reshapes();
+            let mut space = Space::new(evolution, solver);
+            (attempt(&mut space, approach, host), space.evolution.has_growing_step)
         };
-        let obstacle = match lift_by(&approach) {
-            Ok((lifted, bolder)) => return Ok(bolder.and_then(|own| lift_by(&own).ok()).map_or(lifted, |own| own.0)),
+        let (mut outcome, has_growing_step) = lift_by(&approach);
+        let is_direct = |scop: &Scop| !scop.arrays.indices().any(|array| scop.is_indirect(array));
+        if has_growing_step && approach.reshapes() && !outcome.as_ref().is_ok_and(|own| is_direct(&own.0.scop)) {
+            outcome = lift_by(&Approach { follows_growing_steps: true, ..approach.clone() }).0.or(outcome);
+        }
+        let obstacle = match outcome {
+            Ok((lifted, bolder)) => return Ok(bolder.and_then(|own| lift_by(&own).0.ok()).map_or(lifted, |own| own.0)),
             Err(obstacle) => obstacle,
         };
         match (&obstacle.reason, obstacle.at) {
@@ -169,7 +180,7 @@ pub fn lift(region: &Region, arithmetic: Arithmetic, host: Host, solver: &mut So
 }
 
 /// The model, and an approach that would give a better one if it works.
-fn attempt(mut space: Space, approach: &Approach, host: Host) -> Lifting<(Lifted, Option<Approach>)> {
+fn attempt(space: &mut Space, approach: &Approach, host: Host) -> Lifting<(Lifted, Option<Approach>)> {
     let (cfg, module) = (space.cfg, space.cfg.function.module());
     let region = &space.evolution.region;
     let allocations = if approach.reshapes() { allocations::allocations(region, host) } else { Vec::new() };
@@ -179,7 +190,7 @@ fn attempt(mut space: Space, approach: &Approach, host: Host) -> Lifting<(Lifted
         if idle.is_empty() { Screened::of(region, cfg, host) } else { Screened::without(&idle, region, cfg, host) }?;
     space.evolution.allocations = allocations.iter().map(|own| own.start).collect();
 
-    let mut tracer = Tracer { space: &mut space, cfg, approach, control: Default::default() };
+    let mut tracer = Tracer { space, cfg, approach, control: Default::default() };
     tracer.choose_paths()?;
     screened.places.retain(|_, (block, _)| tracer.space.evolution.region.is_live(*block));
     tracer.find_domains()?;
@@ -215,7 +226,7 @@ fn attempt(mut space: Space, approach: &Approach, host: Host) -> Lifting<(Lifted
     let mut scop = Scop { params: Vec::new(), context, arrays: memory.arrays, statements };
     let mut bolder = None;
     if approach.reshapes() {
-        let is_rerolled = reshape::reshape(&mut scop, &mut guard, &handles, &mut space)?;
+        let is_rerolled = reshape::reshape(&mut scop, &mut guard, &handles, space)?;
         if approach.finds_unrolled_rows && !is_rerolled {
             return Err(Reason::TooComplex.into());
         }
@@ -233,7 +244,7 @@ fn attempt(mut space: Space, approach: &Approach, host: Host) -> Lifting<(Lifted
     debug_assert_eq!(scop.verify(), Ok(()));
     let lifted = Lifted {
         scop,
-        params: space.params,
+        params: space.params.clone(),
         handles,
         guard,
         results: formed.results,
@@ -245,7 +256,7 @@ fn attempt(mut space: Space, approach: &Approach, host: Host) -> Lifting<(Lifted
         exit: (cfg.blocks[region.exit.0], cfg.blocks[region.exit.1]),
         lifetime_markers: locals.markers,
         is_bound_to_thread: screened.is_bound_to_thread(host),
-        atoms: space.evolution.into_values(),
+        atoms: space.evolution.values().to_vec(),
     };
     Ok((lifted, bolder))
 }

@@ -10,6 +10,8 @@ use crate::evolution::{Atom, Poly};
 #[derive(Clone)]
 pub struct Shape {
     pub strides: Vec<Poly>,
+    /// So many bytes times the square of the first subscript are added too.
+    pub curvature: i128,
 }
 
 /// A constant stride makes a dimension of its own if it is so many times the next smaller one.
@@ -50,7 +52,7 @@ fn split_symbolic(offset: &Poly, symbolic: &[Poly]) -> Option<(Vec<Poly>, Poly)>
 }
 
 /// An offset with each remainder taken as 0. Otherwise `i * n + i % 2` would seem to step by `n + 1`.
-fn without_remainders(offset: &Poly) -> Poly {
+pub fn without_remainders(offset: &Poly) -> Poly {
     // A remainder that picks one of several padded planes has a constant in its stride, which must stay there.
     let has_stride = |floor: &Atom| offset.terms().iter().any(|term| term.0.len() > 1 && term.0.contains(floor));
     offset.terms().iter().fold(Poly::default(), |sum, (monomial, factor)| match &monomial[..] {
@@ -63,7 +65,21 @@ fn without_remainders(offset: &Poly) -> Poly {
     })
 }
 
+/// Whether an offset has a remainder by 2 that moves it no further than its innermost loop does.
+pub fn has_parity_start(offset: &Poly) -> bool {
+    let steps = offset.steps().unwrap_or_default();
+    let inner = steps.iter().rfind(|step| matches!(step.0, Atom::Counter(_))).and_then(|step| step.1.as_constant());
+    let is_start = |(atom, step): &(Atom, Poly)| {
+        matches!(atom, Atom::Floor(_, 2)) && step.as_constant().zip(inner).is_some_and(|(a, b)| a.abs() <= b.abs())
+    };
+    steps.iter().any(is_start)
+}
+
 impl Shape {
+    pub fn new(strides: Vec<Poly>) -> Shape {
+        Shape { strides, curvature: 0 }
+    }
+
     /// Offsets that multiply two counters are passed over.
     pub fn of(offsets: &[&Poly], element: i128) -> Shape {
         let mut steps: Vec<(Atom, Poly)> =
@@ -97,7 +113,7 @@ impl Shape {
             }
         }
         strides.extend(fixed.into_iter().filter(|stride| stride % element == 0).map(Poly::from));
-        Shape { strides }
+        Shape::new(strides)
     }
 
     /// Another shape, if a constant stride is that of a block whose rows or elements each have an access of their own.
@@ -119,7 +135,7 @@ impl Shape {
             strides.push(own.map_or(stride.clone(), |(_, row)| row.into()));
         }
         strides.dedup();
-        (strides != self.strides).then_some(Shape { strides })
+        (strides != self.strides).then_some(Shape::new(strides))
     }
 
     /// The subscripts of an offset, and the invariant part that is no whole number of elements.
