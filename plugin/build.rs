@@ -34,12 +34,13 @@ fn assemble_runtime(tools: &str, folder: &str) {
     let object = format!("{folder}/runtime.o");
     run("clang", flags, &[&object]);
     let relocations = run("llvm-objdump", "--reloc", &[&object]);
-    let entries = ["are_apart", "choose_by_price", "choose_by_trial", "processor_level", "stop_timing"].map(|name| {
-        let (section, bytes) = (format!(".text.__hedra_{name}"), format!("{folder}/{name}.bin"));
-        assert!(!relocations.contains(&format!("[{section}]")), "the runtime's `{name}` refers to something else");
-        run("llvm-objcopy", &format!("-O binary --only-section={section}"), &[&object, &bytes]);
-        format!("({name:?}, include_bytes!({bytes:?})),")
-    });
+    let entries = ["are_apart", "choose_by_price", "choose_by_trial", "copy_section", "processor_level", "stop_timing"]
+        .map(|name| {
+            let (section, bytes) = (format!(".text.__hedra_{name}"), format!("{folder}/{name}.bin"));
+            assert!(!relocations.contains(&format!("[{section}]")), "the runtime's `{name}` refers to something else");
+            run("llvm-objcopy", &format!("-O binary --only-section={section}"), &[&object, &bytes]);
+            format!("({name:?}, include_bytes!({bytes:?})),")
+        });
     std::fs::write(format!("{folder}/machine_code.rs"), format!("&[{}]", entries.concat())).expect("it is written");
 }
 

@@ -9,4 +9,5 @@
 #include "log.h"
 #include "memory.h"
 #include "processor.h"
+#include "sections.h"
 #include "statistics.h"

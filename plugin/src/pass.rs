@@ -1,6 +1,7 @@
 //! The pass: takes each function's nests through lifting, optimizing and emitting, the largest parts first.
 
 mod exchange;
+mod sections;
 mod transform;
 
 use crate::emit::{DONE, REPLACED};
@@ -51,6 +52,10 @@ pub fn run(module: Module, only: Option<Function>, host: Host, mode: Mode) -> bo
     let functions = only.map_or_else(|| module.functions(), |function| vec![function]);
     for function in functions.into_iter().filter(|function| is_wanted(*function, mode, &options)) {
         let work = AssertUnwindSafe(|| {
+            changed |= changes && sections::speed_up(function, host, &options, &mut unit);
+            if function.block_count() <= 2 {
+                return;
+            }
             let mut cfg = Cfg::new(function);
             if cfg.loops.is_empty() {
                 return;
@@ -143,7 +148,7 @@ fn is_wanted(function: Function, mode: Mode, options: &Options) -> bool {
         options.only.as_ref().is_none_or(|only| only.is_match(&function.name()))
             && !options.skip.as_ref().is_some_and(|skip| skip.is_match(&function.name()))
     };
-    function.block_count() > 2
+    function.block_count() > 0
         && !["optnone", "optsize", "minsize", "presplitcoroutine"].iter().any(refuses)
         && function.setting(REPLACED).is_none()
         && !function.is_only_for_inlining()

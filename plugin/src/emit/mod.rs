@@ -15,6 +15,7 @@ mod lanes;
 mod memory;
 mod runtime;
 mod scratch;
+mod sections;
 mod stats;
 mod threads;
 mod transpose;
@@ -23,6 +24,7 @@ mod verify;
 pub use choice::Chooser;
 pub use install::{Draft, draft, install};
 pub use runtime::can_allocate;
+pub use sections::{redirect_copy, section_copies};
 pub use threads::can_start_threads;
 pub use verify::written_cells;
 

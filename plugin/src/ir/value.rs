@@ -182,6 +182,12 @@ impl Value {
         Value::new(llvm!(LLVMIsAFunction(LLVMGetCalledValue(self.0)))).map(|callee| Function(callee.0))
     }
 
+    /// Makes a call go to another function of the same type.
+    pub fn set_callee(self, callee: Function) {
+        assert!(self.called().is_some_and(|old| old.signature() == callee.signature()));
+        llvm!(LLVMSetOperand(self.0, LLVMGetNumOperands(self.0) as u32 - 1, callee.0));
+    }
+
     /// Its name.
     pub fn callee(self) -> Option<String> {
         self.called().map(Function::name)
