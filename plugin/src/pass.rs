@@ -218,6 +218,7 @@ impl Pass<'_> {
         let (alone, height) = (loops.len() == 1, loops.iter().map(|id| cfg.height(*id)).max().unwrap_or(0));
         let prints = matches!(self.mode, Mode::PrintScops | Mode::PrintDeps);
         let is_plain = alone && height == 1 && !self.settings.always && self.task == Task::Optimize;
+        let is_plain = is_plain && !lift::has_recurrence_among_others(&cfg, loops[0]);
         if if prints { !alone } else { is_plain } || headers.iter().any(|own| self.imported.contains(own)) {
             return alone;
         }

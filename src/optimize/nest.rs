@@ -13,6 +13,8 @@ use itertools::Itertools;
 
 /// With so many times the typical trips, no cache holds the data.
 const BEYOND_CACHES: f64 = 4.0;
+/// A single loop may as well run along one row of a larger nest, with this share of the typical trips.
+const ONE_ROW: f64 = 0.01;
 /// What threads are expected to gain at least.
 const THREADS_GAIN: f64 = 1.6;
 /// Where trials can put a wrong choice right, a version is chosen if it takes at most this share of the original's time.
@@ -109,8 +111,9 @@ impl Optimizer<'_> {
 
     /// The gain at large sizes.
     fn speedup(&self, model: Model, price: &Formula) -> f64 {
-        let scenarios = [1.0, BEYOND_CACHES].map(|factor| model.sizes.scenario.larger(factor));
-        scenarios.iter().map(|scenario| scenario.price(&self.before) / scenario.price(price)).fold(0.0, f64::max)
+        let factors = [1.0, BEYOND_CACHES].into_iter().chain((model.scop.depth() == 1).then_some(ONE_ROW));
+        let scenarios = factors.map(|factor| model.sizes.scenario.larger(factor));
+        scenarios.map(|scenario| scenario.price(&self.before) / scenario.price(price)).fold(0.0, f64::max)
     }
 
     /// The plans that would gain at large sizes, each simpler than the one before, and the price of the serial one.

@@ -2,6 +2,7 @@
 
 use crate::evolution::normal_exit;
 use crate::ir::{BlockId, Cfg, LoopId, Opcode::*, Value};
+use itertools::Itertools;
 
 /// Loops that run one after another.
 #[derive(Clone)]
@@ -13,6 +14,7 @@ pub struct Chain {
 
 const LONGEST_LINK: usize = 6;
 const LONGEST_CHAIN: usize = 8;
+const LEAST_LOADS_OF_SINGLE_LOOP: usize = 5;
 
 /// The objects that a loop loads from and stores to; `None` if it has a call that surely stops lifting.
 fn objects(cfg: &Cfg, id: LoopId) -> Option<Vec<Value>> {
@@ -32,6 +34,21 @@ fn objects(cfg: &Cfg, id: LoopId) -> Option<Vec<Value>> {
         objects.extend(object.filter(|own| !objects.contains(own)));
     }
     Some(objects)
+}
+
+/// Whether a loop of one block has a store that may wait for the trip before, and enough other work for vectors. LLVM
+/// leaves all of such a loop scalar.
+pub fn has_recurrence_among_others(cfg: &Cfg, id: LoopId) -> bool {
+    let [block] = cfg.loops[id].blocks[..] else { return false };
+    let of_kind = |opcode| cfg.blocks[block].instructions().filter(move |own| own.is(opcode));
+    let object = |access: Value| access.address().map(Value::underlying_object);
+    let waits = |store: &Value| {
+        let is_neighbour = |load: Value| load.operand(0) != store.operand(1) && object(load) == object(*store);
+        let is_handed_on = |phi: Value| store.operand(0).users().contains(&phi);
+        of_kind(LLVMLoad).any(is_neighbour) || of_kind(LLVMPHI).any(is_handed_on)
+    };
+    let arrays = || of_kind(LLVMStore).map(object).unique().count();
+    of_kind(LLVMLoad).count() >= LEAST_LOADS_OF_SINGLE_LOOP && arrays() > 1 && of_kind(LLVMStore).any(|own| waits(&own))
 }
 
 /// The path from a block to the deepest loop that comes next at the same level.

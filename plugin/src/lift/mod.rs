@@ -33,7 +33,7 @@ mod variables;
 
 pub use affine::polynomial;
 pub use bounds::interval;
-pub use discover::{Chain, chains};
+pub use discover::{Chain, chains, has_recurrence_among_others};
 pub use guard::{Check, Extent, Step};
 pub use obstacle::{Lifting, Obstacle, Reason};
 pub use operations::{Harmless, LARGEST_VALUE, harmless_operand};
