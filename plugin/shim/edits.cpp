@@ -1,5 +1,6 @@
 // Changes to the IR that LLVM's C API cannot make.
 #include "shim.h"
+#include "llvm/Analysis/InlineCost.h"
 #include "llvm/Analysis/VectorUtils.h"
 #include "llvm/IR/AttributeMask.h"
 #include "llvm/IR/IRBuilder.h"
@@ -8,6 +9,7 @@
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/MDBuilder.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
+#include "llvm/Transforms/Utils/Cloning.h"
 #include "llvm/Transforms/Utils/SSAUpdater.h"
 
 using namespace llvm;
@@ -74,6 +76,29 @@ LLVMValueRef hedra_string(LLVMContextRef context, Text text) {
 }
 bool hedra_has_non_negative_flag(LLVMValueRef extension) { return LLVMGetNNeg(extension); }
 bool hedra_has_exact_flag(LLVMValueRef division) { return LLVMGetExact(division); }
+
+bool hedra_can_inline(LLVMValueRef value) {
+  auto *call = dyn_cast<CallInst>(unwrap(value));
+  Function *callee = call ? call->getCalledFunction() : nullptr;
+  if (!callee || callee->isDeclaration() || callee->isInterposable() || callee->isVarArg()) return false;
+  Function *caller = call->getFunction();
+  auto isSame = [&](StringRef key) { return caller->getFnAttribute(key) == callee->getFnAttribute(key); };
+  return callee != caller && call->getCallingConv() == callee->getCallingConv() && isSame("target-cpu") &&
+         isSame("target-features") && AttributeFuncs::areInlineCompatible(*caller, *callee) &&
+         isInlineViable(*callee).isSuccess();
+}
+
+bool hedra_inline(LLVMValueRef call) {
+  InlineFunctionInfo info;
+  return InlineFunction(*unwrap<CallInst>(call), info, /*MergeAttributes=*/true).isSuccess();
+}
+
+LLVMValueRef hedra_copy_function(LLVMValueRef function) {
+  ValueToValueMapTy values;
+  Function *copy = CloneFunction(unwrap<Function>(function), values);
+  copy->setLinkage(GlobalValue::InternalLinkage);
+  return wrap(copy);
+}
 
 void hedra_mark_pure(LLVMValueRef value) {
   auto *call = unwrap<CallInst>(value);

@@ -1,5 +1,6 @@
 //! The pass: takes each function's nests through lifting, optimizing and emitting, the largest parts first.
 
+mod calls;
 mod exchange;
 mod sections;
 mod transform;
@@ -50,6 +51,15 @@ pub fn run(module: Module, only: Option<Function>, host: Host, mode: Mode) -> bo
         options.import_jscop.as_ref().filter(|_| changes && is_first()).and_then(|own| Inbox::open(module, own));
     let (mut changed, mut unit) = (false, Unit { optimized: 0, inbox, record: Record::default() });
     let functions = only.map_or_else(|| module.functions(), |function| vec![function]);
+    let inliner =
+        calls::Inliner { host, options: &options, is_wanted: &|function| is_wanted(function, mode, &options) };
+    // This comes first, while the callees are still as they were written.
+    for function in functions.iter().copied().filter(|function| changes && (inliner.is_wanted)(*function)) {
+        match catch_unwind(AssertUnwindSafe(|| inliner.inline_sweeps(function))) {
+            Ok(inlined) => changed |= inlined,
+            Err(_) => internal_error(function, &PANIC.take()),
+        }
+    }
     for function in functions.into_iter().filter(|function| is_wanted(*function, mode, &options)) {
         let work = AssertUnwindSafe(|| {
             changed |= changes && sections::speed_up(function, host, &options, &mut unit);

@@ -30,6 +30,12 @@ impl Optimized {
         looped.has_threads() && looped.row.get(&self.main).zip(inner.row.get(&self.main)).is_some_and(opposes)
     }
 
+    /// Whether the first version has tiles that lean, as those over steps of time do.
+    pub fn is_skewed(&self) -> bool {
+        let tiles = plan::loops(&self.versions[0].plan.order).filter(|looped| looped.tile > 1);
+        tiles.flat_map(|tile| tile.row.values()).any(|time| time.dims().len() > 1)
+    }
+
     pub fn summary(&self) -> String {
         Some(listed(&self.changes())).filter(|text| !text.is_empty()).unwrap_or("regenerated the loops".into())
     }
@@ -43,13 +49,12 @@ impl Optimized {
         let [rows, lanes] = [&kernel.rows, &kernel.lanes].map(|side| side.as_ref().map(|block| &block.row));
         let order = chain!(points.iter().map(|looped| &looped.row), rows, &kernel.chain, lanes);
         let sizes = tiles.iter().filter(|tile| tile.row.contains_key(main)).map(|tile| tile.tile).join(" x ");
-        let is_skewed = tiles.iter().flat_map(|tile| tile.row.values()).any(|time| time.dims().len() > 1);
         let [height, width] = [&kernel.rows, &kernel.lanes].map(|side| side.as_ref().map_or(0, |block| block.size));
         let diamonds = if loops.iter().any(|looped| self.has_diamonds(looped)) { " in diamonds" } else { "" };
         let phrases = [
             (loops.iter().any(|looped| self.fuses(looped)), "fused loops".into()),
             (!order.filter_map(|row| row.get(main)?.dims().pop()).is_sorted(), "interchanged loops".into()),
-            (!sizes.is_empty(), format!("{}tiled by {sizes}", if is_skewed { "skewed and " } else { "" })),
+            (!sizes.is_empty(), format!("{}tiled by {sizes}", if self.is_skewed() { "skewed and " } else { "" })),
             (program.packed == 1, "packed 1 operand".into()),
             (program.packed > 1, format!("packed {} operands", program.packed)),
             (width > 0, format!("vectorized with {} lanes", kernel.width)),

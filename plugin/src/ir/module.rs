@@ -268,6 +268,11 @@ impl Function {
         Block(llvm!(LLVMGetEntryBasicBlock(self.0)))
     }
 
+    /// A function with the same body, which only this module sees.
+    pub fn copy(self) -> Function {
+        Function(llvm!(shim::hedra_copy_function(self.0)))
+    }
+
     pub fn block_count(self) -> usize {
         llvm!(LLVMCountBasicBlocks(self.0)) as usize
     }

@@ -88,6 +88,9 @@ unsafe extern "C" {
     pub fn hedra_string(context: LLVMContextRef, text: Text) -> Value;
     pub fn hedra_has_non_negative_flag(extension: Value) -> bool;
     pub fn hedra_has_exact_flag(division: Value) -> bool;
+    pub fn hedra_can_inline(call: Value) -> bool;
+    pub fn hedra_inline(call: Value) -> bool;
+    pub fn hedra_copy_function(function: Value) -> Value;
     pub fn hedra_mark_pure(call: LLVMValueRef);
     pub fn hedra_masked_store(at: LLVMBuilderRef, value: Value, pointer: Value, alignment: u32, mask: Value);
     pub fn hedra_set_line(at: LLVMBuilderRef, line: u32);

@@ -182,6 +182,16 @@ impl Value {
         Value::new(llvm!(LLVMIsAFunction(LLVMGetCalledValue(self.0)))).map(|callee| Function(callee.0))
     }
 
+    /// Whether a call's function is surely the one that runs, and means the same inside its caller.
+    pub fn can_be_inlined(self) -> bool {
+        llvm!(shim::hedra_can_inline(self.0))
+    }
+
+    /// Replaces a call with its function's body. Returns whether that has worked.
+    pub fn inline(self) -> bool {
+        self.can_be_inlined() && llvm!(shim::hedra_inline(self.0))
+    }
+
     /// Makes a call go to another function of the same type.
     pub fn set_callee(self, callee: Function) {
         assert!(self.called().is_some_and(|old| old.signature() == callee.signature()));

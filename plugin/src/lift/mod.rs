@@ -37,7 +37,7 @@ pub use discover::{Chain, chains, has_recurrence_among_others};
 pub use guard::{Check, Extent, Step};
 pub use obstacle::{Lifting, Obstacle, Reason};
 pub use operations::{Harmless, LARGEST_VALUE, harmless_operand};
-pub use screen::is_square_root;
+pub use screen::{has_role, is_square_root};
 pub use tables::Entries;
 
 use crate::evolution::{Evolution, Poly, Region};

@@ -163,6 +163,11 @@ fn role(instruction: Value, host: Host) -> Lifting<Role> {
     if instruction.ty().is_sized() { Ok(role) } else { Err(Reason::Instruction.at(instruction)) }
 }
 
+/// Whether the model could hold an instruction.
+pub fn has_role(instruction: Value, host: Host) -> bool {
+    role(instruction, host).is_ok()
+}
+
 /// The role of each instruction of a region, and the block and the index in it of those that the model runs.
 #[derive(Default)]
 pub struct Screened {
