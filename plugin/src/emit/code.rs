@@ -1,7 +1,7 @@
 //! Loops, tests and integer expressions of lowered code.
 
 use super::Job;
-use crate::ir::{Builder, Counting, Function, Scopes, Slot, Ty, Value};
+use crate::ir::{Builder, Counting, Function, Opcode, Scopes, Slot, Ty, Value};
 use hedra::lower::{Bound, Code, Finish, For, Program};
 use hedra::scop::{Affine, ArrayId, Storage, Type, Var};
 use std::cell::RefCell;
@@ -154,7 +154,9 @@ impl Coder<'_> {
             Code::Run(run) => self.run(run),
             Code::Forget(register) => {
                 let (slot, ty) = self.register(*register);
-                builder.set(slot, ty.zero());
+                // LLVM may move a division by this register ahead of the test that guards it.
+                let one = || builder.cast(Opcode::LLVMSIToFP, builder.index(1), ty);
+                builder.set(slot, if ty.is_real() && !ty.is_vector() { one() } else { ty.zero() });
             }
             Code::Transpose(block) => self.transpose(block),
             Code::For(own) if own.finish == Finish::Threads => self.threaded(own),

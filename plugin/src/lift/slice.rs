@@ -10,6 +10,7 @@ use super::{Arithmetic, Former, Obstacle, Reason};
 use crate::evolution::{Atom, Evolution, Poly};
 use crate::ir::{Opcode::*, Value};
 use hedra::scop::{Access, Affine, Class, Kind, Node, NodeId, Op, Type, Var};
+use itertools::Itertools;
 use std::collections::HashMap;
 use std::rc::Rc;
 
@@ -41,6 +42,29 @@ pub struct Slice<'l, 'f, 'a> {
     done: HashMap<Value, NodeId>,
     predicates: Vec<(Rc<Predicate>, NodeId)>,
     depth: usize,
+}
+
+/// The only user of a value, if that is in the same block.
+fn only_user(value: Value) -> Option<Value> {
+    value.users().into_iter().exactly_one().ok().filter(|user| user.block() == value.block())
+}
+
+/// When a choice picks a value that nothing else uses.
+fn test_of_choice(value: Value) -> Option<Predicate> {
+    let choice = only_user(value).filter(|own| own.is(LLVMSelect) && !own.operand(0).ty().is_vector())?;
+    (choice.operand(0) != value).then(|| Predicate::Test(choice.operand(0), choice.operand(1) == value))
+}
+
+/// For the division and the second comparison in `y != 0 && x / y > z`, when they matter.
+fn test_before_comparison(operation: Value) -> Option<Predicate> {
+    let comparison = if operation.is(LLVMFDiv) { only_user(operation)? } else { operation };
+    // Under fast-math flags, what a skipped operation gives could be poison.
+    let is_quotient = |own: Value| own.is(LLVMFDiv) && only_user(own) == Some(comparison) && !own.has_open_result();
+    let is_plain = comparison.is(LLVMFCmp) && !comparison.has_open_result() && !comparison.ty().is_vector();
+    (is_plain && comparison.operands().into_iter().any(is_quotient)).then_some(())?;
+    (operation == comparison || is_quotient(operation)).then_some(())?;
+    let logic = only_user(comparison).filter(|own| (own.is(LLVMAnd) || own.is(LLVMOr)) && own.operand(1) == comparison);
+    logic.map(|own| Predicate::Test(own.operand(0), own.is(LLVMAnd))).or_else(|| test_of_choice(comparison))
 }
 
 impl<'l, 'f, 'a> Slice<'l, 'f, 'a> {
@@ -280,17 +304,9 @@ impl<'l, 'f, 'a> Slice<'l, 'f, 'a> {
     /// back end puts the division behind a branch again.
     fn demand(&mut self, operation: Value, class: Class, block: Option<usize>) -> Result<Option<NodeId>, Stop> {
         let reached = self.predicate_of(block)?;
-        let [choice] = operation.users()[..] else { return Ok(reached) };
-        let is_costly =
-            matches!(class, Class::Divide | Class::Call | Class::VectorCall) && Some(operation) != self.root;
-        if !is_costly
-            || !choice.is(LLVMSelect)
-            || choice.block() != operation.block()
-            || choice.operand(0).ty().is_vector()
-        {
-            return Ok(reached);
-        }
-        let test = Rc::new(Predicate::Test(choice.operand(0), choice.operand(1) == operation));
+        let is_costly = matches!(class, Class::Divide | Class::Call | Class::VectorCall);
+        let test = test_of_choice(operation).filter(|_| is_costly).or_else(|| test_before_comparison(operation));
+        let Some(test) = test.filter(|_| Some(operation) != self.root).map(Rc::new) else { return Ok(reached) };
         let picked = self.predicate(Some(&test))?;
         Ok(match (reached, picked) {
             (Some(first), Some(second)) => Some(self.apply(Op::And, &[first, second], Type::BOOL)),
