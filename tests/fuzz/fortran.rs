@@ -88,6 +88,10 @@ impl Generator {
                 if rank == 0 { "if ($2 > 0) $0 = $1" } else { "where ($2 > 0) $0 = $1" }
             }
             2 if self.is_real && rank == 0 => "s = s + $1",
+            2 if rank > 0 => {
+                values[1] = self.cell(id, &shape);
+                "$0 = $1"
+            }
             3..6 if self.is_real => "$0 = $0 + $1",
             _ => "$0 = $1",
         };

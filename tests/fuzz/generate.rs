@@ -1,6 +1,7 @@
 //! Writes random loop nests in C and C++ that are free of undefined behaviour: indices are never negative, and
 //! integers wrap.
 
+mod disguises;
 mod idioms;
 
 use crate::program::{ARRAYS, Array, Element, Layout, Program};

@@ -16,11 +16,22 @@ impl Generator {
             2 | 3 => (Some(self.local_sums()), self.chance(80)),
             4 | 5 => (Some(self.work_array()), false),
             6 => (Some(self.planes_with_holes()), false),
+            8 | 9 => (Some(self.packed_triangle()), false),
+            10 | 11 => (Some(self.hand_block()), false),
+            12 => (Some(self.batch()), false),
+            13 | 14 => (Some(self.allocation()), false),
+            15 => (Some(self.window()), false),
+            16 => (Some(self.red_black()), false),
             other => (None, other == 7),
         }
     }
 
-    fn counted(&mut self, name: &str, limit: impl ToString, body: impl FnOnce(&mut Self) -> Vec<Node>) -> Node {
+    pub(super) fn counted(
+        &mut self,
+        name: &str,
+        limit: impl ToString,
+        body: impl FnOnce(&mut Self) -> Vec<Node>,
+    ) -> Node {
         let limit = limit.to_string();
         let head = format!("for (long {name} = 0; {name} < {limit}; {name}++) {{");
         self.loops.push(Index { name: name.into(), limit, is_time: false });
@@ -35,7 +46,7 @@ impl Generator {
     }
 
     /// A cell of an array that nothing writes.
-    fn input(&mut self) -> Value {
+    pub(super) fn input(&mut self) -> Value {
         let id = self.rng.usize(self.written..ARRAYS);
         self.cell(id, true)
     }
