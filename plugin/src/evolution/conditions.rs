@@ -114,6 +114,10 @@ impl Evolution<'_> {
     fn comparison(&mut self, value: Value, strict: bool) -> Option<Condition> {
         let (predicate, bits) = (value.predicate()?, Self::bits(value.operand(0))?);
         let (site, addresses) = (self.site_of(value), value.operand(0).ty().is_pointer());
+        // New code runs only once it has its own memory.
+        if self.allocations.contains(&value.operand(0)) && value.operand(1) == value.operand(1).ty().zero() {
+            return matches!(predicate, LLVMIntEQ | LLVMIntNE).then(|| Condition::truth(predicate == LLVMIntNE));
+        }
         if addresses && value.operands().iter().any(|operand| operand.is_constant() && !operand.is_global()) {
             return None;
         }

@@ -83,7 +83,7 @@ pub struct Evolution<'a> {
     asked: Vec<Question>,
     /// Loads that are to be read as data, although their address does not change.
     pub data_loads: HashSet<Value>,
-    /// Integers from before the region that are assumed to be 1.
+    /// Invariant integers that are assumed to be 1.
     pub units: Vec<Value>,
     /// Pointers from inside the region that are taken to be the same on each trip.
     pub allocations: Vec<Value>,
@@ -232,11 +232,6 @@ impl<'a> Evolution<'a> {
             return i128::from(constant).into();
         }
         let answer = self.remember(Question::Value(value), |this| {
-            if this.units.contains(&value) {
-                let is_unit = Condition::Zero(this.opaque(value).offset(-1));
-                this.owe(Site::Start, Claim::Follows(is_unit), this.cfg.blocks[this.region.entry()].terminator());
-                return Answer::Value(1.into());
-            }
             let able = this.depth < MOST_DEPTH && this.fuel > 0;
             this.fuel = this.fuel.saturating_sub(1);
             this.depth += 1;
@@ -246,7 +241,14 @@ impl<'a> Evolution<'a> {
                     .filter(|poly| poly.size() <= MOST_TERMS && poly.degree() <= 6)
             });
             this.depth -= 1;
-            Answer::Value(poly.unwrap_or_else(|| this.opaque(value)))
+            let poly = poly.unwrap_or_else(|| this.opaque(value));
+            if this.units.contains(&value) && !poly.varies() {
+                let (is_unit, branch) =
+                    (Condition::Zero(poly.offset(-1)), this.cfg.blocks[this.region.entry()].terminator());
+                this.owe(Site::Start, Claim::Follows(is_unit), branch);
+                return Answer::Value(1.into());
+            }
+            Answer::Value(poly)
         });
         let Answer::Value(poly) = answer else { unreachable!("a value has a polynomial") };
         poly

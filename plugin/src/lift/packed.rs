@@ -60,7 +60,9 @@ impl Parabola {
 impl Shape {
     /// Where each row starts, if the rows differ in length.
     pub fn row_starts(&self) -> Option<Parabola> {
-        (self.curvature != 0).then(|| Parabola { square: self.curvature, slope: self.strides[0].clone() })
+        let slope =
+            || if self.starts_on_diagonal { self.strides[0].plus(&self.strides[1]) } else { self.strides[0].clone() };
+        (self.curvature != 0).then(|| Parabola { square: self.curvature, slope: slope() })
     }
 }
 
@@ -83,7 +85,8 @@ impl Space<'_> {
     /// Whether a column lies within its row throughout a piece.
     fn is_in_row(&mut self, piece: &[Affine], shape: &Shape, subscripts: &[Affine]) -> Lifting<bool> {
         let ([row, column], bytes) = (subscripts, shape.strides[1].constant()) else { return Ok(false) };
-        let first = shape.strides[0].offset(shape.curvature).divided(bytes);
+        let column = column - row * i64::from(shape.starts_on_diagonal);
+        let first = shape.row_starts().and_then(|starts| starts.rise(&0.into()).divided(bytes));
         let growth = Poly::from(2 * shape.curvature).divided(bytes).and_then(|own| i16::try_from(own.constant()).ok());
         let Some((first, growth)) = first.zip(growth) else { return Ok(false) };
         let Ok(first) = self.affine(&first) else { return Ok(false) };
@@ -104,7 +107,7 @@ impl Locator<'_, '_> {
             let row = counter.scaled(sign).offset(shift);
             let Some(column) = offset.minus(&starts.at(&row)).divided(shape.strides[1].constant()) else { continue };
             let (Ok(row), Ok(column)) = (self.space.affine(&row), self.space.affine(&column)) else { continue };
-            let subscripts = vec![row, column];
+            let subscripts = vec![row.clone(), column + row * i64::from(shape.starts_on_diagonal)];
             if self.space.is_in_row(&piece, shape, &subscripts)? {
                 return Ok(Some(subscripts));
             }
@@ -121,12 +124,15 @@ impl Locator<'_, '_> {
         let bytes = i128::from(peers[0].element.bytes());
         'guesses: for (sign, diagonal, shift) in iproduct!([1, -1], [0, -1, 1], [0, 1, -1]) {
             let strides = vec![parabola.slope.offset(diagonal * bytes).scaled(sign), bytes.into()];
-            let (shape, start) =
-                (Shape { strides, curvature: parabola.square }, offset.invariant_part().offset(shift * bytes));
+            let mut shape = Shape { curvature: parabola.square, ..Shape::new(strides) };
+            let (start, mut saved) = (offset.invariant_part().offset(shift * bytes), 0);
             for peer in peers {
-                if self.cell(peer, &shape, &start)?.is_none() {
-                    continue 'guesses;
-                }
+                let Some(cell) = self.cell(peer, &shape, &start)? else { continue 'guesses };
+                saved += cell[1].dims().len() as i64 - (&cell[1] + &cell[0]).dims().len() as i64;
+            }
+            // Blocks need subscripts that each follow one loop.
+            if saved > 0 {
+                (shape.strides[0], shape.starts_on_diagonal) = (shape.strides[0].offset(-bytes), true);
             }
             return Ok(Some((shape, start)));
         }

@@ -12,6 +12,8 @@ pub struct Shape {
     pub strides: Vec<Poly>,
     /// So many bytes times the square of the first subscript are added too.
     pub curvature: i128,
+    /// Whether each of those uneven rows starts at the column of its own number, and not at 0.
+    pub starts_on_diagonal: bool,
 }
 
 /// A constant stride makes a dimension of its own if it is so many times the next smaller one.
@@ -77,7 +79,7 @@ pub fn has_parity_start(offset: &Poly) -> bool {
 
 impl Shape {
     pub fn new(strides: Vec<Poly>) -> Shape {
-        Shape { strides, curvature: 0 }
+        Shape { strides, curvature: 0, starts_on_diagonal: false }
     }
 
     /// Offsets that multiply two counters are passed over.

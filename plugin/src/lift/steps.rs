@@ -2,8 +2,8 @@
 //! tests at the borders linear.
 
 use super::Space;
-use crate::evolution::Atom;
-use crate::ir::{Opcode::LLVMICmp, Value};
+use crate::evolution::{Atom, Poly};
+use crate::ir::{Opcode::*, Value};
 use hedra::scop::{Scop, Statement};
 
 /// Whether a nest has tests and reuses nothing, so that it has little to lose where the step is not 1.
@@ -14,7 +14,22 @@ fn only_gathers(scop: &Scop) -> bool {
 }
 
 impl Space<'_> {
-    /// The values from before the region by which the counters of innermost loops are multiplied in its tests.
+    /// The value from before the region, or the loads, that a polynomial stands for.
+    fn holders_of(&mut self, poly: &Poly) -> Vec<Value> {
+        match poly.as_atom() {
+            Some(Atom::Input(input)) => vec![self.evolution.value(*input)],
+            Some(Atom::Loaded(..)) => {
+                let mut loads = self.instructions();
+                loads.retain(|(load, at)| {
+                    load.is(LLVMLoad) && self.evolution.peek(|own| own.at(*load, Some(*at))) == *poly
+                });
+                loads.into_iter().map(|(load, _)| load).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// The invariants by which the counters of innermost loops are multiplied in its tests.
     pub fn open_steps(&mut self, scop: &Scop) -> Vec<Value> {
         let mut steps = Vec::new();
         let tests = self.instructions().into_iter().filter(|(test, _)| test.is(LLVMICmp));
@@ -27,10 +42,8 @@ impl Space<'_> {
             }
             for side in test.operands() {
                 let tested = self.evolution.peek(|own| own.at(side, Some(block)));
-                if let Some((step, _)) = tested.linear_in(&Atom::Counter(id)).filter(|_| !tested.is_opaque())
-                    && let Some(Atom::Input(input)) = step.as_atom()
-                {
-                    steps.push(self.evolution.value(*input));
+                if let Some((step, _)) = tested.linear_in(&Atom::Counter(id)).filter(|_| !tested.is_opaque()) {
+                    steps.extend(self.holders_of(&step));
                 }
             }
         }

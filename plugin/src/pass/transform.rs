@@ -5,7 +5,7 @@ use crate::emit::{self, Chooser, Draft, Job, can_start_threads, written_cells};
 use crate::frequency;
 use crate::ir::{Block, Cfg, Mode, Value};
 use crate::levels::Level;
-use crate::lift::Lifted;
+use crate::lift::{Lifted, has_recurrence_among_others};
 use crate::settings::{self, has_one_result, may_call_libraries};
 use hedra::lower::Program;
 use hedra::optimize::{Optimized, Settings, Target, Version, optimize};
@@ -102,8 +102,14 @@ impl Pass<'_> {
             Err(refusal) => {
                 (alone && nest.1 > 1).then(|| self.remarks.declined(nest, &refusal));
                 (alone && nest.1 > 1).then(|| self.record(lifted, headers, nest.0, None));
-                // A nest that has been weighed as a whole has no part that would do better.
-                return alone && matches!(refusal, Refusal::NoGain | Refusal::TooSmall | Refusal::RunsOnce);
+                // A nest that has been weighed as a whole has no part that would do better, but for one whose rows
+                // data picks.
+                let mut inner = self.find(headers[0]).into_iter().flat_map(|id| &self.cfg.loops[id].children);
+                let has_data = || lifted.scop.arrays.indices().any(|array| lifted.scop.is_indirect(array));
+                let has_better_part = inner.any(|id| has_recurrence_among_others(&self.cfg, *id)) && has_data();
+                return alone
+                    && !has_better_part
+                    && matches!(refusal, Refusal::NoGain | Refusal::TooSmall | Refusal::RunsOnce);
             }
         };
         let jobs = planned.iter().map(|Planned { level, target, optimized }| Job {

@@ -7,6 +7,7 @@ KERNEL on_heap(int steps, int n, int m, double *a) {
   // CHECK: :[[@LINE+1]]:{{.*}} skewed
   for (int t = 0; t < steps; t++) {
     double *next = malloc(sizeof(double) * n * m);
+    if (!next) abort();
     for (int i = 1; i < n - 1; i++)
       for (int j = 1; j < m - 1; j++) next[i * m + j] = 0.3 * (a[(i - 1) * m + j] + a[(i + 1) * m + j] + a[i * m + j - 1]);
     for (int i = 1; i < n - 1; i++)
