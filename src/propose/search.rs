@@ -163,10 +163,15 @@ impl<'a> Search<'a> {
         let sizes = self.time_tile_sizes(spaces.len(), bytes);
         for (at, dim) in spaces.iter().enumerate().take(sizes.len() - 1) {
             let wanted = Wanted { seed, dim: *dim, band: &band, remaining: spaces.len() - at, skew: None };
-            let Some(row) = self.skewed_row(situation, &wanted)? else {
-                return Ok(None);
-            };
-            band.push(row);
+            // Where data picks a cell within a row, tiles take whole rows.
+            let has_data =
+                || situation.dependences.iter().flat_map(|it| it.array).any(|it| self.model.scop.is_indirect(it));
+            let takes_rows = at > 0 && has_data();
+            match self.skewed_row(situation, &wanted)? {
+                Some(row) => band.push(row),
+                None if takes_rows => break,
+                None => return Ok(None),
+            }
         }
         let loops = band.into_iter().zip(sizes).chain([(time, 1)]).collect_vec();
         self.within(situation, &loops, Some(self.model.time_tile_traffic(seed, bytes)))

@@ -156,8 +156,7 @@ impl Node {
         let mut needs: Vec<NodeId> = self.when.into_iter().collect();
         match &self.kind {
             Kind::Apply(_, operands) => needs.extend(operands),
-            Kind::Read(access) => needs.extend(data_of(access)),
-            _ => {}
+            _ => needs.extend(data_of(self.expressions())),
         }
         needs
     }
@@ -189,10 +188,10 @@ impl Node {
     }
 }
 
-fn data_of(access: &Access) -> Vec<NodeId> {
+fn data_of(expressions: &[Affine]) -> Vec<NodeId> {
     let mut nodes = Vec::new();
-    for subscript in &access.subscripts {
-        subscript.visit(&mut |var| {
+    for expression in expressions {
+        expression.visit(&mut |var| {
             if let Var::Data(node) = var {
                 nodes.push(*node as NodeId);
             }
@@ -336,7 +335,7 @@ impl Body {
 
     /// The nodes that the store needs directly.
     pub fn roots(&self) -> Vec<NodeId> {
-        [self.value].into_iter().chain(self.when).chain(data_of(&self.target)).collect()
+        [self.value].into_iter().chain(self.when).chain(data_of(&self.target.subscripts)).collect()
     }
 
     /// For each node, whether the store needs it.

@@ -32,6 +32,18 @@ pub fn emit_step(
                 builder.require(builder.equal(builder.sub(far, near), length), uneven);
             });
         }
+        Step::Each { span, loads, holds, check } => {
+            let ([first, last], refuse) = (span.each_ref().map(|end| invariants.value(end)), refuse(check.clone()));
+            builder.require(invariants.all_exact(), refuse);
+            let closing = builder.count(first, last, 1, |index| {
+                invariants.with_counter(0, index, |invariants| {
+                    loads.iter().for_each(|atom| invariants.load(atom));
+                    let holds = invariants.condition(holds);
+                    builder.require(builder.and(invariants.all_exact(), holds), refuse);
+                });
+            });
+            builder.mark_loop(closing, false, false);
+        }
         Step::Apart(extents) => {
             rows_apart(Walk { builder, invariants, refuse: refuse(Check::RowsApart) }, parent, extents)
         }

@@ -86,7 +86,7 @@ impl Evolution<'_> {
             _ => (-1, 0),
         };
         let flag = user.operand(0);
-        (self.follows_flips && (flag.is(LLVMPHI) || flag.is(LLVMXor))).then_some(())?;
+        (self.looks_closer && (flag.is(LLVMPHI) || flag.is(LLVMXor))).then_some(())?;
         let parity = self.attempt(|this| this.parity(flag, this.region.block_of(user), 0).filter(Poly::varies))?;
         Some(parity.modulo(2).scaled(then - otherwise).offset(otherwise))
     }

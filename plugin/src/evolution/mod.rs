@@ -90,8 +90,8 @@ pub struct Evolution<'a> {
     /// Whether an integer whose step grows gets its closed form, and whether there is such an integer.
     pub follows_growing_steps: bool,
     pub has_growing_step: bool,
-    /// Whether a truth value that flips on each trip is the parity of a counter, and not data.
-    pub follows_flips: bool,
+    /// Whether to follow what JSCoP files of release 7bb8ad4 do not: flipping truth values, and the halves of a word.
+    pub looks_closer: bool,
     /// The pointers that are loaded on entry although the region replaces them, with the store that does.
     replaced: HashMap<Atom, Value>,
     depth: usize,
@@ -119,7 +119,7 @@ impl<'a> Evolution<'a> {
             allocations: Vec::new(),
             follows_growing_steps: false,
             has_growing_step: false,
-            follows_flips: false,
+            looks_closer: false,
             replaced: HashMap::new(),
             depth: 0,
             fuel: FUEL,

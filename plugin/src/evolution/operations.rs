@@ -7,6 +7,12 @@ use std::rc::Rc;
 /// The largest constant that is taken as a divisor.
 const MOST_DIVISOR: i64 = 1 << 20;
 
+/// Whether a word holds two integers, as a small struct does that is passed by value.
+fn is_pair(word: Value) -> bool {
+    let takes_top = |user: Value| user.is(LLVMLShr) && user.operand(1).as_int() == Some(32);
+    !word.is_constant() && word.users().into_iter().any(takes_top)
+}
+
 impl Evolution<'_> {
     pub(super) fn operation(&mut self, value: Value) -> Option<Poly> {
         let opcode = value.opcode()?;
@@ -24,6 +30,7 @@ impl Evolution<'_> {
                 let operand = self.known(value, 0)?;
                 Some(operand.offset(1).minus(&operand.modulo(2).scaled(2)))
             }
+            LLVMTrunc if !inside && self.looks_closer && is_pair(value.operand(0)) => None,
             LLVMTrunc | LLVMFreeze | LLVMPtrToInt if Self::bits(value.operand(0)).is_some() => {
                 // From before the region, a frozen value may be any value, but always the same one.
                 (inside || opcode != LLVMFreeze).then(|| self.operand(value, 0))

@@ -258,7 +258,10 @@ impl Locator<'_, '_> {
             let mut is_halo = false;
             for peer in peers {
                 let Some((own, _)) = shape.split(&peer.offset) else { continue };
-                is_halo |= self.signs(peer, &own[dim])? == [true; 2];
+                // A column that only the run knows, such as that of a source, says nothing of halos.
+                let is_point = !peer.offset.varies() && self.approach.reshapes()
+                    || peer.offset.is_opaque() && self.approach.has_probes;
+                is_halo |= !is_point && self.signs(peer, &own[dim])? == [true; 2];
             }
             if !is_halo {
                 (subscripts[dim - 1], subscripts[dim]) =

@@ -13,13 +13,13 @@ const LEAST_DEPTH: usize = 4;
 
 /// A loop whose bounds are fixed before the nest.
 #[derive(Clone, PartialEq)]
-struct Run {
-    first: Affine,
-    trips: Affine,
+pub struct Run {
+    pub first: Affine,
+    pub trips: Affine,
 }
 
 impl Run {
-    fn of(statement: &Statement, dim: usize) -> Option<Run> {
+    pub fn of(statement: &Statement, dim: usize) -> Option<Run> {
         let counter = Affine::dim(dim);
         let bounds: Vec<&Affine> = statement.domain.iter().filter(|bound| bound.dims().contains(&dim)).collect();
         let first = bounds.iter().map(|bound| &counter - *bound).find(Affine::is_invariant)?;

@@ -74,12 +74,19 @@ pub enum Step {
     },
     /// No byte that one of these may write belongs to another, or to another row of the same.
     Apart(Vec<Extent>),
+    /// For each value of `Atom::Inner(0)` in a span, a condition holds of what is loaded.
+    Each {
+        span: [Poly; 2],
+        loads: Vec<Atom>,
+        holds: Condition,
+        check: Check,
+    },
 }
 
 impl Step {
     pub fn check(&self) -> Option<Check> {
         match self {
-            Step::Require(_, check) => Some(check.clone()),
+            Step::Require(_, check) | Step::Each { check, .. } => Some(check.clone()),
             Step::Load(_) => None,
             Step::EvenRows { .. } => Some(Check::EvenRows),
             Step::Apart(_) => Some(Check::RowsApart),
@@ -95,6 +102,9 @@ impl Step {
                 [entries.polys(), vec![root.clone().into(), length.clone()]].concat()
             }
             Step::Apart(extents) => extents.iter().flat_map(Extent::polys).collect(),
+            Step::Each { span, loads, holds, .. } => {
+                span.iter().chain(holds.polys()).cloned().chain(loads.iter().cloned().map(Poly::from)).collect()
+            }
         }
     }
 }

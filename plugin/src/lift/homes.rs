@@ -134,7 +134,10 @@ impl Former<'_, '_> {
                     after.iter().flat_map(|after| before.iter().map(move |before| (after, before)))
                 {
                     let domain: Piece = write.domain.iter().map(as_writer).collect();
-                    let same_cell = access.meets(&write.target.map(&as_writer));
+                    let mut same_cell = access.meets(&write.target.map(&as_writer));
+                    if self.approach.has_probes && (access.is_indirect() || write.target.is_indirect()) {
+                        same_cell.clear();
+                    }
                     if !self.space.solver.is_empty(&all(&[
                         &self.space.context,
                         piece,

@@ -21,6 +21,7 @@ mod obstacle;
 mod operations;
 mod packed;
 mod phases;
+mod probes;
 mod reroll;
 mod reshape;
 mod screen;
@@ -135,6 +136,8 @@ pub struct Approach {
     finds_unrolled_rows: bool,
     /// An index that runs through rows of growing length is a quadratic, and not data.
     follows_growing_steps: bool,
+    /// A place that data decides may lie in any row, and its statement gets a loop over those.
+    has_probes: bool,
 }
 
 impl Approach {
@@ -154,7 +157,7 @@ pub fn lift(region: &Region, arithmetic: Arithmetic, host: Host, solver: &mut So
             let mut evolution = Evolution::new(region.clone(), data_loads.clone());
             evolution.units = approach.unit_steps.clone();
             evolution.follows_growing_steps = approach.follows_growing_steps;
-            evolution.follows_flips = approach.reshapes();
+            evolution.looks_closer = approach.reshapes();
             let mut space = Space::new(evolution, solver);
             (attempt(&mut space, approach, host), space.evolution.has_growing_step)
         };
@@ -172,6 +175,7 @@ pub fn lift(region: &Region, arithmetic: Arithmetic, host: Host, solver: &mut So
                 first_obstacle.get_or_insert(Reason::ConditionalLoad.at(load));
             }
             (Reason::RetryWithPredicates, _) if !approach.prefers_predicates => approach.prefers_predicates = true,
+            (Reason::RetryWithProbes, _) if !approach.has_probes => approach.has_probes = true,
             (Reason::RetryFlat, Some(local)) if approach.flat_locals.insert(local) => {}
             _ => return Err(first_obstacle.unwrap_or(obstacle)),
         }
@@ -208,6 +212,12 @@ fn attempt(space: &mut Space, approach: &Approach, host: Host) -> Lifting<(Lifte
     };
     locator.find_arrays()?;
     let mut formed = Former::after(locator).form_statements()?;
+    let has_probes =
+        approach.reshapes() && (0..formed.statements.len()).any(|at| probes::probed_cell(&formed, at).is_some());
+    if has_probes && !approach.has_probes {
+        return Err(Reason::RetryWithProbes.into());
+    }
+    let probes = if has_probes { probes::probes(tracer.space, &memory, &handles, &mut formed)? } else { Vec::new() };
 
     let locals = Default::default();
     let mut sentry =
@@ -216,8 +226,13 @@ fn attempt(space: &mut Space, approach: &Approach, host: Host) -> Lifting<(Lifte
     sentry.space.absorb_claims()?;
     sentry.find_buffers()?;
     let mut guard = sentry.build_guard()?;
+    guard.extend(probes.iter().map(|probe| probe.step.clone()));
     sentry.check_addresses_unused(&guard)?;
     let locals = sentry.locals;
+    if !probes.is_empty() && (!locals.buffers.is_empty() || !locals.confined.is_empty()) {
+        return Err(Reason::TooComplex.into());
+    }
+    probes.into_iter().for_each(|probe| formed.statements[probe.statement] = probe.by_rows);
     locals.buffers.iter().for_each(|buffer| buffer.make_scratch(&mut memory, &mut formed.statements));
     locals.make_temporary(&mut memory);
     names::make_array_names_unique(&mut memory.arrays);

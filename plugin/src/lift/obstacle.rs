@@ -32,6 +32,8 @@ pub enum Reason {
     RetryWithPredicates,
     /// Lifting may succeed if this local array gets a single subscript.
     RetryFlat,
+    /// Lifting may succeed if places that data decides are sought row by row.
+    RetryWithProbes,
 }
 
 #[derive(Clone, Debug)]
@@ -119,7 +121,11 @@ impl Reason {
             Reason::NeverPasses => {
                 "an index wraps around, or leaves its row, on every run; use a wider type, or split the loop where it wraps"
             }
-            Reason::TooComplex | Reason::RetryAsData | Reason::RetryWithPredicates | Reason::RetryFlat => {
+            Reason::TooComplex
+            | Reason::RetryAsData
+            | Reason::RetryWithPredicates
+            | Reason::RetryFlat
+            | Reason::RetryWithProbes => {
                 "the loops have too many statements, levels or cases; split them into simpler nests"
             }
             Reason::OutOfBudget => "analysing the loops takes too long; split them, or raise -hedra-budget",

@@ -121,6 +121,33 @@ impl Generator {
         self.counted("i", "n", |this| vec![this.counted("j", "m", |_| body)])
     }
 
+    /// Steps that sweep an array, and then read or write a few cells at places from a table.
+    pub(super) fn probes(&mut self) -> Node {
+        [0, 1].into_iter().for_each(|id| self.make_flat(id, 2));
+        self.written = self.written.max(2);
+        let (ty, beyond) = (self.pick(&["int", "long", "unsigned"]), self.pick(&[1, 1, 4]));
+        let table = format!(
+            "{{ {ty} rows[4], columns[4]; volatile int one = 1; for (int q = 0; q < 4; q++) \
+             rows[q] = (q / 2 * 5 * one + p) % (n + {beyond}), columns[q] = (q * q * 3 * one + n) % (m + 1);"
+        );
+        let cell = |id: usize, row: &str, column: &str| Value::Cell(id, vec![row.into(), column.into()]);
+        let (place, log) = (cell(0, "rows[j]", "columns[j]"), cell(1, "i", "j"));
+        let sweep =
+            Node::Do("$0 = ($1 + $2) / 2", vec![cell(0, "j", "k"), cell(0, "j + 1", "k"), cell(0, "j", "k + 1")]);
+        let probe = match self.rng.u32(..3) {
+            0 => Node::Do("$0 += $1", vec![place, log]),
+            1 => Node::Do("$0 = $1", vec![place, log]),
+            _ => Node::Do("$0 = $1 + 1", vec![log, place]),
+        };
+        let steps = self.counted("i", "p", |this| {
+            let sweep = this.counted("j", "n", |this| vec![this.counted("k", "m", |_| vec![sweep])]);
+            let mut nodes = vec![sweep, this.counted("j", "(int)(n % 4 + 1)", |_| vec![probe])];
+            this.rng.shuffle(&mut nodes);
+            nodes
+        });
+        Node::Control(table, "}".into(), vec![steps])
+    }
+
     /// Every other cell of each row, from one that the row's parity picks.
     pub(super) fn red_black(&mut self) -> Node {
         let start = self.pick(&["(i + j) & 1", "1 + ((i + j + p) & 1)", "(j + 1) % 2", "1 - (j & 1)"]);

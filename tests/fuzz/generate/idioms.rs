@@ -22,6 +22,7 @@ impl Generator {
             13 | 14 => (Some(self.allocation()), false),
             15 => (Some(self.window()), false),
             16 => (Some(self.red_black()), false),
+            17 => (Some(self.probes()), false),
             other => (None, other == 7),
         }
     }
