@@ -34,13 +34,22 @@ fn assemble_runtime(tools: &str, folder: &str) {
     let object = format!("{folder}/runtime.o");
     run("clang", flags, &[&object]);
     let relocations = run("llvm-objdump", "--reloc", &[&object]);
-    let entries = ["are_apart", "choose_by_price", "choose_by_trial", "copy_section", "processor_level", "stop_timing"]
-        .map(|name| {
-            let (section, bytes) = (format!(".text.__hedra_{name}"), format!("{folder}/{name}.bin"));
-            assert!(!relocations.contains(&format!("[{section}]")), "the runtime's `{name}` refers to something else");
-            run("llvm-objcopy", &format!("-O binary --only-section={section}"), &[&object, &bytes]);
-            format!("({name:?}, include_bytes!({bytes:?})),")
-        });
+    let entries = [
+        "are_apart",
+        "can_keep_step",
+        "clear_marks",
+        "touch", "copy_section",
+        "choose_by_price",
+        "choose_by_trial",
+        "processor_level",
+        "stop_timing",
+    ]
+    .map(|name| {
+        let (section, bytes) = (format!(".text.__hedra_{name}"), format!("{folder}/{name}.bin"));
+        assert!(!relocations.contains(&format!("[{section}]")), "the runtime's `{name}` refers to something else");
+        run("llvm-objcopy", &format!("-O binary --only-section={section}"), &[&object, &bytes]);
+        format!("({name:?}, include_bytes!({bytes:?})),")
+    });
     std::fs::write(format!("{folder}/machine_code.rs"), format!("&[{}]", entries.concat())).expect("it is written");
 }
 
@@ -65,7 +74,8 @@ fn main() {
         build.flag(flag);
     }
     build.files(
-        ["register", "tags", "late", "queries", "edits", "symbols", "runtime"].map(|name| format!("shim/{name}.cpp")),
+        ["register", "tags", "late", "queries", "edits", "symbols", "runtime", "copies"]
+            .map(|name| format!("shim/{name}.cpp")),
     );
     // A weak reference would not pull a file out of the archive.
     build.link_lib_modifier("+whole-archive").compile("hedra_shim");

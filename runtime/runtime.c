@@ -6,6 +6,7 @@
 
 #include "choice.h"
 #include "intervals.h"
+#include "lockstep.h"
 #include "log.h"
 #include "memory.h"
 #include "processor.h"

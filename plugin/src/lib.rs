@@ -12,6 +12,7 @@ mod ir;
 mod jscop;
 mod levels;
 mod lift;
+mod lockstep;
 mod options;
 mod pass;
 mod platform;

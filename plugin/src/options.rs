@@ -15,6 +15,7 @@ pub struct Options {
     pub no_heap: bool,
     /// Whether prices alone are to choose among versions.
     pub no_trials: bool,
+    pub no_lockstep: bool,
     pub cpus: BTreeSet<Level>,
     pub stats: bool,
     pub verify: bool,
@@ -39,17 +40,22 @@ pub struct Options {
     pub force: Option<u64>,
     pub predict: bool,
     pub constants: BTreeMap<String, f64>,
+    /// For tests: the depth of the loops that run in lockstep whatever the price, with no nest planned; and whether to
+    /// print what becomes of each loop.
+    pub lockstep_depth: Option<u64>,
+    pub trace_lockstep: bool,
     /// Makes the pass panic, to test that a build survives it.
     pub inject_panic: bool,
 }
 
-const KNOWN: [&str; 18] = [
+const KNOWN: [&str; 19] = [
     "verify",
     "always",
     "small-tiles",
     "parallel",
     "no-heap",
     "no-trials",
+    "no-lockstep",
     "cpus",
     "stats",
     "only",
@@ -104,6 +110,9 @@ impl Options {
             "parallel" => self.parallel = switch()?,
             "no-heap" => self.no_heap = switch()?,
             "no-trials" => self.no_trials = switch()?,
+            "no-lockstep" => self.no_lockstep = switch()?,
+            "lockstep-depth" => self.lockstep_depth = number()?,
+            "trace-lockstep" => self.trace_lockstep = switch()?,
             "cpus" => {
                 let level = |name: &str| {
                     let known = LEVELS.map(|level| level.name).join(", ");

@@ -2,14 +2,15 @@
 
 mod calls;
 mod exchange;
+mod lockstep;
 mod sections;
 mod transform;
 
-use crate::emit::{DONE, REPLACED};
+use crate::emit::DONE;
 use crate::evolution::Region;
 use crate::ir::{Block, Cfg, Function, Host, LoopId, Mode, Module, Opcode, Value};
 use crate::jscop::Inbox;
-use crate::lift::{self, Arithmetic, Chain, Lifted};
+use crate::lift::{self, Arithmetic, Chain, Lifted, REPLACED};
 use crate::options::{self, Options};
 use crate::record::Record;
 use crate::remarks::Remarks;
@@ -98,16 +99,19 @@ pub fn run(module: Module, only: Option<Function>, host: Host, mode: Mode) -> bo
                 task: Task::Optimize,
                 headers,
                 imported: Vec::new(),
+                declined: Vec::new(),
                 made: 0,
             };
+            let plans = options.lockstep_depth.is_none();
             let exports = changes && options.export_jscop.is_some();
             let imports = pass.unit.inbox.as_mut().is_some_and(|inbox| inbox.visit(function));
             for (task, _) in
-                [(Task::Export, exports), (Task::Import, imports), (Task::Optimize, true)].iter().filter(|own| own.1)
+                [(Task::Export, exports), (Task::Import, imports), (Task::Optimize, plans)].iter().filter(|own| own.1)
             {
                 (pass.task, pass.left) = (*task, left);
                 pass.level(None);
             }
+            pass.lockstep();
             if was_loose && pass.made > 0 {
                 let prefix = format!("{}.hedra.", function.name());
                 let made = module.functions().into_iter().filter(|own| own.name().starts_with(&prefix));
@@ -182,6 +186,8 @@ struct Pass<'a> {
     /// The first blocks of the loops that the function came with, and of those that a file has been applied to.
     headers: Vec<Block>,
     imported: Vec<Block>,
+    /// The first blocks of the nests that are too small or too rare for any new code.
+    declined: Vec<Block>,
     /// The nests changed in this function.
     made: usize,
 }

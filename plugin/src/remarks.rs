@@ -1,5 +1,6 @@
 //! What Hedra tells the user: one remark for each nest, at its line.
 
+use crate::emit::lockstep;
 use crate::ir::{Module, Value, Verdict};
 use crate::lift::{Check, Lifted, Obstacle, Step};
 use hedra::jscop::import::Imported;
@@ -44,6 +45,10 @@ fn checks(lifted: &Lifted) -> Vec<String> {
     phrases.into_iter().filter(|phrase| phrase.0).map(|phrase| phrase.1).collect()
 }
 
+fn at_run_time(checks: &[String]) -> String {
+    if checks.is_empty() { String::new() } else { format!("; checks at run time that {}", checks.join(", that ")) }
+}
+
 impl Remarks {
     fn add(&mut self, (nest, height): (Value, usize), at: Value, verdict: Verdict, name: &str, message: String) {
         self.0.push(Remark { nest, height, at, verdict, name: name.into(), message });
@@ -52,11 +57,7 @@ impl Remarks {
     pub fn optimized(&mut self, nest: (Value, usize), lifted: &Lifted, optimized: &Optimized, levels: &[String]) {
         let mut checks = checks(lifted);
         checks.extend(optimized.choice.is_some().then(|| "the sizes are large enough to gain".into()));
-        let checks = if checks.is_empty() {
-            String::new()
-        } else {
-            format!("; checks at run time that {}", checks.join(", that "))
-        };
+        let checks = at_run_time(&checks);
         let second = if optimized.versions.len() > 1 { "; has a second version for a short loop" } else { "" };
         let levels = if levels.is_empty() { String::new() } else { format!("; has code for {}", listed(levels)) };
         self.add(
@@ -73,6 +74,30 @@ impl Remarks {
             if statements == 1 { "" } else { "s" }
         );
         self.add(nest, nest.0, Verdict::Analysis, "Estimate", message);
+    }
+
+    /// This takes the place of what has been said of `loops`, the loop and those inside it.
+    pub fn in_lockstep(&mut self, nest: (Value, usize), loops: &[Value], job: &lockstep::Job) {
+        self.0.retain(|remark| remark.verdict != Verdict::Missed || !loops.contains(&remark.nest));
+        let (body, copy) = (&job.study.body, &job.study.copy);
+        let phrases =
+            |all: &[(bool, &str)]| all.iter().filter(|own| own.0).map(|own| own.1.to_owned()).collect::<Vec<_>>();
+        let with = phrases(&[
+            (copy.has_inlined, "the calls inlined"),
+            (!body.areas.is_empty(), "a copy of the work arrays for each"),
+            (body.handover.running().next().is_some(), "running values kept in order"),
+        ]);
+        let checks = phrases(&[
+            (!body.footprints.is_empty(), "neighbouring trips do not meet in memory"),
+            (!body.walk.is_empty(), "each trip fills the work arrays before it reads them"),
+            (body.assumes_strides, "the arrays are contiguous"),
+            (copy.has_promises(), "no error path or shortcut is taken"),
+            (job.prices.is_some(), "the sizes are large enough to gain"),
+        ]);
+        let with = if with.is_empty() { String::new() } else { format!(", with {}", listed(&with)) };
+        let (what, checks) = (if nest.1 > 1 { "loop nest" } else { "loop" }, at_run_time(&checks));
+        let message = format!("optimized this {what}: {} trips at a time in lockstep{with}{checks}", body.lanes);
+        self.add(nest, nest.0, Verdict::Optimized, "Lockstep", message);
     }
 
     pub fn imported(&mut self, nest: (Value, usize), path: &str, imported: &Imported) {

@@ -107,6 +107,12 @@ impl Choice {
     const MOST_PRICES: usize = 4;
     const STACK: usize = 32;
 
+    /// A choice between prices that are made without a plan. `usual` stands in for extents that find no room.
+    #[doc(hidden)]
+    pub fn new(gate: Threshold, prices: Vec<Formula>, usual: f64) -> Choice {
+        Choice { gate, prices, typical: Scenario { usual, short: None } }
+    }
+
     /// What the prices depend on, the gate's extents first.
     pub fn quantities(&self) -> Vec<Quantity> {
         let (mut all, mut distinct) = (Vec::new(), Vec::<Quantity>::new());

@@ -2,8 +2,8 @@
 
 use super::invariants::Invariants;
 use super::{Job, last_arguments, runtime};
-use crate::evolution::Atom;
-use crate::ir::{Builder, Predicate, Value};
+use crate::evolution::{Atom, Poly};
+use crate::ir::{Builder, Function, Predicate, Value};
 use crate::lift::polynomial;
 use hedra::cost::{LEAST_ALIGNMENT, Quantity};
 use hedra::optimize::Choice;
@@ -27,16 +27,39 @@ pub enum Chooser {
     Printing,
 }
 
+/// What the choice needs to know of a job.
+pub(super) struct Choosing<'a> {
+    pub params: &'a [Poly],
+    pub chooser: Chooser,
+    pub parent: Function,
+    pub versions: usize,
+    pub place: String,
+}
+
 impl Job<'_> {
+    pub(super) fn choosing(&self) -> Choosing<'_> {
+        let (params, versions) = (&self.lifted.params, self.versions.len());
+        Choosing { params, chooser: self.chooser, parent: self.parent, versions, place: self.place() }
+    }
+
+    /// The test of size that comes before all else.
+    pub(super) fn gate(&self) -> Option<&Threshold> {
+        self.choice
+            .map(|choice| &choice.gate)
+            .filter(|_| !matches!(self.chooser, Chooser::Forced(_) | Chooser::Printing))
+    }
+
     /// Whether the parameters of an expression need no load by the guard.
     pub(super) fn is_known_at_entry(&self, expression: &Affine) -> bool {
         !polynomial(expression, &self.lifted.params).any(&|atom| matches!(atom, Atom::Loaded(..)))
     }
+}
 
+impl Choosing<'_> {
     /// The product of a threshold's factors. It may wrap, which at worst picks the slower of two right answers.
     fn work(&self, builder: &Builder, invariants: &mut Invariants, threshold: &Threshold) -> Value {
         threshold.factors.iter().fold(builder.index(1), |product, bounds| {
-            let bounds = bounds.iter().map(|bound| invariants.unchecked(&polynomial(bound, &self.lifted.params)));
+            let bounds = bounds.iter().map(|bound| invariants.unchecked(&polynomial(bound, self.params)));
             let least = bounds.collect::<Vec<_>>().into_iter().reduce(|first, second| builder.min(first, second));
             least.map_or(product, |least| builder.mul(least, product))
         })
@@ -53,8 +76,7 @@ impl Job<'_> {
             let is_covered = bounds.iter().any(|bound| bound.constant() <= 0 && sides.contains(&bound.linear()));
             sides.extend((!is_covered).then(|| &bounds[0] - bounds[0].constant().min(0)));
         }
-        let values =
-            sides.iter().map(|side| invariants.unchecked(&polynomial(side, &self.lifted.params))).collect_vec();
+        let values = sides.iter().map(|side| invariants.unchecked(&polynomial(side, self.params))).collect_vec();
         let Some(bits) = values.into_iter().reduce(|bits, more| builder.or(bits, more)) else {
             return builder.truth(true);
         };
@@ -68,13 +90,6 @@ impl Job<'_> {
         )
     }
 
-    /// The test of size that comes before all else.
-    pub(super) fn gate(&self) -> Option<&Threshold> {
-        self.choice
-            .map(|choice| &choice.gate)
-            .filter(|_| !matches!(self.chooser, Chooser::Forced(_) | Chooser::Printing))
-    }
-
     /// The number of the version to run, from 1, or 0 for the original.
     pub(super) fn choose(
         &self,
@@ -85,14 +100,14 @@ impl Job<'_> {
     ) -> Value {
         let (module, quantities) = (builder.module, choice.quantities());
         if let Chooser::Forced(version) = self.chooser {
-            return builder.index(if version > self.versions.len() as u64 { 0 } else { version as i64 });
+            return builder.index(if version > self.versions as u64 { 0 } else { version as i64 });
         }
         if quantities.is_empty() && matches!(self.chooser, Chooser::Afresh | Chooser::ByPrice) {
             return builder.index(1);
         }
         let values = builder.aligned_buffer(8 * quantities.len() as u64, 8);
         for (quantity, at) in quantities.iter().zip(0..) {
-            let mut value = invariants.unchecked(&polynomial(quantity.expression(), &self.lifted.params));
+            let mut value = invariants.unchecked(&polynomial(quantity.expression(), self.params));
             if let Quantity::Alignment(_) = quantity {
                 let lowest_bit = builder.and(value, builder.sub(builder.index(0), value));
                 value = builder.and(lowest_bit, builder.index(-LEAST_ALIGNMENT));
@@ -107,7 +122,7 @@ impl Job<'_> {
                 ("choose_by_trial", vec![records, caller, self.work(builder, invariants, &choice.gate)])
             }
             Chooser::Forced(_) | Chooser::Printing => {
-                let arguments = [table, values, module.text(&self.place()), runtime::printer(module).0];
+                let arguments = [table, values, module.text(&self.place), runtime::printer(module).0];
                 runtime::call_shared(builder, self.parent, "predict", module.void(), &arguments);
                 return builder.index(0);
             }

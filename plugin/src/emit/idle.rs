@@ -5,7 +5,7 @@
 
 use super::code::Coder;
 use super::lanes::{Lanes, Vectorizer};
-use crate::ir::{Opcode, Predicate, Value};
+use crate::ir::{Builder, Opcode, Predicate, Value};
 use crate::lift::{Harmless, harmless_operand, is_square_root};
 use hedra::lower::Code;
 use hedra::scop::{Class, Kind, Node, NodeId, Op, Type};
@@ -14,6 +14,23 @@ const NARROWEST_REGISTER_BITS: u32 = 128;
 
 fn may_raise(operation: Value) -> bool {
     is_square_root(operation) || harmless_operand(operation, None).is_some()
+}
+
+/// An operand that is harmless in the lanes which are not active.
+pub fn idle_replaced(builder: &Builder, operand: Value, active: Value, harmless: Harmless) -> Value {
+    let idle = if harmless == Harmless::Nan { operand.ty().quiet_nan() } else { operand.ty().zero() };
+    // Without the fence, LLVM would see that the idle lanes' results are not used, and drop the choice.
+    builder.fence(builder.select(active, operand, idle))
+}
+
+/// This goes by the bits, since a comparison would raise an exception for a NaN.
+pub fn is_below_zero(builder: &Builder, value: Value, lanes: u32) -> Value {
+    let bits = value.ty().scalar().float_bits().expect("a float or a double");
+    let ty = builder.module.int(bits).vector(lanes);
+    let infinity = if bits == 32 { f32::INFINITY.to_bits().into() } else { f64::INFINITY.to_bits() as i64 };
+    let least_negative = ty.constant((1 << (bits - 1)) + 1);
+    let rank = builder.sub(builder.cast(Opcode::LLVMBitCast, value, ty), least_negative);
+    builder.compare(Predicate::LLVMIntULT, rank, ty.constant(infinity))
 }
 
 impl Coder<'_> {
@@ -52,12 +69,7 @@ impl Vectorizer<'_, '_> {
     }
 
     fn replaced_when_idle(&self, operand: &Lanes, active: &Lanes, harmless: Harmless) -> Lanes {
-        self.lanewise(&[active, operand], |values, _| {
-            let ty = values[1].ty();
-            let idle = if harmless == Harmless::Nan { ty.quiet_nan() } else { ty.zero() };
-            // Without the fence, LLVM would see that the idle lanes' results are not used, and drop the choice.
-            self.builder.fence(self.builder.select(values[0], values[1], idle))
-        })
+        self.lanewise(&[active, operand], |values, _| idle_replaced(self.builder, values[1], values[0], harmless))
     }
 
     /// Applies an operation of the source to vectors. LLVM pads one that is narrower than a register with whatever is
@@ -86,16 +98,6 @@ impl Vectorizer<'_, '_> {
         };
         let result = apply(&operands.iter().map(doubled).collect::<Vec<_>>(), 2 * width);
         builder.shuffle(result, result, (0..width).map(Into::into))
-    }
-
-    /// This goes by the bits, since a comparison would raise an exception for a NaN.
-    pub fn is_below_zero(&self, value: Value, lanes: u32) -> Value {
-        let (builder, bits) = (self.builder, value.ty().scalar().float_bits().expect("a float or a double"));
-        let ty = builder.module.int(bits).vector(lanes);
-        let infinity = if bits == 32 { f32::INFINITY.to_bits().into() } else { f64::INFINITY.to_bits() as i64 };
-        let least_negative = ty.constant((1 << (bits - 1)) + 1);
-        let rank = builder.sub(builder.cast(Opcode::LLVMBitCast, value, ty), least_negative);
-        builder.compare(Predicate::LLVMIntULT, rank, ty.constant(infinity))
     }
 
     /// The operands of an operation of the source, such that only lanes that take part can raise an exception.

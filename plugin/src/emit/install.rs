@@ -3,9 +3,9 @@
 use super::choice::{Chooser, RECORDS_BYTES};
 use super::invariants::Invariants;
 use super::stats::{Outcome, Stats};
-use super::{DONE, Job, REPLACED, RESULT_BYTES, is_scalar, new_function, runtime};
-use crate::ir::{Builder, Function, Host, Ty, Value};
-use crate::lift::Check;
+use super::{DONE, Job, RESULT_BYTES, is_scalar, new_function, runtime};
+use crate::ir::{Block, Builder, Function, Host, Module, Ty, Value};
+use crate::lift::{Check, REPLACED};
 use crate::platform::Platform;
 use hedra::lower::Program;
 use hedra::plan::Threshold;
@@ -30,6 +30,26 @@ pub struct Draft {
 }
 
 impl Draft {
+    pub(super) fn new(host: Host, module: Module, inputs: Vec<Value>, stats: bool, chooser: Option<Chooser>) -> Draft {
+        let records = match chooser {
+            Some(Chooser::ByPrice | Chooser::ByTrial) => module.zeros("hedra.records", RECORDS_BYTES),
+            _ => module.pointer().zero(),
+        };
+        Draft { host, functions: RefCell::default(), inputs, stats: stats.then(|| Stats::new(module)), records }
+    }
+
+    /// The last step, once the parent calls the new code. `calls_out` says that this may call a library or keep state.
+    pub(super) fn close(&self, parent: Function, place: &str, calls_out: bool) {
+        let module = parent.module();
+        self.stats.iter().for_each(|stats| stats.printer(module, place).run_at_exit());
+        runtime::link(module);
+        parent.set(DONE, "");
+        if calls_out || self.stats.is_some() || self.records != module.pointer().zero() {
+            parent.forget_inferences();
+        }
+        self.host.forget(parent);
+    }
+
     pub fn instructions(&self) -> usize {
         self.functions.borrow().iter().map(|function| function.instructions().count()).sum()
     }
@@ -71,17 +91,8 @@ fn dispatch(function: Function, jobs: &[Job], callees: &[Function], draft: &Draf
 /// Builds and verifies the new code: one job for each level of CPUs, the lowest first. `None` means a fault in Hedra.
 pub fn draft(jobs: &[Job]) -> Option<Draft> {
     let (first, module) = (&jobs[0], jobs[0].parent.module());
-    let draft = Draft {
-        host: first.host,
-        functions: RefCell::default(),
-        inputs: first.inputs(),
-        stats: first.stats.then(|| Stats::new(first)),
-        records: match first.choice.is_some() && matches!(first.chooser, Chooser::ByPrice | Chooser::ByTrial) {
-            true => module.zeros("hedra.records", RECORDS_BYTES),
-            false => module.pointer().zero(),
-        },
-    };
-    let passed_as = |input: &Value| if is_scalar(input.ty()) { input.ty() } else { module.pointer() };
+    let draft = Draft::new(first.host, module, first.inputs(), first.stats, first.choice.map(|_| first.chooser));
+    let passed_as = |input: &Value| passed_as(module, *input);
     let parameters: Vec<Ty> =
         draft.inputs.iter().map(passed_as).chain([module.pointer(), module.int(1), module.int(1)]).collect();
     let signature = module.signature(module.int(1), &parameters, false);
@@ -107,23 +118,40 @@ pub fn draft(jobs: &[Job]) -> Option<Draft> {
         if job.is_some_and(|job| job.level.is_some_and(|level| level.would_fuse(job.parent))) {
             function.round_products();
         }
-        first.host.run_passes(*function, CLEANUP);
-        if job.is_none_or(Job::is_final) {
-            function.add_flag("optnone");
-            function.set(FINAL, "");
-        }
+        finish_function(first.host, *function, job.is_none_or(Job::is_final));
     }
-    make_light(functions[0]);
-    // The counts are made in the callee.
-    if !first.stats {
-        functions[0].set(IF_LAST, "2");
-    }
+    make_callable(functions[0], first.stats);
     Some(draft)
+}
+
+/// A final function has no loop left for LLVM to work on.
+pub(super) fn finish_function(host: Host, function: Function, is_final: bool) {
+    host.run_passes(function, CLEANUP);
+    if is_final {
+        function.add_flag("optnone");
+        function.set(FINAL, "");
+    }
+}
+
+pub(super) fn make_callable(function: Function, has_stats: bool) {
+    make_light(function);
+    // The counts are made in the callee.
+    if !has_stats {
+        function.set(IF_LAST, "2");
+    }
+}
+
+pub(super) fn passed_as(module: Module, input: Value) -> Ty {
+    if is_scalar(input.ty()) { input.ty() } else { module.pointer() }
+}
+
+pub(super) fn received(builder: &Builder, input: Value, argument: Value) -> Value {
+    if is_scalar(input.ty()) { argument } else { builder.load(input.ty(), argument, 1) }
 }
 
 /// An input as it is handed to the new code. A vector goes by address, since the registers that would carry it
 /// depend on the widest vectors of each function.
-fn passed(builder: &Builder, input: Value) -> Value {
+pub(super) fn passed(builder: &Builder, input: Value) -> Value {
     if is_scalar(input.ty()) {
         return input;
     }
@@ -151,66 +179,84 @@ fn common_gate<'a>(jobs: &'a [Job]) -> Option<&'a Threshold> {
     (is_known && gates.iter().all(|gate| gate.factors == lowest.factors)).then_some(lowest)
 }
 
+/// The blocks that are put around a region of the parent.
+pub(super) struct Splice {
+    /// It stands before the region.
+    pub builder: Builder,
+    line: u32,
+    original: Block,
+    /// Only the original passes the first. The new code joins it in the second, which leads to the third.
+    ends: [Block; 3],
+}
+
+impl Splice {
+    pub fn new(parent: Function, line: u32, entry: (&[Block], Block), exit: (Block, Block)) -> Splice {
+        let after = exit.1.split_edges(&[exit.0]);
+        // The block that the new code joins has no phis of its own, only those that mending the values puts there.
+        let joined = exit.1.split_edges(&[after]);
+        let before = entry.1.split_edges(entry.0);
+        let original = entry.1.split_edges(&[before]);
+        before.erase_terminator();
+        Splice { builder: Builder::at(parent, before, line), line, original, ends: [after, joined, exit.1] }
+    }
+
+    fn at_end(&self, which: usize, work: impl FnOnce(&Builder)) {
+        self.ends[which].erase_terminator();
+        let end = Builder::at(self.builder.function, self.ends[which], self.line);
+        work(&end);
+        end.jump(self.ends[which + 1]);
+    }
+
+    /// The memory for results. If calls are timed in some records, its address also tells this call from those of
+    /// other threads.
+    pub fn results(&self, bytes: i64, timed: Option<Value>) -> Value {
+        let results = match (bytes as u64).max(timed.is_some().into()) {
+            0 => self.builder.module.pointer().zero(),
+            bytes => self.builder.aligned_buffer(bytes, 8),
+        };
+        timed.into_iter().for_each(|records| self.at_end(1, |end| stop_timing(end, end.function, records, results)));
+        results
+    }
+
+    /// Skips the region if the callee returns true, which has then left these values in `results`.
+    pub fn call(&self, callee: Function, arguments: &[Value], results: Value, values: &[Value]) {
+        let builder = &self.builder;
+        builder.require(builder.call_own(callee, arguments), self.original);
+        let read = |(value, slot): (&Value, i64)| {
+            let is_truth = value.ty().int_bits() == Some(1);
+            let ty = if is_truth { builder.module.int(8) } else { value.ty() };
+            let loaded = builder.load(ty, builder.offset(results, builder.index(slot * RESULT_BYTES)), 8);
+            (*value, if is_truth { builder.resize(loaded, value.ty(), false) } else { loaded })
+        };
+        let values: Vec<(Value, Value)> = values.iter().zip(0..).map(read).collect();
+        builder.jump(self.ends[1]);
+        values.into_iter().for_each(|(value, second)| builder.here().redefine(value, second));
+    }
+}
+
 /// Puts `if (NAME.hedra.N(..., large enough)) skip the region` before the region.
 pub fn install(jobs: &[Job], draft: Draft) {
     let job @ &Job { lifted, parent, line, .. } = &jobs[0];
-    let (module, functions) = (parent.module(), draft.functions.take());
+    let functions = draft.functions.take();
     lifted.loops.iter().for_each(|branch| branch.add_loop_hint(REPLACED));
     lifted.lifetime_markers.iter().for_each(|marker| marker.erase());
-    let after = lifted.exit.1.split_edges(&[lifted.exit.0]);
-    // The block that the new code joins has no phis of its own, only those that mending the values puts there.
-    let joined = lifted.exit.1.split_edges(&[after]);
-    let before = lifted.entry.1.split_edges(&lifted.entry.0);
-    let original = lifted.entry.1.split_edges(&[before]);
-    before.erase_terminator();
-    let builder = Builder::at(parent, before, line);
-    let is_timed = jobs.iter().any(Job::is_timed);
-    // Its address also tells this call from those of other threads.
-    let results = match (job.results_bytes() as u64).max(is_timed.into()) {
-        0 => module.pointer().zero(),
-        bytes => builder.aligned_buffer(bytes, 8),
-    };
+    let splice = Splice::new(parent, line, (&lifted.entry.0, lifted.entry.1), lifted.exit);
+    let builder = &splice.builder;
+    let results = splice.results(job.results_bytes(), jobs.iter().any(Job::is_timed).then_some(draft.records));
     if job.verify.is_some() {
-        builder.store(module.pointer().zero(), job.log_slot(&builder, results), 8);
-        after.erase_terminator();
-        let end = Builder::at(parent, after, line);
-        job.check(&end, results, functions[functions.len() - 1]);
-        end.jump(joined);
+        builder.store(builder.module.pointer().zero(), job.log_slot(builder, results), 8);
+        splice.at_end(0, |end| job.check(end, results, functions[functions.len() - 1]));
     }
-    if is_timed {
-        joined.erase_terminator();
-        let end = Builder::at(parent, joined, line);
-        stop_timing(&end, parent, draft.records, results);
-        end.jump(lifted.exit.1);
-    }
+
     let inputs = draft.inputs.iter().map(|input| (*input, *input)).collect();
-    let invariants = &mut Invariants::new(&builder, &lifted.atoms, &inputs);
-    let tests = |gate| [job.may_meet(&builder, invariants, gate), job.meets(&builder, invariants, gate)];
+    let (invariants, choosing) = (&mut Invariants::new(builder, &lifted.atoms, &inputs), job.choosing());
+    let tests = |gate| [choosing.may_meet(builder, invariants, gate), choosing.meets(builder, invariants, gate)];
     let [may_be_large, is_large] = common_gate(jobs).map(tests).unwrap_or([builder.truth(true); 2]);
     let arguments: Vec<Value> =
-        draft.inputs.iter().map(|input| passed(&builder, *input)).chain([results, may_be_large, is_large]).collect();
-    builder.require(builder.call_own(functions[0], &arguments), original);
-    let read = |(value, slot): (&Value, i64)| {
-        let is_truth = value.ty().int_bits() == Some(1);
-        let loaded = builder.load(
-            if is_truth { module.int(8) } else { value.ty() },
-            builder.offset(results, builder.index(slot * RESULT_BYTES)),
-            8,
-        );
-        (*value, if is_truth { builder.resize(loaded, value.ty(), false) } else { loaded })
-    };
-    let values: Vec<(Value, Value)> = lifted.results.iter().zip(0..).map(read).collect();
-    builder.jump(joined);
-    values.into_iter().for_each(|(value, second)| builder.here().redefine(value, second));
+        draft.inputs.iter().map(|input| passed(builder, *input)).chain([results, may_be_large, is_large]).collect();
+    splice.call(functions[0], &arguments, results, &lifted.results);
 
-    draft.stats.iter().for_each(|stats| stats.printer(job).run_at_exit());
-    runtime::link(module);
-    parent.set(DONE, "");
     let finds_errno = lifted.guard.iter().any(|step| step.check() == Some(Check::Errno));
-    let has_state = |job: &Job| job.level.is_some() || draft.records != module.pointer().zero();
-    let calls_out = |job: &Job| job.needs_heap() || job.programs().any(Program::uses_threads);
-    if job.stats || finds_errno || jobs.iter().any(|job| has_state(job) || calls_out(job)) {
-        parent.forget_inferences();
-    }
-    job.host.forget(parent);
+    let calls_out = |job: &Job| job.level.is_some() || job.needs_heap() || job.programs().any(Program::uses_threads);
+    draft.close(parent, &job.place(), finds_errno || jobs.iter().any(calls_out));
 }

@@ -45,10 +45,22 @@ impl<'a> Invariants<'a> {
 
     /// Runs `work` inside a loop whose counter is `Atom::Inner(level)`. What it computes is forgotten after it.
     pub fn with_counter(&mut self, level: usize, counter: Value, work: impl FnOnce(&mut Self)) {
+        self.within(|inside| {
+            inside.raw.insert(Atom::Inner(level), counter);
+            work(inside);
+        });
+    }
+
+    /// Likewise, behind a branch.
+    pub fn within(&mut self, work: impl FnOnce(&mut Self)) {
         let outside = (self.raw.clone(), self.known.clone());
-        self.raw.insert(Atom::Inner(level), counter);
         work(self);
         (self.raw, self.known) = outside;
+    }
+
+    /// From here on, values are computed as the program computes addresses.
+    pub fn allow_wrapping(&mut self) {
+        self.overflows = None;
     }
 
     pub fn address(&mut self, address: &Poly) -> Value {
@@ -60,11 +72,18 @@ impl<'a> Invariants<'a> {
     }
 
     pub fn load(&mut self, atom: &Atom) {
+        self.load_if(atom, self.builder.truth(true));
+    }
+
+    /// What is not wanted is not read, and comes out as 0.
+    pub fn load_if(&mut self, atom: &Atom, wanted: Value) {
         let Atom::Loaded(address, bits) = atom else { unreachable!("not a load") };
-        let module = self.builder.module;
-        let loaded =
-            self.builder.load(bits.map_or(module.pointer(), |bits| module.int(bits)), self.address(address), 1);
-        self.raw.insert(atom.clone(), self.builder.freeze(loaded));
+        let (builder, mut address) = (self.builder, self.address(address));
+        let ty = bits.map_or(builder.module.pointer(), |bits| builder.module.int(bits));
+        if wanted != builder.truth(true) {
+            address = builder.select(wanted, address, builder.variable(ty.zero()).address);
+        }
+        self.raw.insert(atom.clone(), builder.freeze(builder.load(ty, address, 1)));
     }
 
     fn combine(&mut self, opcode: Opcode, left: Value, right: Value, checked: bool) -> Value {

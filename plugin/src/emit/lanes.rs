@@ -3,6 +3,7 @@
 //! A value that is the same in all lanes stays a scalar. An operation without a vector form runs lane by lane.
 
 use super::code::Coder;
+use super::idle::is_below_zero;
 use crate::ir::{Builder, Opcode, Ty, Value};
 use crate::lift::is_square_root;
 use hedra::lower::Run;
@@ -250,7 +251,7 @@ impl Vectorizer<'_, '_> {
         }
         if sets_errno && is_square_root(original) {
             // The instruction gives the value, and the library is called only for its `errno`.
-            let negative = self.lanewise(operands, |values, lanes| self.is_below_zero(values[0], lanes));
+            let negative = self.lanewise(operands, |values, lanes| is_below_zero(builder, values[0], lanes));
             let fails = self.both(active(), Some(negative)).map_or(builder.truth(false), |fails| self.any(&fails));
             builder.when(fails, || {
                 _ = builder.repeat(original, ty, &[builder.cast(Opcode::LLVMSIToFP, builder.index(-1), ty)])

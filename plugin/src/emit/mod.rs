@@ -12,6 +12,7 @@ mod idle;
 mod install;
 mod invariants;
 mod lanes;
+pub mod lockstep;
 mod memory;
 mod runtime;
 mod scratch;
@@ -32,7 +33,7 @@ use crate::attributes;
 use crate::evolution::Atom;
 use crate::ir::{Block, Builder, Function, Host, Opcode, Ty, Value};
 use crate::levels::Level;
-use crate::lift::{Check, LARGEST_VALUE, Lifted, Step};
+use crate::lift::{Check, LARGEST_VALUE, Lifted, REPLACED, Step};
 use code::{Coder, Env};
 use hedra::lower::{Bound, Code, Finish, Program};
 use hedra::optimize::{Choice, Target, Version};
@@ -48,10 +49,6 @@ use std::collections::{BTreeSet, HashMap};
 const RESULT_BYTES: i64 = LARGEST_VALUE as i64;
 /// Marks the functions that Hedra has made or changed.
 pub const DONE: &str = "hedra-done";
-/// Marks the functions that it has made, and the loops that it has replaced, so that link-time optimization does not
-/// take them again wherever they are inlined.
-pub const REPLACED: &str = "hedra.replaced";
-
 /// The new code of one nest for one kind of CPU.
 pub struct Job<'a> {
     pub host: Host,
@@ -122,6 +119,14 @@ fn new_function(parent: Function, name: &str, signature: Ty, line: u32) -> Funct
     function
 }
 
+/// The file and the line of a loop, or else the function.
+fn place(parent: Function, closing: Value, line: u32) -> String {
+    let within = if line > 0 { line.to_string() } else { parent.name() };
+    // A nest may come from a header or, at link time, from any file.
+    let (unit, own) = (parent.module().source_file(), closing.file());
+    format!("{}:{within}", if own.is_empty() || own.ends_with(unit.trim_start_matches("./")) { unit } else { own })
+}
+
 impl Job<'_> {
     pub fn programs(&self) -> impl Iterator<Item = &Program> {
         self.versions.iter().flat_map(Version::variants).map(|version| &version.program)
@@ -141,12 +146,8 @@ impl Job<'_> {
         function
     }
 
-    /// The file and the line, or else the function.
     fn place(&self) -> String {
-        let within = if self.line > 0 { self.line.to_string() } else { self.parent.name() };
-        // A nest may come from a header or, at link time, from any file.
-        let (unit, own) = (self.parent.module().source_file(), self.lifted.loops[0].file());
-        format!("{}:{within}", if own.is_empty() || own.ends_with(unit.trim_start_matches("./")) { unit } else { own })
+        place(self.parent, self.lifted.loops[0], self.line)
     }
 
     fn sets_errno(&self) -> bool {
@@ -233,9 +234,11 @@ impl Job<'_> {
         builder.require(last_arguments(builder)[2], exits.to(Outcome::TooSmall, String::new()));
         take(early, invariants, exits);
         if let Some(gate) = self.gate() {
-            builder.require(self.meets(builder, invariants, gate), exits.to(Outcome::TooSmall, String::new()));
+            builder
+                .require(self.choosing().meets(builder, invariants, gate), exits.to(Outcome::TooSmall, String::new()));
         }
-        let version = self.choice.map_or(builder.index(1), |choice| self.choose(builder, invariants, choice, records));
+        let version =
+            self.choice.map_or(builder.index(1), |choice| self.choosing().choose(builder, invariants, choice, records));
         builder.require(builder.at_most(builder.index(1), version), exits.to(Outcome::NotChosen, "not chosen".into()));
         take(late, invariants, exits);
         version
@@ -298,9 +301,7 @@ impl Job<'_> {
     fn build(&self, function: Function, draft: &Draft) {
         let (builder, arguments) =
             (&Builder::at(function, function.add_block("entry"), self.line), function.arguments());
-        let received = |(input, argument): (&Value, &Value)| {
-            (*input, if is_scalar(input.ty()) { *argument } else { builder.load(input.ty(), *argument, 1) })
-        };
+        let received = |(input, argument): (&Value, &Value)| (*input, install::received(builder, *input, *argument));
         let inputs: HashMap<Value, Value> = draft.inputs.iter().zip(&arguments).map(received).collect();
         let invariants = &mut Invariants::new(builder, &self.lifted.atoms, &inputs);
         let exits = &mut Exits { function, line: self.line, stats: draft.stats, blocks: HashMap::new() };
@@ -308,7 +309,7 @@ impl Job<'_> {
         let chosen = self.guard(builder, invariants, exits, draft.records);
         let env = self.env(builder, invariants, &inputs, results);
         let mut pays_for_threads = |Version { plan, program, .. }: &Version| {
-            let meets = |threshold: &Threshold| self.meets(builder, invariants, threshold);
+            let meets = |threshold: &Threshold| self.choosing().meets(builder, invariants, threshold);
             program.uses_threads().then(|| plan.thread_threshold.as_ref().map(meets).unwrap_or(builder.truth(true)))
         };
         let pays: Vec<Option<Value>> = self.versions.iter().map(&mut pays_for_threads).collect();

@@ -1,7 +1,7 @@
 //! `-hedra-stats`: counts how often a nest took each path, and says so at exit.
 
-use super::{Job, runtime};
-use crate::ir::{Builder, Function, Value};
+use super::runtime;
+use crate::ir::{Builder, Function, Module, Value};
 
 /// What the new function returns.
 #[derive(Clone, Copy)]
@@ -18,8 +18,7 @@ pub enum Outcome {
 pub struct Stats(Value);
 
 impl Stats {
-    pub fn new(job: &Job) -> Stats {
-        let module = job.parent.module();
+    pub fn new(module: Module) -> Stats {
         Stats(module.variable("hedra.counts", module.int(64).array(5).zero()))
     }
 
@@ -31,16 +30,10 @@ impl Stats {
     }
 
     /// A function that prints the nest's line.
-    pub fn printer(&self, job: &Job) -> Function {
-        let module = job.parent.module();
+    pub fn printer(&self, module: Module, place: &str) -> Function {
         let function = module.define("hedra.report", module.signature(module.void(), &[], false));
         let builder = Builder::at(function, function.add_block("entry"), 0);
-        runtime::call(
-            &builder,
-            "report",
-            module.void(),
-            &[self.0, module.text(&job.place()), runtime::printer(module).0],
-        );
+        runtime::call(&builder, "report", module.void(), &[self.0, module.text(place), runtime::printer(module).0]);
         builder.finish(None);
         function
     }

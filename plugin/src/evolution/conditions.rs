@@ -31,7 +31,7 @@ impl Evolution<'_> {
         })
     }
 
-    pub(super) fn condition(&mut self, value: Value, user: Option<BlockId>, strict: bool) -> Option<Condition> {
+    pub fn condition(&mut self, value: Value, user: Option<BlockId>, strict: bool) -> Option<Condition> {
         if let Some(constant) = value.as_int() {
             return Some(Condition::truth(constant != 0));
         }

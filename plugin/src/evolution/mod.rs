@@ -81,7 +81,7 @@ pub struct Evolution<'a> {
     answers: HashMap<Question, Remembered<Answer>>,
     /// The questions answered, in order, so that answers which rest on a guess can be taken back.
     asked: Vec<Question>,
-    /// Loads that are to be read as data, although their address does not change.
+    /// Loads that are to be read as data, although their address does not change, and phis likewise.
     pub data_loads: HashSet<Value>,
     /// Invariant integers that are assumed to be 1.
     pub units: Vec<Value>,
@@ -92,7 +92,9 @@ pub struct Evolution<'a> {
     pub has_growing_step: bool,
     /// Whether to follow what JSCoP files of release 7bb8ad4 do not: flipping truth values, and the halves of a word.
     pub looks_closer: bool,
-    /// The pointers that are loaded on entry although the region replaces them, with the store that does.
+    /// Values from before the region that were loaded from these addresses, where the function does not show that.
+pub loaded_before: Vec<(Poly, Value)>,
+/// The pointers that are loaded on entry although the region replaces them, with the store that does.
     replaced: HashMap<Atom, Value>,
     depth: usize,
     fuel: usize,
@@ -120,7 +122,8 @@ impl<'a> Evolution<'a> {
             follows_growing_steps: false,
             has_growing_step: false,
             looks_closer: false,
-            replaced: HashMap::new(),
+            loaded_before: Vec::new(),
+replaced: HashMap::new(),
             depth: 0,
             fuel: FUEL,
         }

@@ -111,7 +111,7 @@ impl Builder {
     }
 
     /// The same integer, of which LLVM knows nothing. It costs no instruction.
-    fn opaque(&self, value: Value) -> Value {
+    pub fn opaque(&self, value: Value) -> Value {
         // Elsewhere, the constraint may mean a narrower register.
         let triple = self.module.triple();
         if !["x86_64", "aarch64", "arm64"].iter().any(|known| triple.starts_with(known)) {
@@ -260,7 +260,10 @@ impl Builder {
     }
 
     pub fn extract(&self, vector: Value, lane: u32) -> Value {
-        let lane = self.index(lane.into());
+        self.extract_at(vector, self.index(lane.into()))
+    }
+
+    pub fn extract_at(&self, vector: Value, lane: Value) -> Value {
         Value(llvm!(LLVMBuildExtractElement(self.raw, vector.0, lane.0, UNNAMED)))
     }
 

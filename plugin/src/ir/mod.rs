@@ -5,12 +5,14 @@
 
 mod build;
 mod cfg;
+mod copies;
 mod module;
 pub mod shim;
 mod value;
 
 pub use build::{Builder, Counting, Slot};
 pub use cfg::{BlockId, Cfg, LoopId};
+pub use copies::Outline;
 pub use llvm_sys::{LLVMIntPredicate as Predicate, LLVMOpcode as Opcode};
 pub use module::{Function, Host, Mode, Module, Scopes, Verdict, handles};
 pub use value::{Block, Ty, Value};

@@ -136,6 +136,11 @@ impl Value {
         (0..count).map(|index| self.operand(index)).collect()
     }
 
+    /// With the callee of a call.
+    pub fn all_operands(self) -> Vec<Value> {
+        (0..self.operand_count()).map(|index| self.operand(index)).collect()
+    }
+
     pub fn users(self) -> Vec<Value> {
         let first = Some(llvm!(LLVMGetFirstUse(self.0))).filter(|used| !used.is_null());
         let uses =

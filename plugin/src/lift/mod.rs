@@ -38,7 +38,7 @@ pub use discover::{Chain, chains, has_recurrence_among_others};
 pub use guard::{Check, Extent, Step};
 pub use obstacle::{Lifting, Obstacle, Reason};
 pub use operations::{Harmless, LARGEST_VALUE, harmless_operand};
-pub use screen::{has_role, is_square_root};
+pub use screen::{PRAGMAS, REPLACED, Role, has_role, is_square_root, role};
 pub use tables::Entries;
 
 use crate::evolution::{Evolution, Poly, Region};

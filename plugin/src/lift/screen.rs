@@ -25,8 +25,12 @@ pub enum Role {
 
 const MOST_INSTRUCTIONS: usize = 3000;
 const MOST_PHIS_IN_BLOCK: usize = 500;
+/// Marks the functions that Hedra has made, and the loops that it has replaced, so that link-time optimization does not
+/// take them again wherever they are inlined.
+pub const REPLACED: &str = "hedra.replaced";
+
 /// How the hints start that come from a pragma.
-const PRAGMAS: [&str; 8] = [
+pub const PRAGMAS: [&str; 8] = [
     "llvm.loop.vectorize.",
     "llvm.loop.interleave.",
     "llvm.loop.distribute.",
@@ -119,7 +123,7 @@ fn call_role(call: Value, host: Host) -> Lifting<Role> {
     }
 }
 
-fn role(instruction: Value, host: Host) -> Lifting<Role> {
+pub fn role(instruction: Value, host: Host) -> Lifting<Role> {
     let operation = |class, fold| Role::Operation { class, fold, errno: 0 };
     let loose = |fold| instruction.may_reassociate().then_some(fold);
     let role = match instruction.opcode() {

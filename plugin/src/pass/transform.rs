@@ -35,11 +35,11 @@ impl Pass<'_> {
         Settings { threads, trials: trials && has_one_result(lifted), ..self.settings }
     }
 
-    fn chooser(&self, lifted: &Lifted) -> Chooser {
+    pub(super) fn chooser(&self, has_trials: bool) -> Chooser {
         match self.options.force {
             Some(version) => Chooser::Forced(version),
             None if self.options.predict => Chooser::Printing,
-            None if self.settings_for(lifted).trials => Chooser::ByTrial,
+            None if has_trials => Chooser::ByTrial,
             None if may_call_libraries(self.cfg.function) => Chooser::ByPrice,
             None => Chooser::Afresh,
         }
@@ -102,7 +102,10 @@ impl Pass<'_> {
             Err(refusal) => {
                 (alone && nest.1 > 1).then(|| self.remarks.declined(nest, &refusal));
                 (alone && nest.1 > 1).then(|| self.record(lifted, headers, nest.0, None));
-                // A nest that has been weighed as a whole has no part that would do better, but for one whose rows
+                self.declined.extend(
+                    headers.iter().filter(|_| alone && matches!(refusal, Refusal::TooSmall | Refusal::RunsOnce)),
+                );
+                                // A nest that has been weighed as a whole has no part that would do better, but for one whose rows
                 // data picks.
                 let mut inner = self.find(headers[0]).into_iter().flat_map(|id| &self.cfg.loops[id].children);
                 let has_data = || lifted.scop.arrays.indices().any(|array| lifted.scop.is_indirect(array));
@@ -153,7 +156,7 @@ impl Pass<'_> {
             lifted,
             versions,
             choice: None,
-            chooser: self.chooser(lifted),
+            chooser: self.chooser(self.settings_for(lifted).trials),
             level: None,
             target: self.settings.target,
             name: format!("{}.hedra.{}", function.name(), self.made),

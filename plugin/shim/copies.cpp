@@ -1,0 +1,206 @@
+// A loop's copy in a function of its own, which can be simplified freely and thrown away.
+#include "shim.h"
+
+#include "llvm/Analysis/AliasAnalysis.h"
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/Support/KnownBits.h"
+#include "llvm/Transforms/Utils/BasicBlockUtils.h"
+#include "llvm/Transforms/Utils/Cloning.h"
+#include "llvm/Transforms/Utils/Local.h"
+
+using namespace llvm;
+
+template <typename Item> struct List {
+  Item *items;
+  size_t count;
+  Item *begin() const { return items; }
+  Item *end() const { return items + count; }
+};
+
+namespace {
+
+// Hedra's own code from an earlier run only ever stands in for the loops that follow it.
+bool dropOwnCode(CallInst *call) {
+  Function *callee = call->getCalledFunction();
+  if (callee->getName().starts_with("hedra.stop_timing")) return call->eraseFromParent(), true;
+  if (!callee->hasFnAttribute("hedra.replaced") || !call->getType()->isIntegerTy(1)) return false;
+  call->replaceAllUsesWith(ConstantInt::getFalse(call->getContext()));
+  return call->eraseFromParent(), true;
+}
+
+bool canInline(const Function &caller, const Function &callee) {
+  for (auto key : {"target-features", "denormal-fp-math", "denormal-fp-math-f32"})
+    if (caller.getFnAttribute(key) != callee.getFnAttribute(key)) return false;
+  for (auto kind : {Attribute::OptimizeNone, Attribute::Naked, Attribute::StrictFP, Attribute::ReturnsTwice})
+    if (callee.hasFnAttribute(kind)) return false;
+  return !callee.isDeclaration() && !callee.isInterposable() && !callee.isVarArg() && !callee.hasPersonalityFn() &&
+         none_of(callee, [](const BasicBlock &block) { return block.hasAddressTaken(); });
+}
+
+// The type in which the rest of the function accesses what a pointer points into.
+Type *elementOf(Function &function, Value *pointer) {
+  const Value *object = getUnderlyingObject(pointer, 12);
+  for (Instruction &other : instructions(function))
+    if (Value *address = getLoadStorePointerOperand(&other); address && getUnderlyingObject(address, 12) == object)
+      if (Type *type = getLoadStoreType(&other); type->isFloatTy() || type->isDoubleTy() || type->isIntegerTy(32) || type->isIntegerTy(64))
+        return type;
+  return nullptr;
+}
+
+void expand(MemIntrinsic *bulk) {
+  const uint64_t MOST_UNROLLED = 128;
+  Function &function = *bulk->getFunction();
+  auto *copy = dyn_cast<MemCpyInst>(bulk);
+  auto *fill = isa<MemSetInst>(bulk) ? dyn_cast<ConstantInt>(cast<MemSetInst>(bulk)->getValue()) : nullptr;
+  if (bulk->isVolatile() || (!copy && !fill)) return;
+  IRBuilder<> builder(bulk);
+  Type *element = elementOf(function, bulk->getRawDest());
+  if (!element && copy) element = elementOf(function, copy->getRawSource());
+  if (!element) element = builder.getIntNTy(bulk->getDestAlign().valueOrOne() >= 8 ? 64 : 32);
+  unsigned bits = element->getPrimitiveSizeInBits(), shift = Log2_32(bits / 8);
+  if (computeKnownBits(bulk->getLength(), function.getParent()->getDataLayout()).countMinTrailingZeros() < shift) return;
+  Value *count = builder.CreateLShr(bulk->getLength(), shift, "", true);
+  auto move = [&](Value *index) {
+    Value *value = copy ? builder.CreateAlignedLoad(element, builder.CreateGEP(element, copy->getRawSource(), index), Align(1))
+                        : builder.CreateBitCast(builder.getInt(APInt::getSplat(bits, fill->getValue())), element);
+    builder.CreateAlignedStore(value, builder.CreateGEP(element, bulk->getRawDest(), index), Align(1));
+  };
+  if (auto *known = dyn_cast<ConstantInt>(count); known && known->getZExtValue() <= MOST_UNROLLED) {
+    for (uint64_t index = 0; index < known->getZExtValue(); index++) move(ConstantInt::get(count->getType(), index));
+    bulk->eraseFromParent();
+    return;
+  }
+  BasicBlock *before = bulk->getParent(), *after = before->splitBasicBlock(bulk);
+  BasicBlock *body = BasicBlock::Create(function.getContext(), "", &function, after);
+  before->getTerminator()->eraseFromParent();
+  builder.SetInsertPoint(before);
+  builder.CreateCondBr(builder.CreateIsNull(count), after, body);
+  builder.SetInsertPoint(body);
+  PHINode *index = builder.CreatePHI(count->getType(), 2);
+  move(index);
+  Value *next = builder.CreateAdd(index, ConstantInt::get(count->getType(), 1));
+  index->addIncoming(Constant::getNullValue(count->getType()), before), index->addIncoming(next, body);
+  builder.CreateCondBr(builder.CreateICmpEQ(next, count), after, body);
+  bulk->eraseFromParent();
+}
+
+} // namespace
+
+extern "C" {
+
+// Fills an empty function, whose arguments stand for `inputs`: first `prelude`, then the loop, whose header is the first
+// of `blocks`, then a store of each result through the last argument. Any exit but the latch's is unreachable.
+void hedra_copy_loop(Function *copy, List<Value *> inputs, List<Instruction *> prelude, List<BasicBlock *> blocks,
+                     BasicBlock *before, BasicBlock *latch, List<Value *> results) {
+  LLVMContext &context = copy->getContext();
+  ValueToValueMapTy map;
+  const DataLayout &layout = copy->getParent()->getDataLayout();
+  for (auto [input, argument] : zip(inputs, copy->args())) {
+    map[input] = &argument;
+    bool mayBeNull = false, mayBeFreed = false;
+    uint64_t bytes = input->getType()->isPointerTy() ? input->getPointerDereferenceableBytes(layout, mayBeNull, mayBeFreed) : 0;
+    if (bytes && !mayBeNull) copy->addDereferenceableParamAttr(argument.getArgNo(), bytes);
+  }
+  IRBuilder<> builder(BasicBlock::Create(context, "", copy));
+  for (Instruction *original : prelude) map[original] = builder.Insert(original->clone());
+  for (BasicBlock *block : blocks) map[block] = CloneBasicBlock(block, map, "", copy);
+  BasicBlock *entry = builder.GetInsertBlock(), *header = cast<BasicBlock>(map[blocks.items[0]]);
+  builder.CreateBr(header);
+  BasicBlock *exit = BasicBlock::Create(context, "", copy), *other = BasicBlock::Create(context, "", copy);
+  builder.SetInsertPoint(other);
+  builder.CreateUnreachable();
+  builder.SetInsertPoint(exit);
+  for (Value *result : results) builder.CreateStore(result, copy->getArg(inputs.count), true);
+  builder.CreateRetVoid();
+  for (BasicBlock *block : blocks) {
+    Instruction *end = cast<BasicBlock>(map[block])->getTerminator();
+    for (unsigned index = 0; index < end->getNumSuccessors(); index++)
+      if (!map.count(end->getSuccessor(index))) end->setSuccessor(index, block == latch ? exit : other);
+  }
+  map[before] = entry;
+  for (Instruction &instruction : make_early_inc_range(instructions(copy))) {
+    instruction.dropDbgRecords();
+    RemapInstruction(&instruction, map, RF_NoModuleLevelChanges | RF_IgnoreMissingLocals);
+    if (instruction.isLifetimeStartOrEnd()) instruction.eraseFromParent();
+  }
+}
+
+// Inlines the calls whose bodies are here, until the function has `most` instructions. Returns how many.
+unsigned hedra_inline_calls(Function *function, unsigned most) {
+  SmallVector<CallInst *> pending;
+  for (Instruction &instruction : instructions(function))
+    if (auto *call = dyn_cast<CallInst>(&instruction)) pending.push_back(call);
+  unsigned inlined = 0, size = function->getInstructionCount();
+  while (!pending.empty()) {
+    CallInst *call = pending.pop_back_val();
+    Function *callee = call->getCalledFunction();
+    if (!callee || dropOwnCode(call) || !canInline(*function, *callee)) continue;
+    if ((size += callee->getInstructionCount()) > most) break;
+    InlineFunctionInfo info;
+    if (!InlineFunction(*call, info, false, nullptr, false).isSuccess()) continue;
+    inlined++;
+    for (CallBase *inner : info.InlinedCallSites)
+      if (auto *plain = dyn_cast<CallInst>(inner)) pending.push_back(plain);
+  }
+  for (Instruction &instruction : make_early_inc_range(instructions(function))) {
+    // Fortran's tags say that a callee's arguments lie apart, which holds only within one call.
+    if (inlined) instruction.setMetadata(LLVMContext::MD_tbaa, nullptr);
+    auto *load = dyn_cast<LoadInst>(&instruction);
+    if (load && load->isAtomic() && load->getPointerOperand()->getName().starts_with("hedra.records"))
+      load->replaceAllUsesWith(Constant::getNullValue(load->getType())), load->eraseFromParent();
+  }
+  return inlined;
+}
+
+// Removes some blocks, and those that must lead to them. A branch that avoids them becomes a call of `promise` with
+// the condition under which it does. Returns false if they cannot be avoided.
+bool hedra_avoid_blocks(Function *function, List<BasicBlock *> blocks, Function *promise) {
+  SmallSetVector<BasicBlock *, 8> avoided(blocks.begin(), blocks.end());
+  auto isAvoided = [&](BasicBlock *block) { return avoided.contains(block); };
+  for (size_t next = 0; next < avoided.size(); next++)
+    for (BasicBlock *from : predecessors(avoided[next]))
+      if (!isa<BranchInst>(from->getTerminator()) || all_of(successors(from), isAvoided)) avoided.insert(from);
+  if (isAvoided(&function->getEntryBlock())) return false;
+  for (BasicBlock &block : *function) {
+    if (isAvoided(&block) || none_of(successors(&block), isAvoided)) continue;
+    auto *branch = cast<BranchInst>(block.getTerminator());
+    unsigned kept = isAvoided(branch->getSuccessor(0));
+    IRBuilder<> builder(branch);
+    builder.CreateCall(promise, kept ? builder.CreateNot(branch->getCondition()) : branch->getCondition());
+    builder.CreateBr(branch->getSuccessor(kept));
+    branch->getSuccessor(!kept)->removePredecessor(&block, true);
+    branch->eraseFromParent();
+  }
+  EliminateUnreachableBlocks(*function, nullptr, true);
+  return true;
+}
+
+// A function of a truth value that no pass removes, and that gets in the way of none.
+Function *hedra_declare_promise(Module *module, Text name) {
+  auto *type = FunctionType::get(Type::getVoidTy(module->getContext()), {Type::getInt1Ty(module->getContext())}, false);
+  Function *promise = Function::Create(type, GlobalValue::ExternalLinkage, StringRef(name), module);
+  promise->setOnlyAccessesInaccessibleMemory(), promise->setDoesNotThrow(), promise->setWillReturn();
+  return promise;
+}
+
+// Writes `memset` and `memcpy` as loads and stores of elements. Returns whether there were any.
+bool hedra_expand_bulk(Function *function) {
+  SmallVector<MemIntrinsic *> found;
+  for (Instruction &instruction : instructions(function))
+    if (auto *bulk = dyn_cast<MemIntrinsic>(&instruction)) found.push_back(bulk);
+  for_each(found, expand);
+  return !found.empty();
+}
+
+bool hedra_are_distinct_objects(const Value *first, const Value *second) {
+  first = getUnderlyingObject(first, 12), second = getUnderlyingObject(second, 12);
+  auto isNewerThan = [](const Value *own, const Value *other) { return isIdentifiedFunctionLocal(own) && isa<Argument>(other); };
+  return first != second &&
+         ((isIdentifiedObject(first) && isIdentifiedObject(second)) || isNewerThan(first, second) || isNewerThan(second, first));
+}
+
+const void *hedra_type_tag(Instruction *access) { return access->getMetadata(LLVMContext::MD_tbaa); }
+}

@@ -1,0 +1,199 @@
+//! The new code of a loop that runs in lockstep. As with a nest, it goes into a function of its own.
+
+mod areas;
+mod calls;
+mod control;
+mod guard;
+mod memory;
+mod polys;
+mod rows;
+mod running;
+mod values;
+
+use super::choice::{Chooser, Choosing};
+use super::install::{Draft, Splice, finish_function, make_callable, passed, passed_as, received};
+use super::invariants::Invariants;
+use super::stats::Outcome;
+use super::{Exits, RESULT_BYTES, last_arguments, new_function, place, runtime};
+use crate::ir::{Builder, Cfg, Counting, Function, Host, LoopId, Predicate, Slot, Ty, Value};
+use crate::lift::REPLACED;
+use crate::lockstep::{Carry, Prices, Refusal, Step, Study, edges, loads_in};
+use areas::Areas;
+use calls::Errors;
+use control::Group;
+use hedra::optimize::Target;
+use std::collections::HashMap;
+
+pub struct Job<'a> {
+    pub host: Host,
+    pub parent: Function,
+    pub study: &'a Study,
+    /// Without them, the new code runs at every size.
+    pub prices: Option<&'a Prices>,
+    pub chooser: Chooser,
+    pub target: Target,
+    pub name: String,
+    /// The branch that closes the loop in the parent, and its line.
+    pub closing: Value,
+    pub line: u32,
+    pub stats: bool,
+}
+
+/// What lasts from one group of trips to the next.
+struct Kept<'a> {
+    /// What stands for each value from before the loop.
+    inputs: &'a HashMap<Value, Value>,
+    /// Running values as scalars, and the vectors that the group before has handed on.
+    carried: HashMap<Value, Slot>,
+    /// Likewise, for each value that is used after the loop.
+    results: Vec<Slot>,
+    origins: Vec<Value>,
+    errors: Option<Errors>,
+}
+
+impl Job<'_> {
+    fn choosing<'p>(&self, prices: &'p Prices) -> Choosing<'p> {
+        let place = place(self.parent, self.closing, self.line);
+        Choosing { params: &prices.params, chooser: self.chooser, parent: self.parent, versions: 1, place }
+    }
+
+    /// The copy's arguments, and what it computes from them before the loop.
+    fn prelude(&self, builder: &Builder, arguments: impl IntoIterator<Item = Value>) -> HashMap<Value, Value> {
+        let copy = self.study.copy.function;
+        let mut known: HashMap<Value, Value> = copy.arguments().into_iter().zip(arguments).collect();
+        for own in copy.entry().instructions().filter(|own| own.ty().is_sized()) {
+            let operands: Vec<Value> = own.operands().iter().map(|it| *known.get(it).unwrap_or(it)).collect();
+            known.insert(own, builder.repeat(own, own.ty(), &operands));
+        }
+        known
+    }
+
+    fn guard(&self, builder: &Builder, invariants: &mut Invariants, exits: &mut Exits, records: Value) {
+        let (steps, wanted) = (&self.study.body.guard, self.prices.iter().flat_map(|own| &own.params));
+        let wanted = loads_in(&wanted.collect::<Vec<_>>());
+        let last_load = steps.iter().rposition(|step| matches!(step, Step::Load(atom, _) if wanted.contains(atom)));
+        let (early, late) = steps.split_at(last_load.map_or(0, |at| at + 1));
+        builder.require(last_arguments(builder)[2], exits.to(Outcome::TooSmall, String::new()));
+        guard::take_steps(builder, invariants, early, &mut |own| exits.to(Outcome::Failed, own.failure().into()));
+        if let Some(prices) = self.prices {
+            let choosing = self.choosing(prices);
+            let is_large = choosing.meets(builder, invariants, &prices.choice.gate);
+            builder.require(is_large, exits.to(Outcome::TooSmall, String::new()));
+            let version = choosing.choose(builder, invariants, &prices.choice, records);
+            builder
+                .require(builder.at_most(builder.index(1), version), exits.to(Outcome::NotChosen, "not chosen".into()));
+        }
+        guard::take_steps(builder, invariants, late, &mut |own| exits.to(Outcome::Failed, own.failure().into()));
+        guard::check_footprints(self, builder, invariants, exits.to(Outcome::Failed, Refusal::Meets.failure().into()));
+    }
+
+    fn keep<'k>(&self, builder: &Builder, inputs: &'k HashMap<Value, Value>, areas: &Areas) -> Kept<'k> {
+        let body = &self.study.body;
+        let width = |value: Value| if body.handover.is_running(value) { 1 } else { body.lanes };
+        let carried = body.handover.values.iter().filter(|own| !matches!(own.carry, Carry::Counted(_))).map(|own| {
+            (own.phi, builder.variable(builder.splat(*inputs.get(&own.first).unwrap_or(&own.first), width(own.phi))))
+        });
+        let results = body.results.iter().map(|own| builder.variable(own.ty().vector(width(*own)).poison()));
+        Kept {
+            inputs,
+            carried: carried.collect(),
+            results: results.collect(),
+            origins: areas.origins(builder),
+            errors: self.study.must_order_errors(self.host).then(|| Errors::start(builder, body.lanes)),
+        }
+    }
+
+    /// All groups. The full ones have code of their own, unless the body is too large for that.
+    fn groups(&self, builder: &Builder, invariants: &mut Invariants, kept: &Kept, last: Value) {
+        let lanes = i64::from(self.study.body.lanes);
+        let mut count = |range: [Value; 2], is_full: bool| {
+            let closing = builder.count_as(range, lanes, Counting { is_hidden: true, is_entered: false }, |first| {
+                let last_lane = (!is_full).then(|| builder.min(builder.sub(last, first), builder.index(lanes - 1)));
+                Group::emit(self, builder, invariants, kept, (first, last_lane));
+            });
+            builder.mark_loop(closing, false, false);
+        };
+        let mut done = builder.index(0);
+        if self.study.has_code_for_full_groups() {
+            count([done, builder.sub(last, builder.index(lanes - 1))], true);
+            done = builder.and(builder.add(last, builder.index(1)), builder.index(-lanes));
+        }
+        count([done, last], false);
+    }
+
+    fn build(&self, function: Function, draft: &Draft) {
+        let builder = &Builder::at(function, function.add_block("entry"), self.line);
+        let arguments =
+            draft.inputs.iter().zip(function.arguments()).map(|(own, passed)| received(builder, *own, passed));
+        let inputs = self.prelude(builder, arguments);
+        let invariants = &mut Invariants::new(builder, &self.study.body.atoms, &inputs);
+        let exits = &mut Exits { function, line: self.line, stats: draft.stats, blocks: HashMap::new() };
+        self.guard(builder, invariants, exits, draft.records);
+        let refuse = &mut |own: Refusal| exits.to(Outcome::Failed, own.failure().into());
+        let last = invariants.value(self.study.last());
+        let is_counted = builder.compare(Predicate::LLVMIntULT, last, builder.index(1 << 62));
+        builder.require(builder.and(invariants.all_exact(), is_counted), refuse(Refusal::Wraps));
+        let areas = Areas::new(self, builder, invariants, refuse);
+        let kept = self.keep(builder, &inputs, &areas);
+        invariants.allow_wrapping();
+
+        // The guard's last block stays open, for what the loop needs and does not change.
+        let start = function.add_block("lockstep");
+        let inside = &Builder::at(function, start, self.line);
+        self.groups(inside, invariants, &kept, last);
+        builder.jump(start);
+        inside.set_line(self.line);
+        for (slot, at) in kept.results.iter().zip(0..) {
+            let all = inside.get(*slot);
+            let last = if slot.ty.is_vector() { inside.extract(all, self.study.body.lanes - 1) } else { all };
+            let stored =
+                if last.ty().int_bits() == Some(1) { inside.resize(last, inside.module.int(8), false) } else { last };
+            inside.store(stored, inside.offset(last_arguments(inside)[0], inside.index(at * RESULT_BYTES)), 8);
+        }
+        kept.errors.iter().for_each(|errors| errors.finish(inside));
+        areas.finish(self, inside);
+        draft.stats.iter().for_each(|stats| stats.count(inside, Outcome::Optimized, None));
+        inside.finish(Some(inside.truth(true)));
+    }
+
+    /// Builds and verifies the new code. `None` means a fault in Hedra.
+    pub fn draft(&self) -> Option<Draft> {
+        let (module, inputs) = (self.parent.module(), self.study.copy.outline.inputs.clone());
+        let draft = Draft::new(self.host, module, inputs, self.stats, self.prices.map(|_| self.chooser));
+        let last: [Ty; 3] = [module.pointer(), module.int(1), module.int(1)];
+        let parameters: Vec<Ty> = draft.inputs.iter().map(|own| passed_as(module, *own)).chain(last).collect();
+        let function =
+            new_function(self.parent, &self.name, module.signature(module.int(1), &parameters, false), self.line);
+        draft.functions.borrow_mut().push(function);
+        function.set("min-legal-vector-width", &(8 * self.target.vector_bytes).to_string());
+        self.build(function, &draft);
+        runtime::link(module);
+        function.verify().then_some(())?;
+        finish_function(self.host, function, true);
+        make_callable(function, self.stats);
+        Some(draft)
+    }
+
+    /// Puts `if (NAME.hedra.N(...)) skip the loop` before the loop.
+    pub fn install(&self, draft: Draft, cfg: &Cfg, id: LoopId) {
+        let (copy, [before, latch, after]) = (&self.study.copy, edges(cfg, id).expect("the loop is as it was"));
+        self.closing.add_loop_hint(REPLACED);
+        // The work arrays are touched before and after the trips in which they live.
+        copy.lifetime_markers().into_iter().for_each(Value::erase);
+        let splice = Splice::new(self.parent, self.line, (&[before], copy.outline.blocks[0]), (latch, after));
+        let (builder, is_timed) = (&splice.builder, self.prices.is_some() && self.chooser == Chooser::ByTrial);
+        let results =
+            splice.results(copy.outline.results.len() as i64 * RESULT_BYTES, is_timed.then_some(draft.records));
+        let is_large = match self.prices.filter(|own| loads_in(&[&own.params[0]]).is_empty() && !copy.has_locals()) {
+            Some(prices) => {
+                let inputs = self.prelude(builder, draft.inputs.iter().copied());
+                let trips = Invariants::new(builder, &self.study.body.atoms, &inputs).unchecked(&prices.params[0]);
+                builder.at_most(builder.index(prices.fewest_trips), trips)
+            }
+            None => builder.truth(true),
+        };
+        let arguments = draft.inputs.iter().map(|own| passed(builder, *own)).chain([results, is_large, is_large]);
+        splice.call(draft.functions.take()[0], &arguments.collect::<Vec<_>>(), results, &copy.outline.results);
+        draft.close(self.parent, &place(self.parent, self.closing, self.line), true);
+    }
+}

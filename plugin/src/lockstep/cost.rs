@@ -1,0 +1,295 @@
+//! What a loop costs as LLVM would compile it, and in lockstep, in cycles.
+//!
+//! The figures are rough, and leave the caches out. Where the bits allow it, a trial has the last word.
+
+use super::manner::{goes_by_lane, pieces};
+use super::{Access, Carry, Mask, Node, Place, Reach, Step, Study, tree};
+use crate::evolution::{Atom, Poly};
+use crate::ir::{BlockId, Host, LoopId, Opcode::*, Value};
+use crate::lift::{REPLACED, Role, role};
+use hedra::cost::{Formula, Quantity};
+use hedra::optimize::{Choice, Target};
+use hedra::plan::Threshold;
+use hedra::scop::{Affine, Class};
+use itertools::Itertools;
+use std::collections::HashMap;
+
+/// The trips of the loop and of those inside it for which a gain is stated, and of a loop that ends on data.
+const USUAL_TRIPS: [f64; 2] = [200.0, 50.0];
+const DATA_TRIPS: f64 = 24.0;
+/// How much longer a loop that loses lanes runs than its average lane.
+const STRAGGLING: f64 = 1.4;
+/// The new code's price is raised by this, for what the model misses.
+const CAUTION: f64 = 1.15;
+/// What a branch on data costs on average, guessed wrongly at times.
+const DATA_BRANCH: f64 = 3.0;
+/// LLVM's vectorizer keeps to vectors of this size, and gives up at so many tests of overlap.
+const LLVM_VECTOR_BYTES: i64 = 32;
+const LLVM_MOST_CHECKS: usize = 128;
+
+pub struct Prices {
+    /// What the choice's parameters stand for. The first is the loop's number of trips.
+    pub params: Vec<Poly>,
+    pub choice: Choice,
+    pub fewest_trips: i64,
+    /// At usual sizes.
+    pub gain: f64,
+}
+
+/// Who runs the loop.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Runner {
+    Original,
+    Lockstep,
+}
+
+struct Pricer<'a> {
+    study: &'a Study,
+    host: Host,
+    target: &'a Target,
+    params: Vec<Poly>,
+}
+
+impl Pricer<'_> {
+    fn class(&self, operation: Value) -> Option<Class> {
+        let Ok(Role::Operation { class, .. }) = role(operation, self.host) else { return None };
+        Some(if class == Class::Call && !goes_by_lane(operation, class) { Class::Multiply } else { class })
+    }
+
+    fn operation(&self, operation: Value, lanes: f64) -> f64 {
+        let is_single = operation.ty().float_bits() == Some(32);
+        let wide = if lanes > 1.0 { 0.7 } else { 0.5 };
+        match self.class(operation) {
+            Some(Class::Call) if operation.is(LLVMCall) || operation.is(LLVMFRem) => 25.0 * lanes + 2.0 * (lanes - 1.0),
+            Some(Class::Call) => lanes * lanes.min(3.0) / 3.0,
+            Some(Class::Trapping) => 8.0 * lanes,
+            Some(Class::Divide) if is_single => (0.7 * lanes).max(3.0),
+            Some(Class::Divide) => (2.0 * lanes).max(4.0) * if operation.is(LLVMCall) { 1.4 } else { 1.0 },
+            Some(Class::Multiply | Class::Convert) => 1.6 * wide,
+            _ if lanes == 1.0 && operation.ty().int_bits() > Some(1) => 0.3,
+            _ => wide,
+        }
+    }
+
+    fn scalar(&self, instruction: Value) -> f64 {
+        match instruction.opcode() {
+            Some(LLVMLoad) => 0.5,
+            Some(LLVMStore) => 0.9,
+            _ => self.operation(instruction, 1.0),
+        }
+    }
+
+    fn place(&self, access: &Access, place: &Place, is_masked: bool) -> f64 {
+        let (lanes, width) = (f64::from(self.study.body.lanes), self.target.vector_bytes as f64 / 32.0);
+        match () {
+            () if place.step.is_zero() => 0.6,
+            () if !access.is_dense(place) => lanes * if is_masked { 1.6 } else { 1.1 },
+            // The narrowest vectors have no masked moves.
+            () if is_masked && width < 1.0 => 3.0 * lanes,
+            () => width.max(1.0) * if access.is_store() { 1.3 } else { 0.7 } + f64::from(u8::from(is_masked)) / 2.0,
+        }
+    }
+
+    fn in_lockstep(&self, instruction: Value, is_masked: bool) -> f64 {
+        let (study, lanes) = (self.study, f64::from(self.study.body.lanes));
+        let Some(access) = study.body.accesses.get(&instruction) else {
+            return match study.varies(instruction) {
+                true if study.body.handover.is_running(instruction) && !study.body.handover.only_chooses() => lanes,
+                true => self.operation(instruction, lanes) + if is_masked { 0.3 } else { 0.0 },
+                false => self.scalar(instruction),
+            };
+        };
+        match &access.reach {
+            Reach::Even(place) if access.is_strided() => {
+                let cells = study.cells_beside(access);
+                let share =
+                    pieces(cells.clone(), access.ty, access.bytes, study.body.lanes).len() as f64 / cells.len() as f64;
+                self.place(access, place, is_masked) * share
+            }
+            Reach::Even(place) => self.place(access, place, is_masked),
+            Reach::Chosen(_, places) => places.iter().map(|own| 1.5 + self.place(access, &own.1, true)).sum(),
+            Reach::Scattered => 2.0 * lanes,
+            Reach::Private(_) => 1.0,
+        }
+    }
+
+    fn own_blocks(&self, id: LoopId) -> impl Iterator<Item = BlockId> {
+        self.study.tree.order.iter().copied().filter(move |block| self.study.cfg.loop_of[*block] == Some(id))
+    }
+
+    fn real_phis(&self, id: LoopId) -> impl Iterator<Item = Value> {
+        let Study { cfg, body, .. } = self.study;
+        cfg.blocks[cfg.loops[id].header].phis().filter(|phi| phi.ty().is_real() && body.live.contains(phi))
+    }
+
+    /// The longest chain from a real number that a trip takes over to one that it hands on.
+    fn latency(&self, id: LoopId) -> f64 {
+        let mut ready: HashMap<Value, f64> = self.real_phis(id).map(|phi| (phi, 0.0)).collect();
+        let blocks = self.own_blocks(id).filter(|_| self.real_phis(id).next().is_some());
+        for own in blocks.flat_map(|block| self.study.cfg.blocks[block].instructions()) {
+            let start = own.operands().iter().filter_map(|operand| ready.get(operand).copied()).reduce(f64::max);
+            let length = match self.class(own) {
+                Some(Class::Call) => 40.0,
+                Some(Class::Divide) => 14.0,
+                Some(Class::Simple) => 2.0,
+                Some(_) => 4.0,
+                None => 0.0,
+            };
+            start.into_iter().for_each(|start| _ = ready.entry(own).or_insert(start + length));
+        }
+        self.real_phis(id).flat_map(Value::operands).filter_map(|own| ready.get(&own).copied()).fold(0.0, f64::max)
+    }
+
+    /// The cycles of one trip, if LLVM vectorizes a loop itself.
+    fn vectorized_by_llvm(&self, id: LoopId) -> Option<f64> {
+        let Study { cfg, body, tree, .. } = self.study;
+        let work = || self.own_blocks(id).flat_map(|block| self.study.work(block));
+        let is_loose = |own: Value| !own.ty().is_real() || own.may_reassociate() || own.is(LLVMPHI);
+        let hands_on_freely = match id == tree.top {
+            true => body.handover.chain.iter().all(|own| is_loose(*own) && !own.is(LLVMFCmp)),
+            false => self.latency(id) == 0.0 || work().filter(|own| own.is(LLVMFAdd)).any(Value::may_reassociate),
+        };
+        let calls = work()
+            .any(|own| own.is(LLVMCall) && self.class(own) == Some(Class::Call) || body.failing_calls.contains(&own));
+        let loads_sizes = body.guard.iter().any(|step| matches!(step, Step::Load(..))) && id == tree.top;
+        let written = body.footprints.iter().filter(|own| own.is_written).count();
+        let is_simple =
+            cfg.loops[id].children.is_empty() && tree::exits(cfg, id).len() == 1 && body.lasts[id].is_some();
+        let has_few_checks = written * (2 * body.footprints.len() - written) / 2 <= LLVM_MOST_CHECKS || id != tree.top;
+        let is_plain =
+            !self.study.copy.has_inlined && !self.study.copy.has_promises() && !body.assumes_strides || id != tree.top;
+        (is_simple && hands_on_freely && !calls && !loads_sizes && has_few_checks && is_plain).then_some(())?;
+        let lanes = f64::from(body.lanes) * (LLVM_VECTOR_BYTES as f64 / self.target.vector_bytes as f64).min(1.0);
+        let price = |own: Value| match body.accesses.get(&own) {
+            Some(access) => {
+                let step = access.address.linear_in(&Atom::Counter(id)).filter(|_| !access.address.is_opaque());
+                match step.and_then(|(step, _)| step.as_constant()).map(|step| step.abs() / i128::from(access.bytes)) {
+                    Some(cells @ 0..=4) => Some(self.scalar(own) * cells as f64),
+                    _ if access.is_store() => None,
+                    _ => Some(1.5 * lanes),
+                }
+            }
+            None => Some(self.operation(own, lanes)),
+        };
+        Some(work().map(price).sum::<Option<f64>>()? / lanes)
+    }
+
+    fn trips(&mut self, id: LoopId) -> Formula {
+        let Some(trips) = self.study.body.lasts[id].as_ref().map(|last| last.offset(1)) else {
+            return DATA_TRIPS.into();
+        };
+        let count = trips.as_constant().map(|count| Formula::from(count as f64)).unwrap_or_else(|| {
+            self.params.extend((!self.params.contains(&trips)).then(|| trips.clone()));
+            Quantity::Extent(Affine::param(self.params.iter().take_while(|own| **own != trips).count())).into()
+        });
+        if tree::exits(&self.study.cfg, id).len() > 1 { count.least(DATA_TRIPS) } else { count }
+    }
+
+    /// Adds what a node and those below it cost in their own loop, and lists the loops in it with how often they run.
+    fn node(&self, node: Node, runner: Runner, often: f64, loops: &mut Vec<(LoopId, f64)>) -> f64 {
+        let (study, divergence) = (self.study, &self.study.body.divergence);
+        let is_masked = divergence.masks[node.block] != Mask::All;
+        let splits = study.cfg.blocks[node.block].terminator().condition().is_some_and(|test| {
+            test.is(LLVMFCmp)
+                || test.operands().iter().any(|own| own.is(LLVMFCmp) || own.is(LLVMLoad) && study.varies(*own))
+        });
+        let own = match (study.cfg.loop_at(node.block).filter(|_| node.is_loop), runner) {
+            (Some(id), _) => {
+                loops.push((id, often));
+                0.0
+            }
+            (None, Runner::Original) => {
+                study.work(node.block).map(|own| self.scalar(own)).sum::<f64>() + if splits { DATA_BRANCH } else { 0.3 }
+            }
+            (None, Runner::Lockstep) => {
+                let phis = study.cfg.blocks[node.block].phis().filter(|_| !divergence.is_reached_together[node.block]);
+                let work: f64 = study.work(node.block).map(|own| self.in_lockstep(own, is_masked)).sum();
+                work + 0.7 * phis.count() as f64 + if splits { DATA_BRANCH } else { 0.3 }
+            }
+        };
+        let below = study.tree.below(node).iter().map(|below| {
+            // A test before a loop mostly asks whether it has any trips.
+            let leads_to_loop = below.is_loop || study.tree.below(*below).iter().any(|own| own.is_loop);
+            let share = match runner {
+                _ if study.tree.follows[below.block] => 1.0,
+                Runner::Lockstep if !divergence.is_reached_together[below.block] => 0.95,
+                _ if leads_to_loop && !splits => 0.95,
+                _ => 0.55,
+            };
+            self.node(*below, runner, often * share, loops)
+        });
+        often * own + below.sum::<f64>()
+    }
+
+    /// One trip of a loop. In lockstep, that is for all lanes.
+    fn trip(&mut self, id: LoopId, runner: Runner) -> Formula {
+        let (study, mut loops) = (self.study, Vec::new());
+        let own = 1.0 + self.node(Node { block: study.cfg.loops[id].header, is_loop: false }, runner, 1.0, &mut loops);
+        let turns = match runner == Runner::Lockstep && id == study.tree.top {
+            true if study.body.handover.only_chooses() => 0.0,
+            true => f64::from(study.body.lanes),
+            false => 1.0,
+        };
+        let is_previous =
+            id == study.tree.top && study.body.handover.values.iter().all(|own| !matches!(own.carry, Carry::Running));
+        let own = Formula::from(if is_previous { own } else { own.max(turns * self.latency(id)) });
+        loops.into_iter().fold(own, |sum, (inner, often)| sum + self.whole(inner, runner) * often)
+    }
+
+    fn whole(&mut self, id: LoopId, runner: Runner) -> Formula {
+        let (trips, trip, study) = (self.trips(id), self.trip(id, runner), self.study);
+        match runner {
+            Runner::Lockstep if study.body.divergence.loses_lanes[id] => trips * trip * STRAGGLING + 10.0,
+            Runner::Lockstep => trips * trip + 3.0,
+            Runner::Original if study.cfg.closing_branch(id).has_loop_hint(REPLACED) => {
+                trips * trip * (1.0 / f64::from(study.body.lanes))
+            }
+            Runner::Original => match self.vectorized_by_llvm(id) {
+                Some(cycles) => trips.least(3.0) * trip + trips * cycles + 6.0,
+                None => trips * trip + 3.0,
+            },
+        }
+    }
+
+    /// The guard, and the work arrays' way in and out.
+    fn overhead(&mut self) -> Formula {
+        let (study, body) = (self.study, &self.study.body);
+        let written = body.footprints.iter().filter(|own| own.is_written).count();
+        let guard = 60
+            + 2 * body.guard.len()
+            + (14 + 2 * written) * body.footprints.len()
+            + 150 * usize::from(study.needs_heap());
+        let walk = if body.walk.is_empty() { Formula::ZERO } else { self.trip(study.tree.top, Runner::Original) * 1.5 };
+        walk + guard as f64
+    }
+}
+
+impl Study {
+    pub fn is_vectorized_by_llvm(&self, host: Host, target: &Target) -> bool {
+        let mut pricer = Pricer { study: self, host, target, params: Vec::new() };
+        let scalar = pricer.trip(self.tree.top, Runner::Original).at(&|_| 1.0);
+        pricer.vectorized_by_llvm(self.tree.top).is_some_and(|cycles| cycles < scalar)
+    }
+
+    pub fn prices(&self, host: Host, target: &Target) -> Prices {
+        let (top, lanes) = (self.tree.top, i64::from(self.body.lanes));
+        let mut pricer = Pricer { study: self, host, target, params: vec![self.last().offset(1)] };
+        let (trips, count) = (Quantity::Extent(Affine::param(0)), pricer.params[0].as_constant());
+        let groups = Formula::from(trips.clone()).covering(lanes);
+        let original = Formula::from(trips.clone()) * pricer.trip(top, Runner::Original);
+        let new = (groups * pricer.trip(top, Runner::Lockstep) + pricer.overhead()) * CAUTION;
+        let gain_at = |count: f64| {
+            let size = |own: &Quantity| if *own == trips { count } else { USUAL_TRIPS[1] };
+            original.at(&size) / new.at(&size)
+        };
+        let gain = gain_at(count.map_or(USUAL_TRIPS[0], |count| count as f64));
+        let fewest_trips = (2..USUAL_TRIPS[0] as i64).find_or_last(|count| gain_at(*count as f64) > 1.0).unwrap_or(2);
+        let gate = Threshold { factors: vec![vec![Affine::param(0)]], least: fewest_trips };
+        Prices {
+            params: pricer.params,
+            choice: Choice::new(gate, vec![original, new], USUAL_TRIPS[1]),
+            fewest_trips,
+            gain,
+        }
+    }
+}

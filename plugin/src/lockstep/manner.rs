@@ -1,0 +1,104 @@
+//! How the new code goes about things. The prices and the emitter both go by this.
+
+use super::{Access, Mask, Node, Study};
+use crate::evolution::Poly;
+use crate::ir::{Host, Opcode::*, Ty, Value};
+use crate::lift::{Role, role};
+use hedra::scop::{Class, ERRNO_DOMAIN, ERRNO_RANGE};
+use std::collections::BTreeSet;
+
+/// Larger work arrays come from the heap, since threads may have small stacks.
+pub const STACK_BYTES: i64 = 4096;
+/// Shuffles within this many bytes are the cheapest.
+const PIECE_BYTES: i64 = 16;
+/// A block of up to so many operations costs less than a branch that is guessed wrongly.
+const MOST_SPECULATED: usize = 12;
+/// The operations that a body may have to be compiled twice: any, and one that would otherwise mask its accesses.
+const MOST_DOUBLED: [usize; 2] = [300, 2500];
+
+/// Whether the lanes do an operation one after the other. A power with a constant exponent is a product.
+pub fn goes_by_lane(operation: Value, class: Class) -> bool {
+    class == Class::Call && !(operation.calls_intrinsic("powi") && operation.operand(1).is_constant())
+}
+
+/// Cuts the cells of a row into runs that are moved together: the first cell of each, and how many it has.
+pub fn pieces(cells: BTreeSet<i128>, ty: Ty, bytes: i64, lanes: u32) -> Vec<(i128, usize)> {
+    let longest = if ty.is_pointer() { 1 } else { (PIECE_BYTES / bytes).min(4).min(lanes.into()) };
+    let mut runs: Vec<(i128, usize)> = Vec::new();
+    for first in cells.iter().copied() {
+        if runs.last().is_none_or(|(start, count)| first >= start + *count as i128) {
+            let fits =
+                |count: &i64| *count <= longest && (first..).take(*count as usize).all(|own| cells.contains(&own));
+            runs.push((first, [4, 2].into_iter().find(fits).unwrap_or(1) as usize));
+        }
+    }
+    runs
+}
+
+impl Access {
+    /// The address of the row's cell 0, and the number of its own.
+    pub fn cell_in_row(&self) -> (Poly, i128) {
+        let cell = self.address.constant().div_euclid(self.bytes.into());
+        (self.address.offset(-cell * i128::from(self.bytes)), cell)
+    }
+}
+
+impl Study {
+    /// The cells of its row that the block of a strided access touches.
+    pub fn cells_beside(&self, access: &Access) -> BTreeSet<i128> {
+        self.body.rows[&(access.block, access.cell_in_row().0, access.ty)].clone()
+    }
+
+    /// Whether a block runs with its mask even if that is empty.
+    pub fn is_speculated(&self, node: Node, host: Host) -> bool {
+        let is_light = |own: Value| match role(own, host) {
+            Ok(Role::Operation { class, errno: 0, .. }) => {
+                use Class::*;
+                matches!(class, Simple | Arithmetic | Multiply | Convert) && (self.varies(own) || is_silent(own))
+            }
+            Ok(Role::Load | Role::Store) => {
+                let access = &self.body.accesses[&own];
+                matches!(&access.reach, super::Reach::Even(place) if access.is_dense(place))
+            }
+            _ => false,
+        };
+        let is_leaf = !node.is_loop && self.tree.below(node).is_empty() && self.cfg.successors[node.block].len() == 1;
+        is_leaf
+            && self.body.divergence.masks[node.block] == Mask::Of(node.block)
+            && self.cfg.successors[node.block][0] > node.block
+            && self.work(node.block).count() <= MOST_SPECULATED
+            && self.work(node.block).all(is_light)
+    }
+
+    pub fn has_code_for_full_groups(&self) -> bool {
+        let is_dense = |own: &Access| own.places().iter().any(|place| own.is_dense(place));
+        self.body.live.len() <= MOST_DOUBLED[usize::from(self.body.accesses.values().any(is_dense))]
+    }
+
+    /// Whether it matters to `errno` which of the failing calls comes last.
+    pub fn must_order_errors(&self, host: Host) -> bool {
+        let codes = |call: &Value| if let Ok(Role::Operation { errno, .. }) = role(*call, host) { errno } else { 0 };
+        let runs_once =
+            |call: Value| self.cfg.block_of(call).is_some_and(|at| self.cfg.loop_of[at] == Some(self.tree.top));
+        match self.body.failing_calls[..] {
+            [only] if runs_once(only) => false,
+            ref all => all.iter().map(codes).fold(0, |any, own| any | own) == ERRNO_DOMAIN | ERRNO_RANGE,
+        }
+    }
+
+    /// The room for the lanes' work arrays, if it is known.
+    pub fn private_bytes(&self) -> Option<i64> {
+        let bytes =
+            |area: &super::Area| Some(area.span[1].minus(&area.span[0]).as_constant()? + i128::from(area.cell_bytes));
+        i64::try_from(self.body.areas.iter().map(bytes).sum::<Option<i128>>()? * i128::from(self.body.lanes)).ok()
+    }
+
+    pub fn needs_heap(&self) -> bool {
+        self.private_bytes().is_none_or(|bytes| bytes > STACK_BYTES)
+    }
+}
+
+/// Whether an operation can raise no floating-point exception.
+fn is_silent(operation: Value) -> bool {
+    operation.is(LLVMFNeg) || !operation.operands().iter().chain([&operation]).any(|own| own.ty().is_real())
+}

@@ -1,0 +1,295 @@
+//! Runs neighbouring trips of one loop in lockstep, one in each lane of the vectors, whatever is inside it: branches,
+//! inner loops, loops that end on data, calls, and work arrays.
+//!
+//! Nothing is reordered within a trip, so this needs no model of the inside. It takes the loops that a SCoP cannot hold.
+
+mod carried;
+mod claims;
+mod copy;
+mod cost;
+mod divergence;
+mod domain;
+mod footprints;
+mod manner;
+mod places;
+mod private;
+mod screen;
+mod tree;
+
+pub use carried::{Carry, Handover};
+pub use claims::{Refusal, Step, loads_in};
+pub use copy::edges;
+pub use cost::Prices;
+pub use divergence::{Divergence, Mask};
+pub use footprints::Footprint;
+pub use manner::{STACK_BYTES, goes_by_lane, pieces};
+pub use places::{Access, Place, Reach, root};
+pub use private::{Area, Visit};
+pub use screen::{arithmetic_of, is_promising};
+pub use tree::{Node, Tree};
+
+use crate::evolution::{Atom, Condition, Evolution, Poly, Region};
+use crate::ir::{BlockId, Cfg, Host, LoopId, Opcode::*, Ty, Value};
+use crate::lift::{Role, role};
+use claims::Failure;
+use copy::LoopCopy;
+use domain::Domain;
+use hedra::optimize::Target;
+use itertools::Itertools;
+use places::{Lanewise, atoms_where};
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+/// All that is known of a loop that can run in lockstep. Its values and blocks are those of the copy.
+pub struct Study {
+    pub cfg: Cfg,
+    pub tree: Tree,
+    pub body: Body,
+    pub copy: LoopCopy,
+}
+
+pub struct Body {
+    /// The values that atoms refer to by number.
+    pub atoms: Vec<Value>,
+    /// The counter of each loop on its last trip, at most.
+    pub lasts: Vec<Option<Poly>>,
+    pub lanes: u32,
+    /// What the new code has to compute. Addresses come from their polynomials instead.
+    pub live: HashSet<Value>,
+    pub accesses: HashMap<Value, Access>,
+    /// The cells of each row that the strided accesses of each block touch.
+    rows: HashMap<(BlockId, Poly, Ty), BTreeSet<i128>>,
+    pub handover: Handover,
+    pub divergence: Divergence,
+    /// The values that are used after the loop.
+    pub results: Vec<Value>,
+    /// The calls that may set `errno`.
+    pub failing_calls: Vec<Value>,
+    pub guard: Vec<Step>,
+    pub footprints: Vec<Footprint>,
+    pub areas: Vec<Area>,
+    pub walk: Vec<Visit>,
+    /// Whether the guard takes a stride from a descriptor to be the size of an element.
+    pub assumes_strides: bool,
+}
+
+/// The step of the analysis at which a loop was given up, for `-hedra-lockstep-trace`.
+pub type Stop = &'static str;
+
+struct Student<'a> {
+    evolution: Evolution<'a>,
+    tree: &'a Tree,
+    copy: &'a LoopCopy,
+    host: Host,
+}
+
+/// Phis that a loop's last trip decides, where that may not be the trip that its count says.
+fn phis_after_early_exits(cfg: &Cfg, tree: &Tree) -> HashSet<Value> {
+    let has_early_exit = |id: LoopId| tree::exits(cfg, id).len() > 1;
+    let is_after = |block: &&usize| {
+        let sources = cfg.predecessors[**block].iter().chain([&cfg.dominator[**block]]);
+        sources.flat_map(|from| cfg.loops_around(*from)).any(|id| !cfg.contains(id, **block) && has_early_exit(id))
+    };
+    tree.order.iter().filter(is_after).flat_map(|block| cfg.blocks[*block].phis()).collect()
+}
+
+impl Student<'_> {
+    fn instructions(&self) -> Vec<Value> {
+        self.tree.order.iter().flat_map(|block| self.evolution.cfg.blocks[*block].instructions()).collect()
+    }
+
+    fn sets_errno(&self, instruction: Value) -> bool {
+        instruction.is(LLVMCall) && matches!(role(instruction, self.host), Ok(Role::Operation { errno: 1.., .. }))
+    }
+
+    /// What the effects and the results need, with its accesses in order.
+    fn live(&mut self, handover: &Handover, results: &[Value]) -> Result<(HashSet<Value>, Vec<Access>), Stop> {
+        let (cfg, instructions) = (self.evolution.cfg, self.instructions());
+        let (closing, mut pending) = (cfg.closing_branch(self.tree.top), results.to_vec());
+        for own in instructions.iter().copied().filter(|own| own.called() != Some(self.copy.promise)) {
+            match role(own, self.host) {
+                Ok(Role::Store) => pending.push(own),
+                Ok(Role::Bulk) | Err(_) => return Err("an operation"),
+                _ if self.sets_errno(own) => pending.push(own),
+                _ => pending.extend(own.condition().filter(|_| own != closing)),
+            }
+        }
+        let (mut live, mut accesses) = (HashSet::new(), HashMap::new());
+        while let Some(value) = pending.pop() {
+            let Some(block) = self.evolution.region.block_of(value).filter(|_| live.insert(value)) else { continue };
+            let carried = handover.values.iter().find(|own| own.phi == value);
+            if value.address().is_some() {
+                let access =
+                    Access::new(&mut self.evolution, value, block, cfg.function.module()).ok_or("an address")?;
+                let data = atoms_where(&access.address, |atom| matches!(atom, Atom::Data(_)));
+                pending.extend(
+                    data.iter().filter_map(|atom| {
+                        if let Atom::Data(id) = atom { Some(self.evolution.value(*id)) } else { None }
+                    }),
+                );
+                pending.extend(value.is(LLVMStore).then(|| value.operand(0)));
+                accesses.insert(value, access);
+            } else if !carried.is_some_and(|own| matches!(own.carry, Carry::Counted(_))) {
+                pending.extend(value.operands());
+            }
+        }
+        Ok((live, instructions.iter().filter_map(|own| accesses.remove(own)).collect()))
+    }
+
+    /// As many as the widest real numbers allow. LLVM would fill up a vector of two floats with whatever is at hand.
+    fn lanes(live: &HashSet<Value>, accesses: &[Access], target: &Target) -> u32 {
+        let types = || live.iter().flat_map(|own| own.operands().into_iter().chain([*own])).map(Value::ty);
+        let (narrowest, widest) = types().filter_map(|ty| ty.float_bits()).minmax().into_option().unzip();
+        let bytes =
+            widest.map_or(accesses.iter().map(|own| own.bytes).max().unwrap_or(4).max(4), |bits| i64::from(bits / 8));
+        (target.lanes(bytes) as u32).max(128 / narrowest.unwrap_or(64))
+    }
+
+    fn can_vary(instruction: Value, varying: &HashSet<Value>) -> bool {
+        let operands = instruction.operands();
+        let is_fixed = |at: usize| !instruction.operand_stays_scalar(at) || !varying.contains(&operands[at]);
+        operands.iter().chain([&instruction]).all(|own| screen::fits_in_a_lane(own.ty()))
+            && (0..operands.len()).all(is_fixed)
+    }
+
+    fn body(&mut self, target: &Target) -> Result<Result<Body, Vec<Value>>, Stop> {
+        let (cfg, tree, top) = (self.evolution.cfg, self.tree, self.tree.top);
+        let mut domain = Domain::new(&mut self.evolution, tree);
+        domain.lasts[top].as_ref().ok_or("its number of trips")?;
+        let mut handover = Handover::new(&mut self.evolution, tree, self.host).ok_or("a value that trips hand on")?;
+        let stores = cfg.blocks[self.evolution.region.exit.1].instructions().filter(|own| own.is(LLVMStore));
+        let through_phi = |value: Value| {
+            if value.block() == Some(cfg.blocks[self.evolution.region.exit.1]) { value.operand(0) } else { value }
+        };
+        let results: Vec<Value> = stores.map(|store| through_phi(store.operand(0))).collect();
+        let (live, mut accesses) = self.live(&handover, &results)?;
+        handover.values.retain(|own| live.contains(&own.phi));
+        handover.chain.retain(|own| live.contains(own));
+
+        let unit_stride =
+            |own: &Access| Some((own.unit_stride(&self.evolution, self.copy, top)?, i128::from(own.bytes)));
+        let strides: Vec<(Atom, i128)> =
+            accesses.iter().filter_map(unit_stride).unique_by(|own| own.0.clone()).collect();
+        let assumed = |atom: &Atom| strides.iter().find(|own| own.0 == *atom).map(|own| Poly::from(own.1));
+        let assume = |poly: &Poly| if strides.is_empty() { poly.clone() } else { poly.substitute(&assumed) };
+        accesses.iter_mut().for_each(|own| own.address = assume(&own.address));
+        let is_fresh =
+            |root: &Atom| matches!(root, Atom::Pointer(id) if self.copy.lives_in_one_trip(self.evolution.value(*id)));
+        let areas = private::find_areas(&mut accesses, &domain, top, is_fresh).ok_or("the shape of a work array")?;
+        let walk = private::Walker { cfg, tree, domain: &domain, accesses: &accesses, areas: &areas }
+            .walk()
+            .ok_or("a shared cell")?;
+
+        let failing_calls: Vec<Value> = self.instructions().into_iter().filter(|own| self.sets_errno(*own)).collect();
+        let differs = |own: &&Access| {
+            matches!(own.reach, Reach::Private(_)) || own.address.any(&|atom| *atom == Atom::Counter(top))
+        };
+        let varying = accesses.iter().filter(differs).map(|own| own.instruction).chain(failing_calls.iter().copied());
+        let divergence = Divergence::new(cfg, tree, varying.chain(cfg.blocks[tree.order[0]].phis()).collect());
+        let varying = &divergence.varying;
+        let is_fit = |own: &Value| !varying.contains(own) || own.is(LLVMStore) || Self::can_vary(*own, varying);
+        live.iter().all(is_fit).then_some(()).ok_or("a type")?;
+        for access in accesses.iter_mut().filter(|own| !matches!(own.reach, Reach::Private(_))) {
+            access.reach = Lanewise { top, varying, assume: &assume }.reach(&mut self.evolution, access);
+        }
+        let ranges =
+            (0..self.evolution.values().len() as u32).filter_map(|id| Some((id, self.evolution.data_range(id)?)));
+        domain.data =
+            ranges.map(|(id, (low, high))| (Atom::Data(id), [low, high].map(|end| i128::from(end).into()))).collect();
+
+        let is_unit = |(atom, bytes): &(Atom, i128)| Condition::Zero(Poly::from(atom.clone()).offset(-bytes));
+        let mut required: Vec<_> = strides.iter().map(|own| (tree.order[0], is_unit(own), Refusal::Strides)).collect();
+        for promise in self.instructions().into_iter().filter(|own| own.called() == Some(self.copy.promise)) {
+            let block = cfg.block_of(promise);
+            let holds = self.evolution.condition(promise.operand(0), block, false).ok_or("a path that data decides")?;
+            required.extend(block.map(|block| (block, holds, Refusal::Paths)));
+        }
+        let guard = match claims::guard(&self.evolution, tree, &domain, &required) {
+            Ok(guard) => guard,
+            Err(Failure::Loads(loads)) => return Ok(Err(loads)),
+            Err(Failure::Unprovable) => return Err("an assumption"),
+        };
+        let (lanes, hoisted) = (Self::lanes(&live, &accesses, target), &handover.hoisted().collect_vec());
+        let survey = footprints::Survey {
+            cfg,
+            top,
+            host: self.host,
+            copy: self.copy,
+            atoms: self.evolution.values(),
+            domain: &domain,
+            accesses: &accesses,
+            hoisted,
+            lanes: lanes.into(),
+        };
+        let footprints = survey.footprints(&areas, &guard.loaded, !failing_calls.is_empty()).ok_or("a dependence")?;
+        let cell = |own: &Access| ((own.block, own.cell_in_row().0, own.ty), own.cell_in_row().1);
+        Ok(Ok(Body {
+            atoms: self.evolution.values().to_vec(),
+            lasts: (0..cfg.loops.len()).map(|id| domain.atom_span(&Atom::Counter(id)).map(|[_, last]| last)).collect(),
+            lanes,
+            live,
+            rows: accesses.iter().filter(|own| own.is_strided()).map(cell).into_grouping_map().collect(),
+            accesses: accesses.into_iter().map(|own| (own.instruction, own)).collect(),
+            handover,
+            divergence,
+            results,
+            failing_calls,
+            guard: guard.steps,
+            footprints,
+            areas,
+            walk,
+            assumes_strides: !strides.is_empty(),
+        }))
+    }
+}
+
+impl Study {
+    pub fn new(program: &Cfg, id: LoopId, host: Host, target: &Target) -> Result<Study, Stop> {
+        let copy = LoopCopy::new(program, id, host).ok_or("a call or an exit")?;
+        if std::env::var("DUMP").is_ok() { let t = copy.function.module().as_text(); let at = t.find(&format!("void @{}(", copy.function.name())).unwrap(); eprintln!("{}", &t[at..at + t[at..].find("\n}").unwrap()]); } // DEBUG
+let cfg = Cfg::new(copy.function);
+        let is_whole = cfg.loops.first().is_some_and(|own| own.blocks.len() + 2 == cfg.blocks.len());
+        // A pass may have moved work out of the loop.
+        let is_idle = |own: Value| own.address().is_none() && !own.is(LLVMCall);
+        let ends = |own: Value| own.is(LLVMPHI) || own.is(LLVMRet) || own.is(LLVMStore) && !own.is_plain_access();
+        let is_whole = is_whole
+            && cfg.blocks[0].instructions().all(is_idle)
+            && cfg.blocks[cfg.blocks.len() - 1].instructions().all(ends);
+        let tree = is_whole.then(|| Tree::new(&cfg, 0)).flatten().ok_or("its control flow")?;
+        let ends_at_latch = matches!(tree::exits(&cfg, 0)[..], [(from, _)] if from == cfg.loops[0].latches[0]);
+        let region = Region::new(&cfg, &[0], &[]).filter(|_| ends_at_latch).ok_or("its exits")?;
+        let mut data = phis_after_early_exits(&cfg, &tree);
+        loop {
+            let mut evolution = Evolution::new(region.clone(), data.clone());
+for (base, offset, argument) in copy.loaded_arguments() {
+let address = evolution.peek(|own| own.at(base, None)).offset(offset.into());
+evolution.loaded_before.push((address, argument));
+}
+            match (Student { evolution, tree: &tree, copy: &copy, host }).body(target)? {
+                Ok(body) => return Ok(Study { cfg, tree, body, copy }),
+                Err(loads) if loads.iter().all(|load| data.contains(load)) => return Err("a load"),
+                Err(loads) => data.extend(loads),
+            }
+        }
+    }
+
+    /// The counter of the loop on its last trip.
+    pub fn last(&self) -> &Poly {
+        self.body.lasts[self.tree.top].as_ref().expect("the loop is counted")
+    }
+
+    pub fn varies(&self, value: Value) -> bool {
+        self.body.divergence.varying.contains(&value)
+    }
+
+    /// The live instructions of a block, without its phis.
+    pub fn work(&self, block: usize) -> impl Iterator<Item = Value> {
+        self.cfg.blocks[block].instructions().filter(|own| self.body.live.contains(own) && !own.is(LLVMPHI))
+    }
+
+    /// Whether every run gives the same bits as the original, so that time may decide which runs.
+    pub fn has_one_result(&self) -> bool {
+        let is_open =
+            |own: &Value| own.has_open_result() || own.calls_intrinsic("minnum") || own.calls_intrinsic("maxnum");
+        !self.body.live.iter().any(is_open)
+    }
+}

@@ -1,0 +1,236 @@
+//! Where each load and store goes, from one lane to the next.
+
+use super::copy::LoopCopy;
+use crate::evolution::{Atom, Claim, Evolution, Poly, Site};
+use crate::ir::{BlockId, Cfg, LoopId, Module, Opcode::*, Ty, Value};
+use itertools::Itertools;
+use std::cell::RefCell;
+use std::collections::HashSet;
+
+const MOST_CANDIDATES: usize = 4;
+/// Where a Fortran descriptor has the strides in bytes of its first dimensions, by ISO_Fortran_binding.h.
+const DESCRIPTOR_STRIDES: [i64; 4] = [40, 64, 88, 112];
+
+/// Addresses at even distances from lane to lane.
+#[derive(Clone)]
+pub struct Place {
+    pub address: Poly,
+    pub step: Poly,
+}
+
+#[derive(Clone)]
+pub enum Reach {
+    Even(Place),
+    /// Each lane takes the place whose polynomial the atom equals there.
+    Chosen(Atom, Vec<(Poly, Place)>),
+    Scattered,
+    /// A work array, by its number, of which each lane has a copy.
+    Private(usize),
+}
+
+#[derive(Clone)]
+pub struct Access {
+    pub instruction: Value,
+    pub block: BlockId,
+    pub ty: Ty,
+    pub bytes: i64,
+    pub root: Atom,
+    pub address: Poly,
+    pub reach: Reach,
+}
+
+/// The one pointer that an address starts from.
+pub fn root(address: &Poly) -> Option<Atom> {
+    let term = address.terms().iter().filter(|term| term.0.iter().any(Atom::is_pointer)).exactly_one().ok()?;
+    let ([root], 1) = (&term.0[..], term.1) else { return None };
+    Some(root.clone()).filter(|_| !address.any(&|atom| matches!(atom, Atom::Row(_))))
+}
+
+/// The atoms that pass a test, also those inside others.
+pub fn atoms_where(poly: &Poly, test: impl Fn(&Atom) -> bool) -> Vec<Atom> {
+    let found = RefCell::new(Vec::new());
+    poly.any(&|atom| {
+        found.borrow_mut().extend(test(atom).then(|| atom.clone()));
+        false
+    });
+    found.take().into_iter().unique().collect()
+}
+
+impl Access {
+    pub fn new(evolution: &mut Evolution, instruction: Value, block: BlockId, module: Module) -> Option<Access> {
+        let ty = if instruction.is(LLVMStore) { instruction.operand(0).ty() } else { instruction.ty() };
+        let address = evolution.at(instruction.address()?, Some(block));
+        (super::screen::fits_in_a_lane(ty) && ty.int_bits().is_none_or(|bits| bits >= 8 && bits.is_power_of_two()))
+            .then_some(())?;
+        is_current(evolution, &address, block).then_some(())?;
+        let bytes = module.size_of(ty) as i64;
+        Some(Access { instruction, block, ty, bytes, root: root(&address)?, address, reach: Reach::Scattered })
+    }
+
+    pub fn is_store(&self) -> bool {
+        self.instruction.is(LLVMStore)
+    }
+
+    pub fn places(&self) -> Vec<&Place> {
+        match &self.reach {
+            Reach::Even(place) => vec![place],
+            Reach::Chosen(_, places) => places.iter().map(|own| &own.1).collect(),
+            Reach::Scattered | Reach::Private(_) => Vec::new(),
+        }
+    }
+
+    /// Whether neighbouring lanes have neighbouring cells.
+    pub fn is_dense(&self, place: &Place) -> bool {
+        place.step.as_constant() == Some(self.bytes.into())
+    }
+
+    /// Whether it goes lane by lane, and is combined with its neighbours in the block.
+    pub fn is_strided(&self) -> bool {
+        matches!(&self.reach, Reach::Even(place) if !place.step.is_zero() && !self.is_dense(place))
+    }
+
+    /// The stride in bytes from a descriptor by which it moves from lane to lane, if that is likely to be its size.
+    pub fn unit_stride(&self, evolution: &Evolution, copy: &LoopCopy, top: LoopId) -> Option<Atom> {
+        let (step, _) = self.address.linear_in(&Atom::Counter(top))?;
+        let stride = atoms_where(&step, |atom| matches!(atom, Atom::Input(_) | Atom::Loaded(_, Some(64))));
+        let stride = stride.into_iter().find(|stride| {
+            [self.bytes, 2 * self.bytes]
+                .map(|own| Poly::from(i128::from(own)))
+                .iter()
+                .all(|own| step.replace(stride, own) == *own)
+        })?;
+        let offset = match &stride {
+            Atom::Loaded(address, _) => Some(address.constant() as i64),
+            Atom::Input(id) => {
+                let pointer = copy.original(evolution.value(*id)).and_then(Value::address);
+                let pointer = pointer.filter(|own| own.is(LLVMGetElementPtr));
+                pointer.and_then(|own| own.offsets(copy.function.module())).map(|offsets| offsets.0)
+            }
+            _ => None,
+        };
+        let dimension = DESCRIPTOR_STRIDES.iter().position(|own| Some(*own) == offset);
+        let is_innermost = evolution.cfg.loop_of[self.block] == Some(top) && self.bytes > 1;
+        dimension.map_or(is_innermost, |dimension| dimension == 0).then_some(stride)
+    }
+}
+
+/// Whether a block sees the values that the atoms name, and not those of a loop that has ended.
+fn is_current(evolution: &Evolution, poly: &Poly, block: BlockId) -> bool {
+    let cfg: &Cfg = evolution.cfg;
+    !poly.any(&|atom| match atom {
+        Atom::Counter(id) => !cfg.contains(*id, block),
+        Atom::Data(id) => {
+            let (value, home) = (evolution.value(*id), cfg.block_of(evolution.value(*id)));
+            let is_in_sight = |home: BlockId| {
+                cfg.dominates(home, block) && cfg.loop_of[home].is_some_and(|id| cfg.contains(id, block))
+            };
+            value.ty().int_bits().is_none() || !home.is_some_and(is_in_sight)
+        }
+        Atom::Pending(_) => true,
+        _ => false,
+    })
+}
+
+/// The polynomials, one of which a value equals modulo its width.
+fn candidates_of_value(evolution: &mut Evolution, value: Value, block: BlockId, depth: usize) -> Option<Vec<Poly>> {
+    let poly = evolution.at(value, Some(block));
+    let atom = match &atoms_where(&poly, |atom| matches!(atom, Atom::Data(_)))[..] {
+        [] => return Some(vec![poly]).filter(|own| !own[0].is_opaque()),
+        [atom] => atom.clone(),
+        _ => return None,
+    };
+    Some(candidates(evolution, &atom, depth)?.iter().map(|own| poly.replace(&atom, own)).collect())
+}
+
+/// The polynomials without data, one of which an atom equals.
+pub fn candidates(evolution: &mut Evolution, atom: &Atom, depth: usize) -> Option<Vec<Poly>> {
+    let id = match atom {
+        Atom::Min(pair) | Atom::Max(pair) => return Some(vec![pair.0.clone(), pair.1.clone()]),
+        Atom::Select(choice) => return Some(vec![choice.1.clone(), choice.2.clone()]),
+        Atom::Data(id) if depth > 0 => *id,
+        _ => return None,
+    };
+    let value = evolution.value(id);
+    let (block, bits) =
+        (evolution.cfg.block_of(value)?, value.operands().last()?.ty().int_bits().filter(|bits| *bits <= 64)?);
+    let is_join = evolution.cfg.loop_at(block).is_none() && !evolution.data_loads.contains(&value);
+    let sources = match value.opcode()? {
+        LLVMSelect => value.operands()[1..].to_vec(),
+        LLVMPHI if is_join => value.operands(),
+        LLVMSExt | LLVMZExt if bits == 1 => {
+            return Some(vec![0.into(), if value.is(LLVMSExt) { -1 } else { 1 }.into()]);
+        }
+        LLVMSExt | LLVMZExt => value.operands(),
+        _ => return None,
+    };
+    let mut found = Vec::new();
+    for source in sources {
+        found.extend(candidates_of_value(evolution, source, block, depth - 1)?.iter().map(|own| own.wrapped(bits)));
+    }
+    let least = if value.is(LLVMZExt) { 0 } else { -1 << (bits - 1) };
+    for candidate in &found {
+        evolution.owe(Site::Block(block), Claim::Fits(candidate.clone(), least, (1 << (bits - 1)) - 1), value);
+    }
+    Some(found)
+}
+
+/// What is needed to tell how addresses differ between lanes.
+pub struct Lanewise<'a> {
+    pub top: LoopId,
+    pub varying: &'a HashSet<Value>,
+    /// Puts in what is assumed of strides.
+    pub assume: &'a dyn Fn(&Poly) -> Poly,
+}
+
+impl Lanewise<'_> {
+    fn differs(&self, evolution: &Evolution, atom: &Atom) -> bool {
+        atom.any(&|own| match own {
+            Atom::Counter(id) => *id == self.top,
+            Atom::Data(id) => self.varying.contains(&evolution.value(*id)),
+            _ => false,
+        })
+    }
+
+    fn uneven_atoms(&self, evolution: &Evolution, poly: &Poly) -> Vec<Atom> {
+        let is_uneven = |atom: &&Atom| **atom != Atom::Counter(self.top) && self.differs(evolution, atom);
+        poly.atoms().filter(is_uneven).unique().cloned().collect()
+    }
+
+    fn place(&self, evolution: &Evolution, address: &Poly) -> Option<Place> {
+        let (step, _) = address.linear_in(&Atom::Counter(self.top))?;
+        (!step.varies() && self.uneven_atoms(evolution, address).is_empty())
+            .then(|| Place { address: address.clone(), step })
+    }
+
+    /// The candidates of an atom, with those that are choices themselves taken apart.
+    fn even_candidates(&self, evolution: &mut Evolution, atom: &Atom) -> Option<Vec<Poly>> {
+        let (mut pending, mut even) = (vec![Poly::from(atom.clone())], Vec::new());
+        while let Some(poly) = pending.pop() {
+            match self.uneven_atoms(evolution, &poly).first() {
+                Some(inner) => pending.extend(
+                    candidates(evolution, inner, 4)?.iter().map(|own| poly.replace(inner, &(self.assume)(own))),
+                ),
+                None if !even.contains(&poly) => even.push(poly),
+                None => {}
+            }
+            (pending.len() + even.len() <= 2 * MOST_CANDIDATES).then_some(())?;
+        }
+        (even.len() <= MOST_CANDIDATES).then_some(even)
+    }
+
+    pub fn reach(&self, evolution: &mut Evolution, access: &Access) -> Reach {
+        if let Some(place) = self.place(evolution, &access.address) {
+            return Reach::Even(place);
+        }
+        let chosen = evolution.attempt(|evolution| {
+            let [atom] = &self.uneven_atoms(evolution, &access.address)[..] else { return None };
+            let candidates = self.even_candidates(evolution, atom)?;
+            let place = |own: Poly| {
+                let place = self.place(evolution, &access.address.replace(atom, &own))?;
+                (is_current(evolution, &own, access.block) && root(&own).is_none()).then_some((own, place))
+            };
+            Some(Reach::Chosen(atom.clone(), candidates.into_iter().map(place).collect::<Option<_>>()?))
+        });
+        chosen.unwrap_or(Reach::Scattered)
+    }
+}
