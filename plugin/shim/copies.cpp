@@ -2,6 +2,8 @@
 #include "shim.h"
 
 #include "llvm/Analysis/AliasAnalysis.h"
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/Analysis/ScalarEvolution.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
@@ -184,6 +186,26 @@ Function *hedra_declare_promise(Module *module, Text name) {
   Function *promise = Function::Create(type, GlobalValue::ExternalLinkage, StringRef(name), module);
   promise->setOnlyAccessesInaccessibleMemory(), promise->setDoesNotThrow(), promise->setWillReturn();
   return promise;
+}
+
+// Asks for inner loops of a few trips to be unrolled, while the function stays within `most` instructions. Returns
+// whether there are any.
+bool hedra_mark_short_loops(Host *host, Function *function, unsigned most) {
+  const unsigned MOST_TRIPS = 8, MOST_UNROLLED = 3000;
+  host->analyses.clear(*function, function->getName());
+  SmallVector<Loop *, 4> loops = host->analyses.getResult<LoopAnalysis>(*function).getLoopsInPreorder();
+  unsigned size = function->getInstructionCount();
+  SmallPtrSet<Loop *, 8> taken;
+  for (Loop *loop : loops) {
+    if (loop->isOutermost() || any_of(taken, [&](Loop *outer) { return outer->contains(loop); })) continue;
+    unsigned trips = host->analyses.getResult<ScalarEvolutionAnalysis>(*function).getSmallConstantTripCount(loop), unrolled = 0;
+    for (BasicBlock *block : loop->blocks()) unrolled += std::min(trips, MOST_TRIPS) * block->size();
+    if (!trips || trips > MOST_TRIPS || unrolled > MOST_UNROLLED || size + unrolled > most) continue;
+    LLVMContext &context = function->getContext();
+    loop->setLoopID(makePostTransformationMetadata(context, nullptr, {}, MDNode::get(context, MDString::get(context, "llvm.loop.unroll.full"))));
+    taken.insert(loop), size += unrolled;
+  }
+  return !taken.empty();
 }
 
 // Writes `memset` and `memcpy` as loads and stores of elements. Returns whether there were any.

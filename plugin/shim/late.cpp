@@ -84,9 +84,22 @@ static void alignOriginals(Function &function) {
   }
 }
 
+static bool releaseDeferred(Function &function) {
+  DenseMap<MDNode *, MDNode *> released;
+  for (BasicBlock &block : function) {
+    MDNode *loop = block.getTerminator()->getMetadata(LLVMContext::MD_loop);
+    if (!loop || !findOptionMDForLoopID(loop, "hedra.deferred")) continue;
+    MDNode *&free = released[loop];
+    if (!free) free = makePostTransformationMetadata(loop->getContext(), loop, {"hedra.deferred", "llvm.loop.disable_nonforced"}, {});
+    block.getTerminator()->setMetadata(LLVMContext::MD_loop, free);
+  }
+  return !released.empty();
+}
+
 PreservedAnalyses LatePass::run(Module &module, ModuleAnalysisManager &) {
   bool changed = false;
   for (Function &function : module) {
+    changed |= releaseDeferred(function);
     if (function.hasFnAttribute("hedra-final")) {
       hideCounters(function);
       function.removeFnAttr(Attribute::OptimizeNone);

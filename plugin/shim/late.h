@@ -7,6 +7,7 @@
 // - One marked `hedra-if-last=N` has nothing to do unless its last N arguments are true. Its callers now test
 //   those in turn. An earlier branch would cost the loops behind it what LLVM knows of their bounds.
 // - The original loops behind such a test are aligned.
+// - Loops marked `hedra.deferred` were kept as they are for link time, and are free again.
 struct LatePass : llvm::PassInfoMixin<LatePass> {
   llvm::PreservedAnalyses run(llvm::Module &module, llvm::ModuleAnalysisManager &analyses);
   static bool isRequired() { return true; }

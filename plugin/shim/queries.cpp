@@ -61,6 +61,8 @@ bool hedra_never_alias(Host *host, LLVMValueRef first, LLVMValueRef firstBase, L
 }
 
 // LLVM's own guesses do not count: to those, all the work of a program that ends with `exit` is cold.
+bool hedra_precedes_full_lto(Host *host) { return host->precedesFullLto; }
+
 bool hedra_is_cold(Host *host, LLVMBasicBlockRef reference) {
   BasicBlock *header = unwrap(reference);
   Function &function = *header->getParent();

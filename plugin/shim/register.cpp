@@ -71,10 +71,11 @@ template struct TuningAccess<&PassBuilder::PTO>;
 
 struct HedraPass : PassInfoMixin<HedraPass> {
   Mode mode;
-  explicit HedraPass(Mode mode) : mode(mode) {}
+  bool precedesFullLto;
+  explicit HedraPass(Mode mode, bool precedesFullLto = false) : mode(mode), precedesFullLto(precedesFullLto) {}
 
   PreservedAnalyses run(Module &module, ModuleAnalysisManager &analyses) {
-    Host host{analyses.getResult<FunctionAnalysisManagerModuleProxy>(module).getManager()};
+    Host host{analyses.getResult<FunctionAnalysisManagerModuleProxy>(module).getManager(), precedesFullLto};
     return hedra_run(wrap(&module), nullptr, &host, mode) ? PreservedAnalyses::none() : PreservedAnalyses::all();
   }
 };
@@ -96,8 +97,9 @@ void registerPasses(PassBuilder &builder) {
   builder.registerPipelineStartEPCallback([=](ModulePassManager &passes, OptimizationLevel level) {
     if (level.getSpeedupLevel() >= 2) passes.addPass(TagPass(unrolling));
   });
-  builder.registerOptimizerEarlyEPCallback([](ModulePassManager &passes, OptimizationLevel level, auto...) {
-    if (level.getSpeedupLevel() >= 2 && level.getSizeLevel() == 0) passes.addPass(HedraPass(Mode::Pipeline));
+  builder.registerOptimizerEarlyEPCallback([](ModulePassManager &passes, OptimizationLevel level, ThinOrFullLTOPhase phase) {
+    if (level.getSpeedupLevel() >= 2 && level.getSizeLevel() == 0)
+      passes.addPass(HedraPass(Mode::Pipeline, phase == ThinOrFullLTOPhase::FullLTOPreLink));
   });
   auto finish = [](ModulePassManager &passes, auto...) { passes.addPass(LatePass()); };
   builder.registerOptimizerLastEPCallback(finish);

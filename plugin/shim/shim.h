@@ -9,6 +9,7 @@
 // The analyses of the running pipeline. Rust sees this only as an opaque pointer.
 struct Host {
   llvm::FunctionAnalysisManager &analyses;
+  bool precedesFullLto = false;
 };
 
 // A string that stays owned by the side that made it.

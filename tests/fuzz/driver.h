@@ -34,6 +34,11 @@ typedef struct {
 // Ends with a null pointer.
 extern const Program *const programs[];
 void touch(int array, long x, long y, long z);
+// A routine with a loop that ends on data.
+static inline double routine(double x, double y) {
+  for (int step = 0; step < 5 && x < y; step++) x = (x + y) * 0.75;
+  return x;
+}
 // A `measure` for programs that take sections of square arrays.
 Kernel touch_squares;
 

@@ -1,6 +1,7 @@
 //! Writes random loop nests in C and C++ that are free of undefined behaviour: indices are never negative, and
 //! integers wrap.
 
+mod columns;
 mod disguises;
 mod idioms;
 
@@ -64,7 +65,7 @@ fn layout(rng: &mut Rng, rank: usize, is_cxx: bool) -> Layout {
     }
 }
 
-pub fn generate(seed: u64, is_cxx: bool) -> Program {
+pub fn generate(seed: u64, is_cxx: bool, in_lockstep: bool) -> Program {
     let mut rng = Rng::with_seed(seed);
     let element = if rng.u32(..12) == 0 { PADDED_ELEMENTS[rng.usize(..3)] } else { ELEMENTS[rng.usize(..8)] };
     let size_type = INDEX_TYPES[rng.usize(..6)];
@@ -94,9 +95,10 @@ pub fn generate(seed: u64, is_cxx: bool) -> Program {
         may_overlap: true,
         is_heavy: false,
     };
-    let (idiom, runs_twice) = generator.idiom();
+    let has_columns = in_lockstep && generator.chance(80);
+    let (idiom, runs_twice) = if has_columns { (Some(generator.columns()), false) } else { generator.idiom() };
     let mut nodes = vec![idiom.unwrap_or_else(|| generator.looped(deepest))];
-    while generator.statements_left > 0 && generator.rng.bool() {
+    while !has_columns && generator.statements_left > 0 && generator.rng.bool() {
         nodes.push(generator.looped(deepest));
     }
     let Generator { arrays, may_overlap, is_heavy, .. } = generator;

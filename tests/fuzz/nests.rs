@@ -21,7 +21,9 @@ impl Programs {
     fn generate(seeds: Range<u64>, way: &Way) -> Programs {
         match way.language {
             Language::Fortran => Programs::Fortran(seeds.map(fortran::generate).collect()),
-            other => Programs::C(seeds.map(|seed| generate::generate(seed, other == Language::Cxx)).collect()),
+            other => Programs::C(
+                seeds.map(|seed| generate::generate(seed, other == Language::Cxx, way.is_lockstep())).collect(),
+            ),
         }
     }
 
@@ -131,7 +133,16 @@ fn blame(seed: u64, way: &Way) -> Outcome {
 }
 
 pub fn attempt(seeds: Range<u64>) -> Outcome {
-    let (way, count) = (Way::of(seeds.start / BATCH), seeds.end - seeds.start);
+    attempt_in(Way::of(seeds.start / BATCH), seeds)
+}
+
+pub fn attempt_lockstep(seeds: Range<u64>) -> Outcome {
+    let batch = seeds.start / BATCH;
+    attempt_in(Way::of(batch).in_lockstep(batch), seeds)
+}
+
+fn attempt_in(way: Way, seeds: Range<u64>) -> Outcome {
+    let count = seeds.end - seeds.start;
     let is_forced = way.is_forced();
     let tally = |entered: usize| match is_forced {
         true => Outcome { forced: count, transformed: entered as u64, ..Outcome::default() },
@@ -147,7 +158,7 @@ pub fn attempt(seeds: Range<u64>) -> Outcome {
         Err(_) if count == 1 => tally(0) + blame(seeds.start, &way),
         Err(problem) => {
             let middle = seeds.start.midpoint(seeds.end);
-            let mut both = attempt(seeds.start..middle) + attempt(middle..seeds.end);
+            let mut both = attempt_in(way.clone(), seeds.start..middle) + attempt_in(way, middle..seeds.end);
             both.failures
                 .extend(both.failures.is_empty().then(|| format!("seeds {seeds:?} fail only together\n{problem}")));
             both

@@ -135,6 +135,7 @@ impl Program {
     fn function(&self, name: &str) -> String {
         let parameters = "(int n0, int m0, int p0, const Array *arrays, const unsigned char *table, void *out)";
         let mut body = format!("  {} n = n0, m = m0, p = p0;\n  T s0 = 1, s1 = 2;\n", self.size_type);
+        writeln!(body, "  const int is_measuring = {};", name.starts_with("measure") as u8).unwrap();
         if self.is_cxx {
             body += "  const auto &n_long = cells<char>(&n0, n0), &m_long = cells<char>(&m0, m0), &p_long = cells<char>(&p0, p0);\n";
         }

@@ -86,8 +86,18 @@ impl Way {
         Way { avoids_fast_selector: true, ..self.clone() }
     }
 
+    /// The same, with all loops at one depth in lockstep.
+    pub fn in_lockstep(self, batch: u64) -> Way {
+        let depth = if batch % 7 == 6 { "lockstep-depth=2" } else { "lockstep-depth=1" };
+        Way { options: vec!["stats", depth], ..self }
+    }
+
+    pub fn is_lockstep(&self) -> bool {
+        self.options.iter().any(|own| own.starts_with("lockstep"))
+    }
+
     pub fn is_forced(&self) -> bool {
-        self.options.contains(&"always")
+        self.options.contains(&"always") || self.is_lockstep()
     }
 
     /// The name of the file with the kernels.

@@ -92,9 +92,9 @@ pub struct Evolution<'a> {
     pub has_growing_step: bool,
     /// Whether to follow what JSCoP files of release 7bb8ad4 do not: flipping truth values, and the halves of a word.
     pub looks_closer: bool,
-    /// Values from before the region that were loaded from these addresses, where the function does not show that.
-pub loaded_before: Vec<(Poly, Value)>,
-/// The pointers that are loaded on entry although the region replaces them, with the store that does.
+    /// Whether a phi that a load renews is assumed to start with what that load reads.
+    pub assumes_reloads: bool,
+    /// The pointers that are loaded on entry although the region replaces them, with the store that does.
     replaced: HashMap<Atom, Value>,
     depth: usize,
     fuel: usize,
@@ -122,8 +122,8 @@ impl<'a> Evolution<'a> {
             follows_growing_steps: false,
             has_growing_step: false,
             looks_closer: false,
-            loaded_before: Vec::new(),
-replaced: HashMap::new(),
+            assumes_reloads: false,
+            replaced: HashMap::new(),
             depth: 0,
             fuel: FUEL,
         }

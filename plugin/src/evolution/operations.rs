@@ -256,13 +256,12 @@ impl Evolution<'_> {
             let followed = !address.any(&|atom| matches!(atom, Atom::Data(_)));
             return (value.ty().is_pointer() && followed).then(|| Atom::Row(Rc::new(address)).into());
         }
-        let told = self.loaded_before.iter().find(|own| own.0 == address && own.1.ty() == value.ty()).map(|own| own.1);
-let atom = Atom::Loaded(Rc::new(address), value.ty().int_bits());
+        let atom = Atom::Loaded(Rc::new(address), value.ty().int_bits());
         let site = self.site_of(value);
         self.owe(site, Claim::Loads { atom: atom.clone(), first: false }, value);
         // Where LLVM could not rule out a store, it loads again what it had loaded before the region. Taking both for
         // one parameter keeps what is known about them together.
-        let Some(earlier) = self.earlier_load(value).or(told) else { return Some(atom.into()) };
+        let Some(earlier) = self.earlier_load(value) else { return Some(atom.into()) };
         let earlier = self.of(earlier);
         self.owe(site, Claim::Counts(Condition::Zero(earlier.minus(&atom.into()))), value);
         Some(earlier)

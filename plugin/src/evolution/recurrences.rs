@@ -2,6 +2,7 @@
 
 use super::{Answer, Atom, Claim, Condition, Evolution, Poly, Question, Site};
 use crate::ir::{BlockId, LoopId, Opcode::*, Value};
+use itertools::Itertools;
 use std::rc::Rc;
 
 #[derive(Clone)]
@@ -51,7 +52,19 @@ impl Evolution<'_> {
         let mark = self.suppose(phi);
         let polys: Vec<Poly> = leaves.iter().map(|leaf| self.of(*leaf)).collect();
         self.forget_since(mark);
-        polys.first().filter(|first| !first.varies() && polys.iter().all(|poly| poly == *first)).cloned()
+        (!polys.iter().any(Poly::varies)).then_some(())?;
+        if polys.iter().all_equal() {
+            return polys.first().cloned();
+        }
+        // What the web starts with is mostly an earlier load of the same, which has come through phis of its own.
+        let loaded =
+            leaves.iter().zip(&polys).filter(|own| inner.contains(own.0)).map(|own| own.1).all_equal_value().ok()?;
+        let may_be_loaded = |leaf: &Value| !leaf.is_constant();
+        (self.assumes_reloads && leaves.iter().all(may_be_loaded)).then_some(())?;
+        for other in polys.iter().filter(|own| *own != loaded) {
+            self.owe(self.site_of(phi), Claim::Counts(Condition::Zero(other.minus(loaded))), phi);
+        }
+        Some(loaded.clone())
     }
 
     /// Lets a phi stand for itself until `forget_since` is called with the result.
@@ -274,8 +287,8 @@ impl Evolution<'_> {
     }
 
     /// What to add to a loop's counter to get the variable that the source counts with, or its negative if that
-    /// counts down. Subscripts are simplest in those terms.
-    pub fn origin(&mut self, id: LoopId) -> Poly {
+    /// counts down, and whether it does. Subscripts are simplest in those terms.
+    pub fn origin(&mut self, id: LoopId) -> (Poly, bool) {
         let counter = Atom::Counter(id);
         let mut phis: Vec<Value> = self.cfg.blocks[self.cfg.loops[id].header].phis().collect();
         phis.retain(|phi| phi.ty().int_bits().is_some());
@@ -288,7 +301,7 @@ impl Evolution<'_> {
             };
             let simple =
                 !start.is_opaque() && !start.is_curved() && start.degree() <= 1 && start.constant().abs() < 1 << 20;
-            (simple && start.steps()?.iter().all(plain)).then(|| start.scaled(step))
+            (simple && start.steps()?.iter().all(plain)).then(|| (start.scaled(step), step < 0))
         };
         phis.into_iter().find_map(|phi| self.attempt(|this| from(this, phi))).unwrap_or_default()
     }

@@ -1,8 +1,8 @@
 //! The edits that make and simplify a loop's copy. Each is documented in `shim/copies.cpp`.
 
-use super::shim::Text;
+use super::shim::{HostRef, Text};
 use super::value::llvm;
-use super::{Block, Function, Module, Value};
+use super::{Block, Function, Host, Module, Value};
 use llvm_sys::prelude::*;
 
 #[repr(C)]
@@ -28,6 +28,7 @@ unsafe extern "C" {
     fn hedra_inline_calls(function: LLVMValueRef, most: u32) -> u32;
     fn hedra_avoid_blocks(function: LLVMValueRef, blocks: List<Block>, promise: LLVMValueRef) -> bool;
     fn hedra_declare_promise(module: LLVMModuleRef, name: Text) -> LLVMValueRef;
+    fn hedra_mark_short_loops(host: HostRef, function: LLVMValueRef, most: u32) -> bool;
     fn hedra_expand_bulk(function: LLVMValueRef) -> bool;
     fn hedra_type_tag(access: Value) -> usize;
     fn hedra_are_distinct_objects(first: Value, second: Value) -> bool;
@@ -48,6 +49,12 @@ pub struct Outline {
 impl Module {
     pub fn declare_promise(self, name: &str) -> Function {
         Function(llvm!(hedra_declare_promise(self.0, Text::new(name))))
+    }
+}
+
+impl Host {
+    pub fn mark_short_loops(self, function: Function, most_instructions: usize) -> bool {
+        llvm!(hedra_mark_short_loops(self.0, function.0, most_instructions as u32))
     }
 }
 

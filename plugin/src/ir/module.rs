@@ -66,6 +66,11 @@ impl Host {
         llvm!(shim::hedra_is_cold(self.0, header.0))
     }
 
+    /// Whether all loops will be optimized again when the whole program is linked.
+    pub fn precedes_full_lto(self) -> bool {
+        llvm!(shim::hedra_precedes_full_lto(self.0))
+    }
+
     pub fn forget(self, function: Function) {
         llvm!(shim::hedra_forget_analyses(self.0, function.0));
     }

@@ -58,6 +58,7 @@ unsafe extern "C" {
     pub fn hedra_signed_range(module: LLVMModuleRef, value: Value, low: *mut i64, high: *mut i64);
     pub fn hedra_never_alias(host: HostRef, first: Value, first_base: Value, second: Value, second_base: Value)
     -> bool;
+    pub fn hedra_precedes_full_lto(host: HostRef) -> bool;
     pub fn hedra_is_cold(host: HostRef, header: Block) -> bool;
     pub fn hedra_load_cannot_trap(load: Value) -> bool;
     pub fn hedra_underlying_object(pointer: Value) -> Value;

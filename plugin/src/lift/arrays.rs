@@ -294,8 +294,9 @@ impl Locator<'_, '_> {
                 // A row that starts at its own parity is no longer for that.
                 let evened: Vec<Poly> = offsets.iter().map(|offset| without_remainders(offset)).collect();
                 let is_by_parity = self.approach.reshapes() && offsets.iter().all(|offset| has_parity_start(offset));
-                let shape =
-                    Shape::of(&if is_by_parity { evened.iter().collect() } else { offsets.clone() }, bytes.into());
+                let (telling, descending) =
+                    (if is_by_parity { evened.iter().collect() } else { offsets.clone() }, &self.space.descending[..]);
+                let shape = Shape::of(&telling, bytes.into(), self.approach.reshapes().then_some(descending));
                 let finer = shape.with_unrolled_rows(&offsets);
                 self.memory.has_unrolled_rows |= finer.is_some();
                 finer.filter(|_| self.approach.finds_unrolled_rows).unwrap_or(shape)

@@ -130,7 +130,8 @@ impl Tracer<'_, '_> {
                 return Err(Reason::TooComplex.at(branch));
             }
             let trips = self.space.evolution.trips(id).ok_or(Reason::TripCount.at(branch))?;
-            let origin = self.space.evolution.origin(id);
+            let (origin, counts_down) = self.space.evolution.origin(id);
+            self.space.descending.extend(counts_down.then_some(id));
             let origin = self.space.rebased(&origin);
             self.control.lasts.insert(id, origin.plus(&self.space.rebased(&trips.last)));
             self.space.origins.insert(id, origin);

@@ -19,13 +19,15 @@ pub struct Space<'a> {
     pub context: Vec<Affine>,
     /// Where each loop's coordinate starts.
     pub origins: HashMap<LoopId, Poly>,
+    /// The loops whose variables count down.
+    pub descending: Vec<LoopId>,
     pub spans: HashMap<(Vec<Affine>, Affine), bounds::Span>,
 }
 
 impl<'a> Space<'a> {
     pub fn new(evolution: Evolution<'a>, solver: &'a mut Solver) -> Self {
         let (params, context, origins, spans) = Default::default();
-        Space { cfg: evolution.cfg, evolution, solver, params, context, origins, spans }
+        Space { cfg: evolution.cfg, evolution, solver, params, context, origins, descending: Vec::new(), spans }
     }
 
     /// The instructions that the model runs, in order, each with its block.

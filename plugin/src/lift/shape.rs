@@ -5,6 +5,8 @@
 
 use super::reroll::MOST_COPIES;
 use crate::evolution::{Atom, Poly};
+use crate::ir::LoopId;
+use itertools::Itertools;
 
 /// The strides in bytes, outermost first. The last is the element's size.
 #[derive(Clone)]
@@ -77,23 +79,32 @@ pub fn has_parity_start(offset: &Poly) -> bool {
     steps.iter().any(is_start)
 }
 
+/// Whether its terms do not tell a stride's sign, as with `high - low + 1`.
+fn is_difference(stride: &Poly) -> bool {
+    !stride.terms().iter().filter(|term| term.0.len() == stride.degree()).map(|term| term.1 > 0).all_equal()
+}
+
 impl Shape {
     pub fn new(strides: Vec<Poly>) -> Shape {
         Shape { strides, curvature: 0, starts_on_diagonal: false }
     }
 
-    /// Offsets that multiply two counters are passed over.
-    pub fn of(offsets: &[&Poly], element: i128) -> Shape {
+    /// Offsets that multiply two counters are passed over. `descending` are the loops that count down, if known.
+    pub fn of(offsets: &[&Poly], element: i128, descending: Option<&[LoopId]>) -> Shape {
         let mut steps: Vec<(Atom, Poly)> =
             offsets.iter().filter_map(|offset| without_remainders(offset).steps()).flatten().collect();
         // A diagonal's step is a sum of strides, so the plainest steps get to be strides first.
         steps.sort_by_key(|(atom, step)| (step.degree(), step.terms().len(), std::cmp::Reverse(atom.clone())));
         let mut symbolic: Vec<Poly> = Vec::new();
-        for (_, step) in &steps {
+        for (atom, step) in &steps {
+            let sign = |rest: &Poly| match (atom, descending.filter(|_| is_difference(rest))) {
+                (Atom::Counter(id), Some(descending)) => Some(if descending.contains(id) { -1 } else { 1 }),
+                _ => Some(rest.leading()?.1.signum()),
+            };
             let rest = reduce(step, &symbolic).map(|reduced| reduced.1).filter(|rest| rest.as_constant().is_none());
             // The stride of padded planes holds a few rows too, which are part of it.
             let rest = rest.map(|rest| if rest.leading() == step.leading() { step.clone() } else { rest });
-            if let Some(stride) = rest.and_then(|rest| rest.divided(rest.content() * rest.leading()?.1.signum())) {
+            if let Some(stride) = rest.and_then(|rest| rest.divided(rest.content() * sign(&rest)?)) {
                 symbolic.push(stride);
                 symbolic.sort_by_key(|stride| {
                     stride.leading().map(|lead| std::cmp::Reverse((lead.0.len(), lead.0.clone())))

@@ -100,7 +100,8 @@ pub fn guard(
 ) -> Result<Guard, Failure> {
     let (cfg, values, mut tests) = (evolution.cfg, evolution.values(), Tests::default());
     let mut require = |block: BlockId, condition: &Condition, check: Refusal| {
-        let holds = domain.always(condition, &domain.facts(tree, block)).ok_or(Failure::Unprovable)?;
+        let holds = domain.always(condition, &domain.facts(tree, block));
+        let holds = holds.ok_or(Failure::Unprovable)?;
         tests.add(&domain.may_run(tree, block), &holds, &check, values);
         Ok(())
     };

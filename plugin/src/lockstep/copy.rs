@@ -8,6 +8,9 @@ use itertools::Itertools;
 use std::collections::HashSet;
 
 const SIMPLIFY: &str = "scalarizer<load-store>,sroa,instsimplify,simplifycfg,early-cse<memssa>,adce";
+/// In short loops over small blocks, LLVM leaves a tangle of tests on the counters. Unrolling one can make others short.
+const UNROLL: &str = "loop(loop-unroll-full)";
+const MOST_UNROLLINGS: usize = 3;
 const NORMALIZE: &str = "lower-switch,loop-simplify,lcssa";
 /// How far the arithmetic before the loop is followed.
 const DEEPEST_PRELUDE: usize = 12;
@@ -107,11 +110,15 @@ impl LoopCopy {
         let has_inlined = function.inline_calls(MOST_INSTRUCTIONS) > 0;
         let copy = LoopCopy { host, outline, function, promise: module.declare_promise("hedra.promise"), has_inlined };
         let is_end = |own: &Value| own.block().is_some_and(|block| block.terminator().is(LLVMRet));
-let foreign = function.instructions().filter(|own| !is_understood(*own, host) && !is_end(own));
+        let foreign = function.instructions().filter(|own| !is_understood(*own, host) && !is_end(own));
         let foreign: Vec<Block> = foreign.filter_map(Value::block).dedup().collect();
         let is_plain = foreign.len() == 1 && !function.instructions().any(|own| own.ty().is_vector());
         function.avoid_blocks(&foreign, copy.promise).then_some(())?;
         if has_inlined || !is_plain {
+            host.run_passes(function, SIMPLIFY);
+        }
+        for _ in (0..MOST_UNROLLINGS).take_while(|_| host.mark_short_loops(function, MOST_INSTRUCTIONS)) {
+            host.run_passes(function, UNROLL);
             host.run_passes(function, SIMPLIFY);
         }
         function.expand_bulk();
@@ -164,20 +171,7 @@ let foreign = function.instructions().filter(|own| !is_understood(*own, host) &&
         first.zip(second).is_some_and(|(first, second)| first.is_apart_from(second))
     }
 
-    /// The arguments that start a phi and were loaded, each with the copy's pointer and the offset from it.
-pub fn loaded_arguments(&self) -> Vec<(Value, i64, Value)> {
-let (inputs, arguments) = (&self.outline.inputs, self.function.arguments());
-let source = |(input, argument): (&Value, &Value)| {
-let address = input.address().filter(|_| argument.users().iter().any(|user| user.is(LLVMPHI)))?;
-let offsets = address.is(LLVMGetElementPtr).then(|| address.offsets(self.function.module())).flatten();
-let (base, offset) = offsets.filter(|own| own.1.is_empty()).map_or((address, 0), |own| (address.operand(0), own.0));
-let here = inputs.iter().position(|own| *own == base).map(|at| arguments[at]);
-Some((here.or(Some(base).filter(|own| own.is_constant()))?, offset, *argument))
-};
-inputs.iter().zip(&arguments).filter_map(source).collect()
-}
-
-/// The value in the program that an argument of the copy stands for.
+    /// The value in the program that an argument of the copy stands for.
     pub fn original(&self, argument: Value) -> Option<Value> {
         self.outline.inputs.get(self.function.arguments().iter().position(|own| *own == argument)?).copied()
     }

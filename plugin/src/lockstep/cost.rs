@@ -107,7 +107,7 @@ impl Pricer<'_> {
                 self.place(access, place, is_masked) * share
             }
             Reach::Even(place) => self.place(access, place, is_masked),
-            Reach::Chosen(_, places) => places.iter().map(|own| 1.5 + self.place(access, &own.1, true)).sum(),
+            Reach::Chosen(_, places) => places.iter().map(|own| self.place(access, &own.1, true)).sum(),
             Reach::Scattered => 2.0 * lanes,
             Reach::Private(_) => 1.0,
         }
@@ -265,10 +265,17 @@ impl Pricer<'_> {
 }
 
 impl Study {
+    /// Whether LLVM's vectors would be no worse. It computes all sides of a branch, and gathers what is chosen.
     pub fn is_vectorized_by_llvm(&self, host: Host, target: &Target) -> bool {
         let mut pricer = Pricer { study: self, host, target, params: Vec::new() };
         let scalar = pricer.trip(self.tree.top, Runner::Original).at(&|_| 1.0);
-        pricer.vectorized_by_llvm(self.tree.top).is_some_and(|cycles| cycles < scalar)
+        let chooses = self.body.accesses.values().any(|own| matches!(own.reach, Reach::Chosen(..)));
+        let conditional = self.tree.order.iter().filter(|block| !self.tree.runs_each_trip(&self.cfg, **block));
+        let divisions =
+            conditional.flat_map(|block| self.work(*block)).filter(|own| pricer.class(*own) == Some(Class::Divide));
+        !chooses
+            && divisions.count() < 2
+            && pricer.vectorized_by_llvm(self.tree.top).is_some_and(|cycles| cycles < scalar)
     }
 
     pub fn prices(&self, host: Host, target: &Target) -> Prices {

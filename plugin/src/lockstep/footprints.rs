@@ -239,9 +239,8 @@ impl Survey<'_> {
             }
         }
         arrays.iter().all(|own| !(own.is_written && own.is_unbounded)).then_some(())?;
-        let may_meet = |[first, second]: &[&Footprint; 2]| {
-            first.array == second.array && (first.is_written || second.is_written)
-        };
+        let may_meet =
+            |[first, second]: &[&Footprint; 2]| first.array == second.array && (first.is_written || second.is_written);
         (!list.iter().array_combinations().filter(may_meet).any(|[first, second]| self.surely_meet(first, second)))
             .then_some(())?;
         let counts = list.iter().counts_by(|own| own.array);

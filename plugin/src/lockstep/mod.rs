@@ -25,7 +25,7 @@ pub use footprints::Footprint;
 pub use manner::{STACK_BYTES, goes_by_lane, pieces};
 pub use places::{Access, Place, Reach, root};
 pub use private::{Area, Visit};
-pub use screen::{arithmetic_of, is_promising};
+pub use screen::{Promise, arithmetic_of, promise};
 pub use tree::{Node, Tree};
 
 use crate::evolution::{Atom, Condition, Evolution, Poly, Region};
@@ -245,8 +245,7 @@ impl Student<'_> {
 impl Study {
     pub fn new(program: &Cfg, id: LoopId, host: Host, target: &Target) -> Result<Study, Stop> {
         let copy = LoopCopy::new(program, id, host).ok_or("a call or an exit")?;
-        if std::env::var("DUMP").is_ok() { let t = copy.function.module().as_text(); let at = t.find(&format!("void @{}(", copy.function.name())).unwrap(); eprintln!("{}", &t[at..at + t[at..].find("\n}").unwrap()]); } // DEBUG
-let cfg = Cfg::new(copy.function);
+        let cfg = Cfg::new(copy.function);
         let is_whole = cfg.loops.first().is_some_and(|own| own.blocks.len() + 2 == cfg.blocks.len());
         // A pass may have moved work out of the loop.
         let is_idle = |own: Value| own.address().is_none() && !own.is(LLVMCall);
@@ -260,10 +259,7 @@ let cfg = Cfg::new(copy.function);
         let mut data = phis_after_early_exits(&cfg, &tree);
         loop {
             let mut evolution = Evolution::new(region.clone(), data.clone());
-for (base, offset, argument) in copy.loaded_arguments() {
-let address = evolution.peek(|own| own.at(base, None)).offset(offset.into());
-evolution.loaded_before.push((address, argument));
-}
+            evolution.assumes_reloads = true;
             match (Student { evolution, tree: &tree, copy: &copy, host }).body(target)? {
                 Ok(body) => return Ok(Study { cfg, tree, body, copy }),
                 Err(loads) if loads.iter().all(|load| data.contains(load)) => return Err("a load"),

@@ -64,18 +64,39 @@ pub fn arithmetic_of(cfg: &Cfg, id: LoopId) -> f64 {
     blocks.flat_map(|block| cfg.blocks[*block].instructions()).map(weight).sum::<usize>() as f64
 }
 
+/// Whether a call hands one of the loop's arrays to a function from another file.
+fn may_be_linked(cfg: &Cfg, id: LoopId, call: Value) -> bool {
+    let instructions = || cfg.loops[id].blocks.iter().flat_map(|block| cfg.blocks[*block].instructions());
+    let is_array = |object: Value| !object.is(LLVMAlloca) || object.users().len() > 4;
+    let is_accessed = |object: Value| {
+        is_array(object) && instructions().filter_map(Value::address).any(|own| own.underlying_object() == object)
+    };
+    call.is(LLVMCall)
+        && call.called().is_some_and(|callee| !callee.is_defined_here())
+        && call.operands().into_iter().any(|own| own.ty().is_pointer() && is_accessed(own.underlying_object()))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Promise {
+    None,
+    /// Only once the whole program is there.
+    AtLinkTime,
+    Now,
+}
+
 /// A quick look at a loop as the program has it.
-pub fn is_promising(cfg: &Cfg, id: LoopId, host: Host, always: bool) -> bool {
+pub fn promise(cfg: &Cfg, id: LoopId, host: Host, always: bool) -> Promise {
+    let mut promise = Promise::Now;
     let own = &cfg.loops[id];
     let instructions = |block: &BlockId| cfg.blocks[*block].instructions();
     let mut arithmetic = own.blocks.iter().flat_map(instructions).filter(|own| is_arithmetic(*own)).count();
     if own.blocks.len() > MOST_BLOCKS || super::copy::edges(cfg, id).is_none() {
-        return false;
+        return Promise::None;
     }
     for block in &own.blocks {
         let leaves = *block != own.latches[0] && cfg.successors[*block].iter().any(|to| !cfg.contains(id, *to));
         if leaves && !may_be_avoided(cfg, id, *block) {
-            return false;
+            return Promise::None;
         }
         for instruction in instructions(block).filter(|own| !is_understood(*own, host)) {
             let is_own = |callee: Function| callee.setting(REPLACED).is_some() || callee.name().starts_with("hedra.");
@@ -84,12 +105,17 @@ pub fn is_promising(cfg: &Cfg, id: LoopId, host: Host, always: bool) -> bool {
                 _ if is_own => {}
                 Some(more) => arithmetic += more,
                 None if !cfg.dominates(*block, own.latches[0]) && may_be_avoided(cfg, id, cfg.dominator[*block]) => {}
-                None => return false,
+                None if host.precedes_full_lto() && may_be_linked(cfg, id, instruction) => {
+                    promise = Promise::AtLinkTime
+                }
+                None => return Promise::None,
             }
         }
     }
     let has_running_value = cfg.blocks[own.header].phis().any(|phi| phi.ty().is_real());
-    (always || arithmetic >= LEAST_ARITHMETIC || arithmetic > 0 && (has_running_value || cfg.height(id) > 1))
-        && own.blocks.iter().map(|block| instructions(block).count()).sum::<usize>() <= MOST_INSTRUCTIONS
-        && !cfg.blocks[own.header].is_in_funclet()
+    let is_fit =
+        (always || arithmetic >= LEAST_ARITHMETIC || arithmetic > 0 && (has_running_value || cfg.height(id) > 1))
+            && own.blocks.iter().map(|block| instructions(block).count()).sum::<usize>() <= MOST_INSTRUCTIONS
+            && !cfg.blocks[own.header].is_in_funclet();
+    if is_fit { promise } else { Promise::None }
 }

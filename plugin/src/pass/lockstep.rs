@@ -4,7 +4,7 @@ use super::{Pass, internal_error};
 use crate::emit::lockstep::Job;
 use crate::ir::{Block, Cfg, LoopId, Mode};
 use crate::lift::REPLACED;
-use crate::lockstep::{Prices, Stop, Study, arithmetic_of, is_promising};
+use crate::lockstep::{Prices, Promise, Stop, Study, arithmetic_of, promise};
 use std::rc::Rc;
 
 const LEAST_GAIN: f64 = 1.25;
@@ -15,6 +15,8 @@ const GOOD_GAIN: f64 = 2.5;
 /// For weighing loops against each other.
 const TRIPS: f64 = 30.0;
 const LLVM_GAIN: f64 = 3.0;
+/// `shim/late.cpp` takes these hints away again.
+const DEFERRED: [&str; 2] = ["hedra.deferred", "llvm.loop.disable_nonforced"];
 
 struct Pick {
     header: Block,
@@ -32,9 +34,26 @@ struct Survey {
 }
 
 impl Pass<'_> {
+    /// Keeps LLVM from vectorizing or unrolling inside a loop until link time, since that would hide its subscripts.
+    fn defer(&self, id: LoopId) {
+        let inside = (0..self.cfg.loops.len()).filter(|inner| self.cfg.contains(id, self.cfg.loops[*inner].header));
+        for closing in inside.map(|inner| self.cfg.closing_branch(inner)) {
+            if !closing.has_loop_hint(DEFERRED[0]) && !closing.has_loop_hint(DEFERRED[1]) {
+                DEFERRED.iter().for_each(|hint| closing.add_loop_hint(hint));
+            }
+        }
+    }
+
     fn study(&self, id: LoopId) -> Result<Option<Pick>, Stop> {
         let (cfg, target, forced) = (&*self.cfg, &self.settings.target, self.options.lockstep_depth.is_some());
-        is_promising(cfg, id, self.host, forced).then_some(()).ok_or("a first look")?;
+        match promise(cfg, id, self.host, forced) {
+            Promise::None => return Err("a first look"),
+            Promise::AtLinkTime => {
+                self.defer(id);
+                return Err("a call into another file");
+            }
+            Promise::Now => {}
+        }
         let header = cfg.blocks[cfg.loops[id].header];
         (forced || !self.host.is_cold(header)).then_some(()).ok_or("its being cold")?;
         let study = Study::new(cfg, id, self.host, target)?;
@@ -91,6 +110,15 @@ impl Pass<'_> {
         }
     }
 
+    /// Whether a nest is better left to lockstep than to a plan with this speed-up.
+    pub(super) fn prefers_lockstep(&self, header: Block, speedup: f64) -> bool {
+        let may = self.has_lockstep() && !self.settings.always && !self.settings.threads && speedup < GOOD_GAIN;
+        self.find(header)
+            .filter(|_| may)
+            .map(|id| self.survey(id))
+            .is_some_and(|own| own.before > LEAST_GAIN * speedup * own.after)
+    }
+
     fn take(&mut self, Pick { header, study, prices }: Pick) {
         let (cfg, function) = (self.cfg.clone(), self.cfg.function);
         let Some(id) = self.find(header) else { return };
@@ -118,12 +146,16 @@ impl Pass<'_> {
         self.cfg = Rc::new(Cfg::new(function));
     }
 
-    pub(super) fn lockstep(&mut self) {
+    fn has_lockstep(&self) -> bool {
         let (options, function) = (self.options, self.cfg.function);
         // Those options are about plans, which this has none of. Spare lanes hold what the sanitizer would object to.
         let is_off = options.no_lockstep || options.verify || options.force.is_some() || options.predict;
         let changes = matches!(self.mode, Mode::Pipeline | Mode::Standalone);
-        if is_off || !changes || self.obstacle.is_some() || function.has_flag("sanitize_memory") {
+        !is_off && changes && self.obstacle.is_none() && !function.has_flag("sanitize_memory")
+    }
+
+    pub(super) fn lockstep(&mut self) {
+        if !self.has_lockstep() {
             return;
         }
         let outermost = (0..self.cfg.loops.len()).filter(|id| self.cfg.loops[*id].parent.is_none());

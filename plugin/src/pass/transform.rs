@@ -105,7 +105,7 @@ impl Pass<'_> {
                 self.declined.extend(
                     headers.iter().filter(|_| alone && matches!(refusal, Refusal::TooSmall | Refusal::RunsOnce)),
                 );
-                                // A nest that has been weighed as a whole has no part that would do better, but for one whose rows
+                // A nest that has been weighed as a whole has no part that would do better, but for one whose rows
                 // data picks.
                 let mut inner = self.find(headers[0]).into_iter().flat_map(|id| &self.cfg.loops[id].children);
                 let has_data = || lifted.scop.arrays.indices().any(|array| lifted.scop.is_indirect(array));
@@ -115,6 +115,9 @@ impl Pass<'_> {
                     && matches!(refusal, Refusal::NoGain | Refusal::TooSmall | Refusal::RunsOnce);
             }
         };
+        if alone && planned.len() == 1 && self.prefers_lockstep(headers[0], planned[0].optimized.speedup) {
+            return true;
+        }
         let jobs = planned.iter().map(|Planned { level, target, optimized }| Job {
             choice: optimized.choice.as_ref(),
             level: *level,

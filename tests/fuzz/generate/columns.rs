@@ -1,0 +1,183 @@
+//! Loops whose trips can mostly run in lockstep, with insides that no SCoP holds, and near misses of those.
+
+use super::{Generator, Index};
+use crate::program::{ARRAYS, Layout};
+use crate::tree::{Node, Value, text};
+
+/// The cells of a local work array.
+const WORK: usize = 12;
+
+impl Generator {
+    pub(super) fn columns(&mut self) -> Node {
+        for id in 0..ARRAYS {
+            self.arrays[id].rank = self.arrays[id].rank.max(2);
+            self.arrays[id].layout = self.pick(&[Layout::Flat, self.arrays[id].layout]);
+            if matches!(self.arrays[id].layout, Layout::RowPointers | Layout::VectorOfRows) {
+                self.arrays[id].layout = Layout::Flat;
+            }
+        }
+        let ty = self.size_type;
+        let head = match self.rng.u32(..8) {
+            0 => format!("for ({ty} i = n; i-- > 0;) {{"),
+            1 => format!("for ({ty} i = 1; i < n; i += 2) {{"),
+            _ => format!("for ({ty} i = 0; i < n; i++) {{"),
+        };
+        self.loops.push(Index { name: "i".into(), limit: "n".into(), is_time: false });
+        let mut body = vec![Node::Do("t0 = $0", vec![self.input()]), Node::Do("t1 = $0", vec![self.input()])];
+        body = body.into_iter().map(|own| Node::Needed(own.into())).collect();
+        body.extend(self.inside(3));
+        body.push(Node::Do("$0 = t0 - t1", vec![self.own_cell()]));
+        self.loops.pop();
+        let scope = "{ T t0 = 0, t1 = 0; int c1 = 0, c2 = 0, c3 = 0;";
+        Node::Control(scope.into(), "}".into(), vec![Node::Control(head, "}".into(), body)])
+    }
+
+    /// Mostly a cell that no other trip has. Each array has its trips along rows or along columns.
+    fn own_cell(&mut self) -> Value {
+        let id = self.rng.usize(..self.written);
+        self.column_cell(id, "i")
+    }
+
+    fn column_cell(&mut self, id: usize, trip: &str) -> Value {
+        let inner = self.loops.last().filter(|_| self.loops.len() > 1).map_or("0".into(), |own| own.name.clone());
+        let mut subscripts = vec![format!("{inner} + {}", self.pick(&[0, 0, 1, 2])), trip.to_owned()];
+        if self.rng.u32(..300) < self.oddness {
+            subscripts[1] = format!("{trip} + {}", self.pick(&[1, 3, 4, 9]));
+        }
+        if (id + self.oddness as usize + self.written).is_multiple_of(3) {
+            subscripts.reverse();
+        }
+        subscripts.splice(..0, (2..self.arrays[id].rank).map(|_| "0".to_owned()));
+        Value::Cell(id, subscripts)
+    }
+
+    fn operand(&mut self) -> Value {
+        let source = self.rng.usize(self.written..ARRAYS);
+        match self.rng.u32(..12) {
+            0..4 => text(self.pick(&["t0", "t1"])),
+            4 | 5 => self.own_cell(),
+            6 => self.input(),
+            7 => {
+                let [near, far] = ["i", self.pick(&["i + 1", "i + 2"])].map(|trip| self.column_cell(source, trip));
+                Value::Apply("(*(t0 > t1 ? &$0 : &$1))", vec![near, far])
+            }
+            _ => self.column_cell(source, "i"),
+        }
+    }
+
+    fn term(&mut self, depth: usize) -> Value {
+        if depth == 0 {
+            return self.operand();
+        }
+        let has_fields =
+            self.arrays.iter().any(|own| own.element != self.arrays[0].element || own.element.field.is_some());
+        let forms: &[&str] = match self.arrays[0].element.real > 0 {
+            true if self.chance(12) => {
+                &["(T)(__builtin_log($0) + $1)", "(T)(__builtin_exp(900 * $0) > $1)", "(T)(__builtin_sqrt($0) - $1)"]
+            }
+            true => &[
+                "($0 + $1)",
+                "($0 - $1)",
+                "($0 * $1)",
+                "($0 / (2 + $1 * $1))",
+                "($1 != 0 ? $0 / $1 : $0)",
+                "(T)routine($0, $1)",
+            ],
+            false => &["(0u + $0 + $1)", "(1u * $0 * $1)", "($0 ^ $1)", "($1 ? (0u + $0) % $1 : 7u)"],
+        };
+        let mut operands = vec![self.term(depth - 1), self.operand()];
+        for own in
+            operands.iter_mut().filter(|own| has_fields && matches!(own, Value::Apply(form, _) if form.contains('&')))
+        {
+            *own = text("t1");
+        }
+        Value::Apply(self.pick(forms), operands)
+    }
+
+    fn inside(&mut self, depth: usize) -> Vec<Node> {
+        (0..self.pick(&[1, 1, 2, 2, 3])).flat_map(|_| self.part(depth)).collect()
+    }
+
+    fn part(&mut self, depth: usize) -> Vec<Node> {
+        let (is_inner, height) = (self.loops.len() > 1, self.rng.usize(1..3));
+        let node = match self.rng.u32(if depth > 0 { 0..16 } else { 8..16 }) {
+            0..3 => return self.branch(depth),
+            3..6 if self.loops.len() < 3 => self.inner_loop(depth),
+            6 | 7 if !is_inner => self.work(),
+            8 if is_inner => {
+                let form = self.pick(&["if ($0 > $1) break", "if ($0 > $1) continue"]);
+                Node::Do(form, vec![self.operand(), self.operand()])
+            }
+            8 | 9 if !is_inner => self.handed_on(),
+            10..13 => Node::Do("$0 = $1", vec![self.own_cell(), self.term(height)]),
+            _ => Node::Do("$0 = $1", vec![text(self.pick(&["t0", "t1"])), self.term(height)]),
+        };
+        vec![node]
+    }
+
+    /// A test of data or of indices. While the program is measured, both sides of the former run.
+    fn branch(&mut self, depth: usize) -> Vec<Node> {
+        if self.chance(25) {
+            let test = self.pick(&["i > 0", "i + 1 < n", "i % 3", "p > 4", "i < m", "i != 5"]);
+            return vec![Node::Control(format!("if ({test}) {{"), "}".into(), self.inside(depth - 1))];
+        }
+        let test = vec![text(format!("c{depth}")), self.operand(), self.operand()];
+        let mut nodes = vec![Node::Needed(Node::Do("$0 = $1 > $2", test).into())];
+        for sign in ["", "!"].into_iter().take(self.rng.usize(1..3)) {
+            let head = format!("if (is_measuring || {sign}c{depth}) {{");
+            nodes.push(Node::Control(head, "}".into(), self.inside(depth - 1)));
+        }
+        nodes
+    }
+
+    fn inner_loop(&mut self, depth: usize) -> Node {
+        let name = ["j", "k"][self.loops.len() - 1];
+        let head = self.pick(&[
+            "for (int J = 0; J < (int)m; J++) {",
+            "for (long J = 1; J < (long)p; J++) {",
+            "for (long J = (long)m - 1; J >= 0; J--) {",
+            "for (int J = 0; J < 3; J++) {",
+            "for (int J = 0; J < (int)i % 5; J++) {",
+            "for (int J = 0; J < (is_measuring ? 3 : PICK(i)); J++) {",
+            "for (int J = 0; J < (int)p && (is_measuring || t0 < t1); J++) {",
+        ]);
+        self.loops.push(Index { name: name.into(), limit: "(n + m + p + 5)".into(), is_time: false });
+        let body = self.inside(depth - 1);
+        self.loops.pop();
+        Node::Control(head.replace('J', name), "}".into(), body)
+    }
+
+    /// Fills a local array or a row that all trips share, and reads it backwards. The fill may fall short.
+    fn work(&mut self) -> Node {
+        let (is_local, short) = (self.chance(50), self.pick(&[0, 0, 0, 0, 1]));
+        let count = if is_local { format!("(long)(m % {WORK})") } else { "(long)m".into() };
+        let rank = self.arrays[0].rank;
+        let cell = |place: &str| match is_local {
+            true => text(format!("work[{place}]")),
+            false => Value::Cell(
+                0,
+                std::iter::repeat_n("n + m + p + 40", rank - 1).chain([place]).map(String::from).collect(),
+            ),
+        };
+        let filled = if is_local { count.clone() } else { format!("{count} - {short}") };
+        let fill = self.counted("j", filled, |this| vec![Node::Do("$0 = t0 = $1", vec![cell("j"), this.term(1)])]);
+        let used = self.counted("j", &count, |this| {
+            let form = this.pick(&["t1 = t1 / 2 + $0", "if ($1 > t0) $0 = t1; t1 = $0 - t1"]);
+            vec![Node::Do(form, vec![cell(&format!("{count} - 1 - j")), this.operand()])]
+        });
+        Node::Control(format!("{{ T work[{WORK}];"), "}".into(), vec![Node::Needed(fill.into()), used])
+    }
+
+    /// A value that one trip leaves to the next.
+    fn handed_on(&mut self) -> Node {
+        let form = self.pick(&[
+            "s0 += $0",
+            "if ($0 > s0) s0 = $0",
+            "if ($0 < s0) s0 = $0, s1 = (T)i",
+            "s0 = s0 / 2 + $0",
+            "t0 = s1, s1 = $0",
+            "s1 = $0",
+        ]);
+        Node::Do(form, vec![self.operand()])
+    }
+}
