@@ -208,6 +208,28 @@ bool hedra_mark_short_loops(Host *host, Function *function, unsigned most) {
   return !taken.empty();
 }
 
+// Writes masked loads and stores with constant masks, which LLVM makes of straight code, as those of single cells.
+void hedra_expand_masked(Function *function) {
+  for (Instruction &instruction : make_early_inc_range(instructions(function))) {
+    auto *call = dyn_cast<IntrinsicInst>(&instruction);
+    bool stores = call && call->getIntrinsicID() == Intrinsic::masked_store;
+    if (!stores && (!call || call->getIntrinsicID() != Intrinsic::masked_load)) continue;
+    auto *mask = dyn_cast<Constant>(call->getArgOperand(stores + 1));
+    Value *cells = call->getArgOperand(stores ? 0 : 2);
+    auto *type = dyn_cast<FixedVectorType>(cells->getType());
+    if (!mask || !type || !type->getElementType()->isIEEELikeFPTy() || mask->containsConstantExpression()) continue;
+    IRBuilder<> builder(call);
+    for (unsigned lane = 0; lane < type->getNumElements(); lane++) {
+      if (!mask->getAggregateElement(lane)->isOneValue()) continue;
+      Value *cell = builder.CreateConstGEP1_64(type->getElementType(), call->getArgOperand(stores), lane);
+      if (stores) builder.CreateAlignedStore(builder.CreateExtractElement(cells, lane), cell, Align(1));
+      else cells = builder.CreateInsertElement(cells, builder.CreateAlignedLoad(type->getElementType(), cell, Align(1)), lane);
+    }
+    if (!stores) call->replaceAllUsesWith(cells);
+    call->eraseFromParent();
+  }
+}
+
 // Writes `memset` and `memcpy` as loads and stores of elements. Returns whether there were any.
 bool hedra_expand_bulk(Function *function) {
   SmallVector<MemIntrinsic *> found;

@@ -109,6 +109,7 @@ impl LoopCopy {
         function.copy_loop(&outline);
         let has_inlined = function.inline_calls(MOST_INSTRUCTIONS) > 0;
         let copy = LoopCopy { host, outline, function, promise: module.declare_promise("hedra.promise"), has_inlined };
+        function.expand_masked();
         let is_end = |own: &Value| own.block().is_some_and(|block| block.terminator().is(LLVMRet));
         let foreign = function.instructions().filter(|own| !is_understood(*own, host) && !is_end(own));
         let foreign: Vec<Block> = foreign.filter_map(Value::block).dedup().collect();

@@ -1,5 +1,6 @@
 //! Which instructions can run in lockstep, and which loops are worth a copy to find out.
 
+use super::Stop;
 use crate::ir::{BlockId, Cfg, Function, Host, LoopId, Opcode::*, Ty, Value};
 use crate::lift::{PRAGMAS, REPLACED, Role, role};
 use hedra::scop::Class;
@@ -20,6 +21,11 @@ pub fn is_understood(instruction: Value, host: Host) -> bool {
         Ok(_) => !PRAGMAS.iter().chain(&["hedra.off"]).any(|hint| instruction.has_loop_hint(hint)),
         Err(_) => instruction.is(LLVMAlloca) && is_fixed_local(),
     }
+}
+
+/// Whether the copy may have plain loads or stores in its place.
+fn is_masked_access(instruction: Value) -> bool {
+    instruction.calls_intrinsic("masked.load") || instruction.calls_intrinsic("masked.store")
 }
 
 /// Whether a condition looks as if the guard could test it.
@@ -46,7 +52,10 @@ fn is_arithmetic(instruction: Value) -> bool {
 /// The arithmetic in a function, unless it calls something whose body is not here on every path.
 fn arithmetic_in(callee: Function, host: Host) -> Option<usize> {
     let is_opaque = |own: Value| {
-        own.is(LLVMCall) && !own.called().is_some_and(Function::is_defined_here) && role(own, host).is_err()
+        own.is(LLVMCall)
+            && !own.called().is_some_and(Function::is_defined_here)
+            && role(own, host).is_err()
+            && !is_masked_access(own)
     };
     (callee.is_defined_here() && callee.block_count() < MOST_BLOCKS && !callee.entry().instructions().any(is_opaque))
         .then(|| callee.instructions().filter(|own| is_arithmetic(*own)).count())
@@ -78,29 +87,29 @@ fn may_be_linked(cfg: &Cfg, id: LoopId, call: Value) -> bool {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Promise {
-    None,
     /// Only once the whole program is there.
     AtLinkTime,
     Now,
 }
 
 /// A quick look at a loop as the program has it.
-pub fn promise(cfg: &Cfg, id: LoopId, host: Host, always: bool) -> Promise {
+pub fn promise(cfg: &Cfg, id: LoopId, host: Host, always: bool) -> Result<Promise, Stop> {
     let mut promise = Promise::Now;
     let own = &cfg.loops[id];
     let instructions = |block: &BlockId| cfg.blocks[*block].instructions();
     let mut arithmetic = own.blocks.iter().flat_map(instructions).filter(|own| is_arithmetic(*own)).count();
     if own.blocks.len() > MOST_BLOCKS || super::copy::edges(cfg, id).is_none() {
-        return Promise::None;
+        return Err("its blocks");
     }
     for block in &own.blocks {
         let leaves = *block != own.latches[0] && cfg.successors[*block].iter().any(|to| !cfg.contains(id, *to));
         if leaves && !may_be_avoided(cfg, id, *block) {
-            return Promise::None;
+            return Err("an early exit");
         }
         for instruction in instructions(block).filter(|own| !is_understood(*own, host)) {
             let is_own = |callee: Function| callee.setting(REPLACED).is_some() || callee.name().starts_with("hedra.");
-            let is_own = instruction.called().is_some_and(is_own) || instruction.is(LLVMLoad);
+            let is_own =
+                instruction.called().is_some_and(is_own) || instruction.is(LLVMLoad) || is_masked_access(instruction);
             match instruction.called().filter(|_| instruction.is(LLVMCall)).and_then(|own| arithmetic_in(own, host)) {
                 _ if is_own => {}
                 Some(more) => arithmetic += more,
@@ -108,14 +117,13 @@ pub fn promise(cfg: &Cfg, id: LoopId, host: Host, always: bool) -> Promise {
                 None if host.precedes_full_lto() && may_be_linked(cfg, id, instruction) => {
                     promise = Promise::AtLinkTime
                 }
-                None => return Promise::None,
+                None => return Err("a call or an operation"),
             }
         }
     }
     let has_running_value = cfg.blocks[own.header].phis().any(|phi| phi.ty().is_real());
-    let is_fit =
-        (always || arithmetic >= LEAST_ARITHMETIC || arithmetic > 0 && (has_running_value || cfg.height(id) > 1))
-            && own.blocks.iter().map(|block| instructions(block).count()).sum::<usize>() <= MOST_INSTRUCTIONS
-            && !cfg.blocks[own.header].is_in_funclet();
-    if is_fit { promise } else { Promise::None }
+    let has_work = arithmetic >= LEAST_ARITHMETIC || arithmetic > 0 && (has_running_value || cfg.height(id) > 1);
+    (always || has_work).then_some(()).ok_or("too little arithmetic")?;
+    let size: usize = own.blocks.iter().map(|block| instructions(block).count()).sum();
+    (size <= MOST_INSTRUCTIONS && !cfg.blocks[own.header].is_in_funclet()).then_some(promise).ok_or("its size")
 }

@@ -18,6 +18,8 @@ const LLVM_GAIN: f64 = 3.0;
 /// `shim/late.cpp` takes these hints away again.
 const DEFERRED: [&str; 2] = ["hedra.deferred", "llvm.loop.disable_nonforced"];
 
+const AWAITS_LINK: Stop = "a call into another file";
+
 struct Pick {
     header: Block,
     study: Study,
@@ -46,13 +48,9 @@ impl Pass<'_> {
 
     fn study(&self, id: LoopId) -> Result<Option<Pick>, Stop> {
         let (cfg, target, forced) = (&*self.cfg, &self.settings.target, self.options.lockstep_depth.is_some());
-        match promise(cfg, id, self.host, forced) {
-            Promise::None => return Err("a first look"),
-            Promise::AtLinkTime => {
-                self.defer(id);
-                return Err("a call into another file");
-            }
-            Promise::Now => {}
+        if promise(cfg, id, self.host, forced)? == Promise::AtLinkTime {
+            self.defer(id);
+            return Err(AWAITS_LINK);
         }
         let header = cfg.blocks[cfg.loops[id].header];
         (forced || !self.host.is_cold(header)).then_some(()).ok_or("its being cold")?;
@@ -106,6 +104,7 @@ impl Pass<'_> {
                 Survey { picks: vec![pick], before: survey.before, after, scalar }
             }
             Ok(None) => Survey { before: work / LLVM_GAIN, after: work / LLVM_GAIN, ..Survey::default() },
+            Err(AWAITS_LINK) => Survey::default(),
             _ => survey,
         }
     }
