@@ -5,7 +5,9 @@
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/ScalarEvolution.h"
 #include "llvm/Analysis/ValueTracking.h"
+#include "llvm/Analysis/VectorUtils.h"
 #include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/PatternMatch.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/Support/KnownBits.h"
@@ -50,6 +52,20 @@ Type *elementOf(Function &function, Value *pointer) {
       if (Type *type = getLoadStoreType(&other); type->isFloatTy() || type->isDoubleTy() || type->isIntegerTy(32) || type->isIntegerTy(64))
         return type;
   return nullptr;
+}
+
+void pickLanes(TruncInst *cut) {
+  using namespace PatternMatch;
+  Value *whole = cut->getOperand(0), *vector = nullptr;
+  uint64_t shift = 0;
+  if (Value *shifted = nullptr; match(whole, m_LShr(m_Value(shifted), m_ConstantInt(shift)))) whole = shifted;
+  if (!cut->getType()->isIntegerTy() || !match(whole, m_BitCast(m_Value(vector))) || !isa<FixedVectorType>(vector->getType())) return;
+  unsigned lane = vector->getType()->getScalarSizeInBits(), bits = cut->getType()->getIntegerBitWidth();
+  if (shift % lane || bits % lane || shift + bits > whole->getType()->getIntegerBitWidth()) return;
+  IRBuilder<> builder(cut);
+  Value *lanes = bits == lane ? builder.CreateExtractElement(vector, shift / lane)
+                              : builder.CreateShuffleVector(vector, createSequentialMask(shift / lane, bits / lane, 0));
+  cut->replaceAllUsesWith(builder.CreateBitCast(lanes, cut->getType()));
 }
 
 void expand(MemIntrinsic *bulk) {
@@ -208,9 +224,17 @@ bool hedra_mark_short_loops(Host *host, Function *function, unsigned most) {
   return !taken.empty();
 }
 
-// Writes masked loads and stores with constant masks, which LLVM makes of straight code, as those of single cells.
-void hedra_expand_masked(Function *function) {
+// Undoes what LLVM makes of plain code and its scalarizer leaves: masked loads and stores with constant masks, lanes
+// that are shifted out of a vector as out of an integer, and flags of one bit in memory.
+void hedra_loosen(Function *function) {
   for (Instruction &instruction : make_early_inc_range(instructions(function))) {
+    if (auto *cut = dyn_cast<TruncInst>(&instruction)) pickLanes(cut);
+    if (auto *load = dyn_cast<LoadInst>(&instruction); load && load->isSimple() && load->getType()->isIntegerTy(1)) {
+      IRBuilder<> builder(load);
+      load->replaceAllUsesWith(builder.CreateTrunc(builder.CreateLoad(builder.getInt8Ty(), load->getPointerOperand()), load->getType()));
+      load->eraseFromParent();
+      continue;
+    }
     auto *call = dyn_cast<IntrinsicInst>(&instruction);
     bool stores = call && call->getIntrinsicID() == Intrinsic::masked_store;
     if (!stores && (!call || call->getIntrinsicID() != Intrinsic::masked_load)) continue;

@@ -93,11 +93,12 @@ pub struct Evolution<'a> {
     /// Whether to follow what JSCoP files of release 7bb8ad4 do not: flipping truth values, and the halves of a word.
     pub looks_closer: bool,
     /// Whether a phi that a load renews is assumed to start with what that load reads.
-    pub assumes_reloads: bool,
+    assumes_reloads: bool,
     /// The pointers that are loaded on entry although the region replaces them, with the store that does.
     replaced: HashMap<Atom, Value>,
     depth: usize,
     fuel: usize,
+    most_terms: usize,
 }
 
 const MOST_DEPTH: usize = 120;
@@ -126,7 +127,13 @@ impl<'a> Evolution<'a> {
             replaced: HashMap::new(),
             depth: 0,
             fuel: FUEL,
+            most_terms: MOST_TERMS,
         }
+    }
+
+    /// For a user that puts no question to the engine, and so can afford long addresses and large bodies.
+    pub fn generous(self) -> Self {
+        Evolution { assumes_reloads: true, most_terms: 4 * MOST_TERMS, fuel: 4 * FUEL, ..self }
     }
 
     pub fn id(&mut self, value: Value) -> ValueId {
@@ -241,7 +248,7 @@ impl<'a> Evolution<'a> {
             let poly = this.attempt(|this| {
                 let bits = Self::bits(value).filter(|_| able)?;
                 Some(this.operation(value)?.wrapped(bits))
-                    .filter(|poly| poly.size() <= MOST_TERMS && poly.degree() <= 6)
+                    .filter(|poly| poly.size() <= this.most_terms && poly.degree() <= 6)
             });
             this.depth -= 1;
             let poly = poly.unwrap_or_else(|| this.opaque(value));
@@ -268,7 +275,7 @@ impl<'a> Evolution<'a> {
                     poly = poly.replace(&counter, &this.trips(ended)?.last);
                 }
             }
-            Some(poly).filter(|poly| poly.size() <= 2 * MOST_TERMS)
+            Some(poly).filter(|poly| poly.size() <= 2 * this.most_terms)
         });
         seen.unwrap_or_else(|| self.opaque(value))
     }

@@ -29,7 +29,7 @@ unsafe extern "C" {
     fn hedra_avoid_blocks(function: LLVMValueRef, blocks: List<Block>, promise: LLVMValueRef) -> bool;
     fn hedra_declare_promise(module: LLVMModuleRef, name: Text) -> LLVMValueRef;
     fn hedra_mark_short_loops(host: HostRef, function: LLVMValueRef, most: u32) -> bool;
-    fn hedra_expand_masked(function: LLVMValueRef);
+    fn hedra_loosen(function: LLVMValueRef);
     fn hedra_expand_bulk(function: LLVMValueRef) -> bool;
     fn hedra_type_tag(access: Value) -> usize;
     fn hedra_are_distinct_objects(first: Value, second: Value) -> bool;
@@ -74,8 +74,8 @@ impl Function {
         llvm!(hedra_avoid_blocks(self.0, list(blocks), promise.0))
     }
 
-    pub fn expand_masked(self) {
-        llvm!(hedra_expand_masked(self.0));
+    pub fn loosen(self) {
+        llvm!(hedra_loosen(self.0));
     }
 
     pub fn expand_bulk(self) -> bool {

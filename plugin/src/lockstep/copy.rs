@@ -7,7 +7,7 @@ use crate::ir::{Block, Cfg, Function, Host, LoopId, Opcode::*, Outline, Value};
 use itertools::Itertools;
 use std::collections::HashSet;
 
-const SIMPLIFY: &str = "scalarizer<load-store>,sroa,instsimplify,simplifycfg,early-cse<memssa>,adce";
+const SIMPLIFY: &str = "instsimplify,scalarizer<load-store>,sroa,instsimplify,simplifycfg,early-cse<memssa>,adce";
 /// In short loops over small blocks, LLVM leaves a tangle of tests on the counters. Unrolling one can make others short.
 const UNROLL: &str = "loop(loop-unroll-full)";
 const MOST_UNROLLINGS: usize = 3;
@@ -109,7 +109,7 @@ impl LoopCopy {
         function.copy_loop(&outline);
         let has_inlined = function.inline_calls(MOST_INSTRUCTIONS) > 0;
         let copy = LoopCopy { host, outline, function, promise: module.declare_promise("hedra.promise"), has_inlined };
-        function.expand_masked();
+        function.loosen();
         let is_end = |own: &Value| own.block().is_some_and(|block| block.terminator().is(LLVMRet));
         let foreign = function.instructions().filter(|own| !is_understood(*own, host) && !is_end(own));
         let foreign: Vec<Block> = foreign.filter_map(Value::block).dedup().collect();
