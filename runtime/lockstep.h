@@ -80,18 +80,22 @@ int __hedra_can_keep_step(i64 *words, const struct Traits *traits, i64 count, i6
 enum { TAKEN = 1, FILLED = 2 };
 enum { READS, WRITES, UNSURE };
 
-void __hedra_clear_marks(volatile unsigned char *marks, i64 count) {
-  PLAIN_LOOP for (i64 at = 0; at < count; at++) marks[at] = 0;
+// Marks are a byte each, and go eight at a time. So there must be room for seven more after the last.
+typedef u64 __attribute__((aligned(1), may_alias)) Marks;
+
+void __hedra_clear_marks(unsigned char *marks, i64 count) {
+  PLAIN_LOOP for (i64 at = 0; at < count; at += 8) *(volatile Marks *)(marks + at) = 0;
 }
 
 // Returns whether it still holds that no value passes from one trip to another, and that all trips write the same cells.
 int __hedra_touch(unsigned char *marks, i64 cells, i64 first, i64 count, i64 how) {
   if (first < 0 || first > cells - count) return 0;
-  int holds = 1;
-  PLAIN_LOOP for (i64 at = first; at < first + count; at++) {
-    if (marks[at] == FILLED) continue;
-    holds &= how == READS || (how == WRITES && !marks[at]);
-    marks[at] = how == READS ? TAKEN : FILLED;
+  PLAIN_LOOP for (i64 at = 0; at < count; at += 8) {
+    Marks *eight = (Marks *)(marks + first + at);
+    u64 unfilled = 0x0101010101010101ull >> 8 * greatest(at + 8 - count, 0) & ~(*eight / FILLED);
+    if (!unfilled) continue;
+    if (how == UNSURE || (how == WRITES && *eight & unfilled * TAKEN)) return 0;
+    *eight |= unfilled * (how == READS ? TAKEN : FILLED);
   }
-  return holds;
+  return 1;
 }

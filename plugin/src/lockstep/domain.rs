@@ -2,7 +2,7 @@
 
 use super::tree::{Tree, exits, level};
 use crate::evolution::{Atom, Condition, Evolution, Poly};
-use crate::ir::{BlockId, LoopId};
+use crate::ir::{BlockId, LoopId, Opcode::LLVMPHI, Value};
 use std::cell::Cell;
 
 const MOST_CONDITION_TERMS: usize = 60;
@@ -32,21 +32,43 @@ impl Domain {
         for block in tree.order.iter().copied() {
             domain.tests[block] = match tree.follows[block] {
                 true => Some(Condition::truth(true)),
-                false => evolution.attempt(|own| domain.test(own, tree, block)),
+                false => evolution.attempt(|own| domain.test(own, tree, block, &|_| true)),
             };
         }
         domain
     }
 
-    fn test(&self, evolution: &mut Evolution, tree: &Tree, block: BlockId) -> Option<Condition> {
+    /// When an edge is taken. LLVM keeps the outcome of an earlier test in a phi of constants.
+    fn edge(&self, evolution: &mut Evolution, tree: &Tree, (from, to): (BlockId, BlockId)) -> Option<Condition> {
+        let cfg = evolution.cfg;
+        let is_flag = |own: &Value| own.is(LLVMPHI) && own.operands().iter().all(|own| own.as_int().is_some());
+        let flag = cfg.blocks[from].terminator().condition().filter(is_flag);
+        let home = flag
+            .and_then(|own| cfg.block_of(own))
+            .filter(|home| cfg.loop_at(*home).is_none() && cfg.loop_of[*home].is_some_and(|id| cfg.contains(id, from)));
+        let Some((flag, home)) = flag.zip(home) else { return evolution.edge_condition((from, to), false) };
+        let leads_here = |value: Value| (value.as_int() != Some(0)) == (cfg.successors[from][0] == to);
+        self.test(evolution, tree, home, &|edge| {
+            flag.incoming().iter().any(|own| own.1 == cfg.blocks[edge] && leads_here(own.0))
+        })
+    }
+
+    /// When a block is reached from one of some blocks, given that the node above it runs.
+    fn test(
+        &self,
+        evolution: &mut Evolution,
+        tree: &Tree,
+        block: BlockId,
+        counts: &dyn Fn(BlockId) -> bool,
+    ) -> Option<Condition> {
         let (cfg, above, mut ways) = (evolution.cfg, tree.above[block], Vec::new());
         (!above.is_loop).then_some(())?;
-        for from in cfg.predecessors[block].iter().copied().filter(|from| *from < block) {
+        for from in cfg.predecessors[block].iter().copied().filter(|from| *from < block && counts(*from)) {
             // The one exit of a loop is taken whenever the loop runs.
             let left = cfg.loops_around(from).take_while(|id| Some(*id) != level(cfg, block)).last();
             let (mut way, mut at) = match left {
                 Some(id) => (exits(cfg, id).len() == 1).then(|| (Condition::truth(true), cfg.loops[id].header))?,
-                None => (evolution.edge_condition((from, block), false)?, from),
+                None => (self.edge(evolution, tree, (from, block))?, from),
             };
             while at != above.block {
                 (way, at) = (all(self.tests[at].clone()?, way), tree.above[at].block);

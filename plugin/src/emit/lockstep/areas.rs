@@ -10,6 +10,7 @@ use crate::lockstep::{Area, STACK_BYTES, Visit};
 
 const ALIGNMENT: i64 = 64;
 const MOST_CELLS: i64 = 1 << 20;
+const SPARE_MARKS: i64 = 7;
 const TAKEN: i64 = 1;
 const FILLED: i64 = 2;
 
@@ -55,7 +56,7 @@ impl<'a> Areas<'a> {
                 builder.add(copies, round(builder.mul(cells, builder.index(area.cell_bytes * i64::from(body.lanes)))));
             marks = if area.is_fresh { marks } else { builder.add(marks, cells) };
         }
-        let bytes = builder.add(copies, marks);
+        let bytes = builder.add(builder.add(copies, marks), builder.index(SPARE_MARKS));
         let on_stack = job.study.private_bytes().filter(|own| *own <= STACK_BYTES).and(bytes.as_int());
         let heap = on_stack.is_none().then(|| {
             runtime::allocate(
