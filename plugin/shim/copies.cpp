@@ -214,7 +214,7 @@ bool hedra_mark_short_loops(Host *host, Function *function, unsigned most) {
   SmallPtrSet<Loop *, 8> taken;
   for (Loop *loop : loops) {
     if (loop->isOutermost() || any_of(taken, [&](Loop *outer) { return outer->contains(loop); })) continue;
-    unsigned trips = host->analyses.getResult<ScalarEvolutionAnalysis>(*function).getSmallConstantTripCount(loop), unrolled = 0;
+    unsigned trips = host->analyses.getResult<ScalarEvolutionAnalysis>(*function).getSmallConstantMaxTripCount(loop), unrolled = 0;
     for (BasicBlock *block : loop->blocks()) unrolled += std::min(trips, MOST_TRIPS) * block->size();
     if (!trips || trips > MOST_TRIPS || unrolled > MOST_UNROLLED || size + unrolled > most) continue;
     LLVMContext &context = function->getContext();

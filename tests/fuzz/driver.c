@@ -93,9 +93,9 @@ static Run run(const Program *program, Kernel *kernel, int n, int m, int p, enum
   Run run = {0};
   Array arrays[ARRAYS];
   void **blocks[ARRAYS];
-  unsigned char table[4096];
+  _Alignas(int) unsigned char table[2 * 4096] = {0};
   state = n + 1000 * m;
-  for (size_t i = 0; i < sizeof table; i++) table[i] = next() % 4;
+  for (int i = 0; i < 4096; i++) table[i] = next() % 4, table[4096 + i / 4 * 4] = table[i];
   for (int a = 0; a < ARRAYS; a++) {
     long bytes = program->kinds[a].bytes, count = count_of(a), room = room_of(program, a);
     char *inside = (run.maps[a] = mmap(0, room + 2 * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) + PAGE;
@@ -130,7 +130,7 @@ static const char *difference(const Program *program, const Run *wanted, const R
   }
   for (int at = 0, real = program->kinds[0].real; at < 32; at += 16)
     if (differs(wanted->out + at, got->out + at, real ? real : 8, real)) return "a scalar differs";
-  if (wanted->error != got->error) return "errno differs";
+  if (wanted->error != got->error) return wanted->error && got->error ? "errno tells of another failure" : "errno differs";
   return got->exceptions & ~wanted->exceptions ? "a new exception is raised" : NULL;
 }
 

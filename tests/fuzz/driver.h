@@ -3,6 +3,8 @@
 #include <stddef.h>
 
 #define PICK(i) table[i]
+// Likewise from 0 to 3, which its type does not tell.
+#define WIDE(i) ((const int *)(table + 4096))[i]
 
 #ifdef __cplusplus
 extern "C" {

@@ -85,7 +85,12 @@ fn run(programs: &Programs, way: &Way, with_hedra: bool) -> Result<Report, Strin
     let difference = |line: &str| line.split_once(' ').map(|(number, what)| (number.parse().unwrap(), what.to_owned()));
     Ok(Report {
         entered: done.stderr.lines().filter(|line| support::entered(line)).filter_map(program_of).collect(),
-        differences: done.stdout.lines().filter_map(difference).collect(),
+        differences: done
+            .stdout
+            .lines()
+            .filter_map(difference)
+            .filter(|own: &(u64, String)| way.keeps_errno() || !own.1.contains("another failure"))
+            .collect(),
     })
 }
 

@@ -61,6 +61,7 @@ impl Array {
 fn touches(values: &[Value]) -> String {
     let touch = |id: &usize, subscripts: &[String], beyond: &str| {
         let call = format!("touch({id}, {}{}{beyond});", "0, ".repeat(3 - subscripts.len()), subscripts.join(", "));
+        let call = call.replace("WIDE", "PICK");
         match call.contains("PICK") {
             true => (0..4).map(|picked| call.replace("PICK", &format!("{picked} + 0 * "))).collect(),
             false => call,

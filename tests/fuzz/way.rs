@@ -92,6 +92,11 @@ impl Way {
         Way { options: vec!["stats", depth], ..self }
     }
 
+    /// Whether the order of the failing calls is defined.
+    pub fn keeps_errno(&self) -> bool {
+        !self.flags.contains("-fno-math-errno")
+    }
+
     pub fn is_lockstep(&self) -> bool {
         self.options.iter().any(|own| own.starts_with("lockstep"))
     }

@@ -58,9 +58,12 @@ impl<'a> Invariants<'a> {
         (self.raw, self.known) = outside;
     }
 
-    /// From here on, values are computed as the program computes addresses.
-    pub fn allow_wrapping(&mut self) {
-        self.overflows = None;
+    /// Within `work`, values are computed as the program computes addresses.
+    pub fn wrapping<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let outside = (self.raw.clone(), self.known.clone(), self.overflows.take());
+        let result = work(self);
+        (self.raw, self.known, self.overflows) = outside;
+        result
     }
 
     pub fn address(&mut self, address: &Poly) -> Value {

@@ -92,8 +92,8 @@ pub struct Evolution<'a> {
     pub has_growing_step: bool,
     /// Whether to follow what JSCoP files of release 7bb8ad4 do not: flipping truth values, and the halves of a word.
     pub looks_closer: bool,
-    /// Whether a phi that a load renews is assumed to start with what that load reads.
-    assumes_reloads: bool,
+    /// Whether a phi that a load renews is assumed to start with what that load reads, and rows of tables are data.
+    is_generous: bool,
     /// The pointers that are loaded on entry although the region replaces them, with the store that does.
     replaced: HashMap<Atom, Value>,
     depth: usize,
@@ -123,7 +123,7 @@ impl<'a> Evolution<'a> {
             follows_growing_steps: false,
             has_growing_step: false,
             looks_closer: false,
-            assumes_reloads: false,
+            is_generous: false,
             replaced: HashMap::new(),
             depth: 0,
             fuel: FUEL,
@@ -133,7 +133,7 @@ impl<'a> Evolution<'a> {
 
     /// For a user that puts no question to the engine, and so can afford long addresses and large bodies.
     pub fn generous(self) -> Self {
-        Evolution { assumes_reloads: true, most_terms: 4 * MOST_TERMS, fuel: 4 * FUEL, ..self }
+        Evolution { is_generous: true, most_terms: 4 * MOST_TERMS, fuel: 4 * FUEL, ..self }
     }
 
     pub fn id(&mut self, value: Value) -> ValueId {

@@ -254,7 +254,8 @@ impl Evolution<'_> {
         let address = self.operand(value, 0);
         if address.varies() {
             let followed = !address.any(&|atom| matches!(atom, Atom::Data(_)));
-            return (value.ty().is_pointer() && followed).then(|| Atom::Row(Rc::new(address)).into());
+            return (value.ty().is_pointer() && followed && !self.is_generous)
+                .then(|| Atom::Row(Rc::new(address)).into());
         }
         let atom = Atom::Loaded(Rc::new(address), value.ty().int_bits());
         let site = self.site_of(value);

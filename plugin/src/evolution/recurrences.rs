@@ -60,7 +60,7 @@ impl Evolution<'_> {
         let loaded =
             leaves.iter().zip(&polys).filter(|own| inner.contains(own.0)).map(|own| own.1).all_equal_value().ok()?;
         let may_be_loaded = |leaf: &Value| !leaf.is_constant();
-        (self.assumes_reloads && leaves.iter().all(may_be_loaded)).then_some(())?;
+        (self.is_generous && leaves.iter().all(may_be_loaded)).then_some(())?;
         for other in polys.iter().filter(|own| *own != loaded) {
             self.owe(self.site_of(phi), Claim::Counts(Condition::Zero(other.minus(loaded))), phi);
         }

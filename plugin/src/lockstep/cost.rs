@@ -2,7 +2,7 @@
 //!
 //! The figures are rough, and leave the caches out. Where the bits allow it, a trial has the last word.
 
-use super::manner::{goes_by_lane, pieces};
+use super::manner::{goes_by_lane, has_quick_masked_stores, pieces};
 use super::{Access, Carry, Mask, Node, Place, Reach, Step, Study, tree};
 use crate::evolution::{Atom, Poly};
 use crate::ir::{BlockId, Host, LoopId, Opcode::*, Value};
@@ -100,6 +100,13 @@ impl Pricer<'_> {
             };
         };
         match &access.reach {
+            Reach::Even(_)
+                if access.is_alternate()
+                    && !is_masked
+                    && (!access.is_store() || has_quick_masked_stores(self.target, access.bytes)) =>
+            {
+                if access.is_store() { 5.0 } else { 2.5 }
+            }
             Reach::Even(place) if access.is_strided() => {
                 let cells = study.cells_beside(access);
                 let share =
@@ -160,10 +167,17 @@ impl Pricer<'_> {
             !self.study.copy.has_inlined && !self.study.copy.has_promises() && !body.assumes_strides || id != tree.top;
         (is_simple && hands_on_freely && !calls && !loads_sizes && has_few_checks && is_plain).then_some(())?;
         let lanes = f64::from(body.lanes) * (LLVM_VECTOR_BYTES as f64 / self.target.vector_bytes as f64).min(1.0);
+        let stores_beside = |access: &Access| {
+            let is_beside =
+                |own: &&Access| own.is_store() && own.address.minus(&access.address).as_constant().is_some();
+            body.accesses.values().filter(is_beside).count() as i128
+        };
         let price = |own: Value| match body.accesses.get(&own) {
             Some(access) => {
                 let step = access.address.linear_in(&Atom::Counter(id)).filter(|_| !access.address.is_opaque());
                 match step.and_then(|(step, _)| step.as_constant()).map(|step| step.abs() / i128::from(access.bytes)) {
+                    // It stores lane by lane where there are gaps.
+                    Some(cells @ 2..) if id == tree.top && access.is_store() && stores_beside(access) < cells => None,
                     Some(cells @ 0..=4) => Some(self.scalar(own) * cells as f64),
                     _ if access.is_store() => None,
                     _ => Some(1.5 * lanes),
@@ -251,6 +265,15 @@ impl Pricer<'_> {
         }
     }
 
+    /// What a dry run costs beside the real one.
+    fn scouted_share(&self) -> f64 {
+        let (body, price) = (&self.study.body, |own: &Value| self.in_lockstep(*own, false));
+        let ordered = || self.study.tree.order.iter().flat_map(|block| self.study.work(*block));
+        let tests: usize = body.scouting.loads.values().map(Vec::len).sum();
+        let dry: f64 = ordered().filter(|own| body.scouting.live.contains(own)).map(|own| price(&own)).sum();
+        ((dry + 2.0 * tests as f64) / ordered().map(|own| price(&own)).sum::<f64>()).min(1.0)
+    }
+
     /// The guard, and the work arrays' way in and out.
     fn overhead(&mut self) -> Formula {
         let (study, body) = (self.study, &self.study.body);
@@ -284,7 +307,8 @@ impl Study {
         let (trips, count) = (Quantity::Extent(Affine::param(0)), pricer.params[0].as_constant());
         let groups = Formula::from(trips.clone()).covering(lanes);
         let original = Formula::from(trips.clone()) * pricer.trip(top, Runner::Original);
-        let new = (groups * pricer.trip(top, Runner::Lockstep) + pricer.overhead()) * CAUTION;
+        let new = (groups * pricer.trip(top, Runner::Lockstep) * (1.0 + pricer.scouted_share()) + pricer.overhead())
+            * CAUTION;
         let gain_at = |count: f64| {
             let size = |own: &Quantity| if *own == trips { count } else { USUAL_TRIPS[1] };
             original.at(&size) / new.at(&size)

@@ -9,7 +9,7 @@ use super::private::Area;
 use crate::evolution::{Atom, Poly};
 use crate::ir::{Cfg, Host, LoopId, Value};
 use itertools::Itertools;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 /// Cells of one record are taken to lie within this many bytes, where the step is not known.
 const WIDEST_RECORD: i128 = 512;
@@ -35,13 +35,17 @@ struct Array {
     /// One access for each type that it is accessed with.
     samples: Vec<Value>,
     is_written: bool,
-    is_unbounded: bool,
+    /// The loads that may go anywhere.
+    unbounded: Vec<Value>,
     /// Whether some of its accesses are moved past those of other arrays.
     is_reordered: bool,
 }
 
 /// Accesses whose addresses differ by constants: the array, the rest of the address, the step and the inner loops.
 type Family = (usize, Poly, Poly, Vec<(Poly, Poly)>);
+
+/// The footprints, and for each load that has none the written arrays that it might reach.
+type Findings = (Vec<Footprint>, HashMap<Value, Vec<usize>>);
 
 pub struct Survey<'a> {
     pub cfg: &'a Cfg,
@@ -67,7 +71,7 @@ fn array_of(arrays: &mut Vec<Array>, root: &Atom, sample: Option<Value>, is_writ
             root: root.clone(),
             samples: Vec::new(),
             is_written,
-            is_unbounded: false,
+            unbounded: Vec::new(),
             is_reordered: false,
         });
         arrays.len() - 1
@@ -173,12 +177,7 @@ impl Survey<'_> {
     }
 
     /// Written ones first. `None` if trips surely meet, or if no guard can tell.
-    pub fn footprints(
-        &self,
-        areas: &[Area],
-        loaded: &[(Atom, Vec<Value>)],
-        sets_errno: bool,
-    ) -> Option<Vec<Footprint>> {
+    pub fn footprints(&self, areas: &[Area], loaded: &[(Atom, Vec<Value>)], sets_errno: bool) -> Option<Findings> {
         let (mut arrays, mut list, mut families) = (Vec::new(), Vec::new(), BTreeMap::<Family, Vec<_>>::new());
         for (at, access) in self.accesses.iter().enumerate() {
             let array = array_of(&mut arrays, &access.root, Some(access.instruction), access.is_store());
@@ -198,7 +197,7 @@ impl Survey<'_> {
                 None if access.is_store() => return None,
                 None => match self.domain.span(&access.address) {
                     Some([low, high]) => list.push(fixed(array, low, high.offset(access.bytes.into()), false)),
-                    None => arrays[array].is_unbounded = true,
+                    None => arrays[array].unbounded.push(access.instruction),
                 },
             }
         }
@@ -228,17 +227,16 @@ impl Survey<'_> {
     }
 
     /// Leaves out the footprints that can meet no other.
-    fn with_partners(&self, mut list: Vec<Footprint>, arrays: &[Array]) -> Option<Vec<Footprint>> {
+    fn with_partners(&self, mut list: Vec<Footprint>, arrays: &[Array]) -> Option<Findings> {
         (list.len() <= MOST_FOOTPRINTS).then_some(())?;
         let mut partners = vec![Vec::new(); arrays.len()];
         for [(at, first), (next, second)] in arrays.iter().enumerate().array_combinations() {
             if (first.is_written || second.is_written) && self.may_overlap(first, second) {
-                (!first.is_unbounded && !second.is_unbounded).then_some(())?;
                 partners[at].push(next);
                 partners[next].push(at);
             }
         }
-        arrays.iter().all(|own| !(own.is_written && own.is_unbounded)).then_some(())?;
+        arrays.iter().all(|own| !own.is_written || own.unbounded.is_empty()).then_some(())?;
         let may_meet =
             |[first, second]: &[&Footprint; 2]| first.array == second.array && (first.is_written || second.is_written);
         (!list.iter().array_combinations().filter(may_meet).any(|[first, second]| self.surely_meet(first, second)))
@@ -254,7 +252,13 @@ impl Survey<'_> {
             own.is_alone = arrays[own.array].is_reordered;
         }
         list.sort_by_key(|own| !own.is_written);
-        Some(list)
+        let endangered = arrays.iter().zip(&partners).filter(|own| !own.1.is_empty());
+        Some((
+            list,
+            endangered
+                .flat_map(|(array, partners)| array.unbounded.iter().map(|load| (*load, partners.clone())))
+                .collect(),
+        ))
     }
 }
 

@@ -4,6 +4,7 @@ use super::{Access, Mask, Node, Study};
 use crate::evolution::Poly;
 use crate::ir::{Host, Opcode::*, Ty, Value};
 use crate::lift::{Role, role};
+use hedra::optimize::Target;
 use hedra::scop::{Class, ERRNO_DOMAIN, ERRNO_RANGE};
 use std::collections::BTreeSet;
 
@@ -35,7 +36,19 @@ pub fn pieces(cells: BTreeSet<i128>, ty: Ty, bytes: i64, lanes: u32) -> Vec<(i12
     runs
 }
 
+/// With narrower vectors, some CPUs take longer for one than for a store in each lane.
+pub fn has_quick_masked_stores(target: &Target, cell_bytes: i64) -> bool {
+    target.vector_bytes >= 64 && cell_bytes >= 4
+}
+
 impl Access {
+    /// Whether the lanes have every other cell. Such loads read the cells in between too.
+    pub fn is_alternate(&self) -> bool {
+        self.is_strided()
+            && !self.ty.is_pointer()
+            && self.places()[0].step.as_constant() == Some(2 * i128::from(self.bytes))
+    }
+
     /// The address of the row's cell 0, and the number of its own.
     pub fn cell_in_row(&self) -> (Poly, i128) {
         let cell = self.address.constant().div_euclid(self.bytes.into());

@@ -13,6 +13,7 @@ mod footprints;
 mod manner;
 mod places;
 mod private;
+mod scouts;
 mod screen;
 mod tree;
 
@@ -22,9 +23,10 @@ pub use copy::edges;
 pub use cost::Prices;
 pub use divergence::{Divergence, Mask};
 pub use footprints::Footprint;
-pub use manner::{STACK_BYTES, goes_by_lane, pieces};
+pub use manner::{STACK_BYTES, goes_by_lane, has_quick_masked_stores, pieces};
 pub use places::{Access, Place, Reach, root};
 pub use private::{Area, Visit};
+pub use scouts::Scouting;
 pub use screen::{Promise, arithmetic_of, promise};
 pub use tree::{Node, Tree};
 
@@ -36,7 +38,7 @@ use copy::LoopCopy;
 use domain::Domain;
 use hedra::optimize::Target;
 use itertools::Itertools;
-use places::{Lanewise, atoms_where};
+use places::Lanewise;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 /// All that is known of a loop that can run in lockstep. Its values and blocks are those of the copy.
@@ -66,6 +68,7 @@ pub struct Body {
     pub failing_calls: Vec<Value>,
     pub guard: Vec<Step>,
     pub footprints: Vec<Footprint>,
+    pub scouting: Scouting,
     pub areas: Vec<Area>,
     pub walk: Vec<Visit>,
     /// Whether the guard takes a stride from a descriptor to be the size of an element.
@@ -120,12 +123,7 @@ impl Student<'_> {
             if value.address().is_some() {
                 let access =
                     Access::new(&mut self.evolution, value, block, cfg.function.module()).ok_or("an address")?;
-                let data = atoms_where(&access.address, |atom| matches!(atom, Atom::Data(_)));
-                pending.extend(
-                    data.iter().filter_map(|atom| {
-                        if let Atom::Data(id) = atom { Some(self.evolution.value(*id)) } else { None }
-                    }),
-                );
+                pending.extend(access.data(&self.evolution));
                 pending.extend(value.is(LLVMStore).then(|| value.operand(0)));
                 accesses.insert(value, access);
             } else if !carried.is_some_and(|own| matches!(own.carry, Carry::Counted(_))) {
@@ -183,7 +181,7 @@ impl Student<'_> {
         let differs = |own: &&Access| {
             matches!(own.reach, Reach::Private(_)) || own.address.any(&|atom| *atom == Atom::Counter(top))
         };
-        let varying = accesses.iter().filter(differs).map(|own| own.instruction).chain(failing_calls.iter().copied());
+        let varying = accesses.iter().filter(differs).map(|own| own.instruction);
         let divergence = Divergence::new(cfg, tree, varying.chain(cfg.blocks[tree.order[0]].phis()).collect());
         let varying = &divergence.varying;
         let is_fit = |own: &Value| !varying.contains(own) || own.is(LLVMStore) || Self::can_vary(*own, varying);
@@ -220,7 +218,16 @@ impl Student<'_> {
             hoisted,
             lanes: lanes.into(),
         };
-        let footprints = survey.footprints(&areas, &guard.loaded, !failing_calls.is_empty()).ok_or("a dependence")?;
+        let (footprints, unbounded) =
+            survey.footprints(&areas, &guard.loaded, !failing_calls.is_empty()).ok_or("a dependence")?;
+        let scout = scouts::Scout {
+            evolution: &self.evolution,
+            tree,
+            handover: &handover,
+            accesses: &accesses,
+            failing_calls: &failing_calls,
+        };
+        let scouting = scout.plan(unbounded).ok_or("a place that data decides")?;
         let cell = |own: &Access| ((own.block, own.cell_in_row().0, own.ty), own.cell_in_row().1);
         Ok(Ok(Body {
             atoms: self.evolution.values().to_vec(),
@@ -235,6 +242,7 @@ impl Student<'_> {
             failing_calls,
             guard: guard.steps,
             footprints,
+            scouting,
             areas,
             walk,
             assumes_strides: !strides.is_empty(),

@@ -34,6 +34,7 @@ pub struct Access {
     pub block: BlockId,
     pub ty: Ty,
     pub bytes: i64,
+    /// The pointer that it starts from. That of a load may be data.
     pub root: Atom,
     pub address: Poly,
     pub reach: Reach,
@@ -64,7 +65,18 @@ impl Access {
             .then_some(())?;
         is_current(evolution, &address, block).then_some(())?;
         let bytes = module.size_of(ty) as i64;
-        Some(Access { instruction, block, ty, bytes, root: root(&address)?, address, reach: Reach::Scattered })
+        let is_pointer = |atom: &&Atom| matches!(atom, Atom::Data(id) if evolution.value(*id).ty().is_pointer());
+        let root = match address.atoms().find(is_pointer) {
+            Some(data) => (instruction.is(LLVMLoad) && !address.any(&Atom::is_pointer)).then(|| data.clone())?,
+            None => root(&address)?,
+        };
+        Some(Access { instruction, block, ty, bytes, root, address, reach: Reach::Scattered })
+    }
+
+    /// The values that its address takes as they come.
+    pub fn data(&self, evolution: &Evolution) -> Vec<Value> {
+        let value = |atom: &Atom| if let Atom::Data(id) = atom { Some(evolution.value(*id)) } else { None };
+        atoms_where(&self.address, |atom| matches!(atom, Atom::Data(_))).iter().filter_map(value).collect()
     }
 
     pub fn is_store(&self) -> bool {
@@ -124,7 +136,7 @@ fn is_current(evolution: &Evolution, poly: &Poly, block: BlockId) -> bool {
             let is_in_sight = |home: BlockId| {
                 cfg.dominates(home, block) && cfg.loop_of[home].is_some_and(|id| cfg.contains(id, block))
             };
-            value.ty().int_bits().is_none() || !home.is_some_and(is_in_sight)
+            value.ty().int_bits().is_none() && !value.ty().is_pointer() || !home.is_some_and(is_in_sight)
         }
         Atom::Pending(_) => true,
         _ => false,

@@ -57,7 +57,16 @@ impl Generator {
             0..4 => text(self.pick(&["t0", "t1"])),
             4 | 5 => self.own_cell(),
             6 => self.input(),
-            7 => {
+            8 => {
+                let place = self.pick(&["PICK(i)", "WIDE(i)"]);
+                let inner = if self.loops.len() > 1 { "WIDE(j)" } else { "WIDE(0)" };
+                let place = self.pick(&[place, place, inner]);
+                Value::Cell(
+                    source,
+                    std::iter::repeat_n("i", self.arrays[source].rank - 1).chain([place]).map(String::from).collect(),
+                )
+            }
+            7 if self.arrays[source].element.field.is_none() => {
                 let [near, far] = ["i", self.pick(&["i + 1", "i + 2"])].map(|trip| self.column_cell(source, trip));
                 Value::Apply("(*(t0 > t1 ? &$0 : &$1))", vec![near, far])
             }
@@ -69,8 +78,6 @@ impl Generator {
         if depth == 0 {
             return self.operand();
         }
-        let has_fields =
-            self.arrays.iter().any(|own| own.element != self.arrays[0].element || own.element.field.is_some());
         let forms: &[&str] = match self.arrays[0].element.real > 0 {
             true if self.chance(12) => {
                 &["(T)(__builtin_log($0) + $1)", "(T)(__builtin_exp(900 * $0) > $1)", "(T)(__builtin_sqrt($0) - $1)"]
@@ -85,12 +92,7 @@ impl Generator {
             ],
             false => &["(0u + $0 + $1)", "(1u * $0 * $1)", "($0 ^ $1)", "($1 ? (0u + $0) % $1 : 7u)"],
         };
-        let mut operands = vec![self.term(depth - 1), self.operand()];
-        for own in
-            operands.iter_mut().filter(|own| has_fields && matches!(own, Value::Apply(form, _) if form.contains('&')))
-        {
-            *own = text("t1");
-        }
+        let operands = vec![self.term(depth - 1), self.operand()];
         Value::Apply(self.pick(forms), operands)
     }
 
@@ -139,6 +141,7 @@ impl Generator {
             "for (int J = 0; J < 3; J++) {",
             "for (int J = 0; J < (int)i % 5; J++) {",
             "for (int J = 0; J < (is_measuring ? 3 : PICK(i)); J++) {",
+            "for (int J = is_measuring ? 0 : WIDE(1); J < (is_measuring ? 4 : WIDE(2) + 1); J++) {",
             "for (int J = 0; J < (int)p && (is_measuring || t0 < t1); J++) {",
         ]);
         self.loops.push(Index { name: name.into(), limit: "(n + m + p + 5)".into(), is_time: false });

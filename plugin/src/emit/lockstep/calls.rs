@@ -25,11 +25,25 @@ impl Errors {
         builder.offset(self.by_lane, builder.mul(lane, builder.index(4)))
     }
 
-    fn after_call(&self, builder: &Builder, lane: Value) {
+    fn when_failed(&self, builder: &Builder, keep: impl FnOnce(Value)) {
         let code = builder.volatile(builder.load(self.latest.ty, self.address, 4));
         builder.when(builder.not(builder.equal(code, code.ty().zero())), || {
-            builder.store(code, self.cell(builder, lane), 4);
+            keep(code);
             builder.volatile(builder.store(code.ty().zero(), self.address, 4));
+        });
+    }
+
+    fn after_call(&self, builder: &Builder, lane: Value) {
+        self.when_failed(builder, |code| _ = builder.store(code, self.cell(builder, lane), 4));
+    }
+
+    /// One call has stood for those of all lanes that run.
+    pub fn after_shared_call(&self, group: &Group) {
+        let (builder, lanes) = (group.builder, group.both(group.own_lanes(), group.mask()));
+        self.when_failed(builder, |code| {
+            let codes = group.splat(code);
+            let blended = |lanes: Value| builder.select(lanes, codes, builder.load(codes.ty(), self.by_lane, 4));
+            builder.store(lanes.map_or(codes, blended), self.by_lane, 4);
         });
     }
 
@@ -136,7 +150,7 @@ impl Group<'_, '_> {
         let builder = self.builder;
         let (fails, after) = (is_below_zero(builder, operand, self.lanes), builder.function.add_block("rooted"));
         builder.require_rarely(self.any(fails), after);
-        self.each_lane(Some(fails), |lane| {
+        self.each_lane(self.both(self.own_lanes(), Some(fails)), |lane| {
             builder.repeat(call, call.ty(), &[builder.extract_at(operand, lane)]);
             self.kept.errors.iter().for_each(|errors| errors.after_call(builder, lane));
         });

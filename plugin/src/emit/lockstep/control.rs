@@ -68,7 +68,9 @@ impl<'a, 'i> Group<'a, 'i> {
             phis: HashMap::new(),
             arrivals: HashMap::new(),
         };
-        group.open_captures();
+        if kept.dry_run.is_none() {
+            group.open_captures();
+        }
         group.take_over();
         group.inside(Node { block: study.tree.order[0], is_loop: false });
     }
@@ -84,7 +86,7 @@ impl<'a, 'i> Group<'a, 'i> {
     /// Gives values to the phis of the outermost loop.
     fn take_over(&mut self) {
         let (builder, study, lanes) = (self.builder, self.study, i64::from(self.lanes));
-        for carried in &study.body.handover.values {
+        for carried in study.body.handover.values.iter().filter(|own| self.is_needed(own.phi)).collect::<Vec<_>>() {
             let (phi, ty) = (carried.phi, carried.phi.ty());
             let value = match &carried.carry {
                 Carry::Running => continue,
@@ -113,9 +115,9 @@ impl<'a, 'i> Group<'a, 'i> {
         self.forget_rows();
     }
 
-    fn live_phis(&self, block: BlockId) -> impl Iterator<Item = Value> + use<'a> {
-        let body = &self.study.body;
-        self.study.cfg.blocks[block].phis().filter(|phi| body.live.contains(phi) && !body.handover.is_running(*phi))
+    fn live_phis(&self, block: BlockId) -> Vec<Value> {
+        let phis = self.study.cfg.blocks[block].phis();
+        phis.filter(|phi| self.is_needed(*phi) && !self.study.body.handover.is_running(*phi)).collect()
     }
 
     /// Starts the variables that the edges into a block set.
@@ -151,7 +153,8 @@ impl<'a, 'i> Group<'a, 'i> {
     }
 
     fn inside(&mut self, node: Node) {
-        let below = self.study.tree.below(node);
+        let below: Vec<Node> =
+            self.study.tree.below(node).iter().copied().filter(|own| self.is_entered(own.block)).collect();
         below.iter().for_each(|own| self.expect(own.block));
         match self.study.cfg.loop_at(node.block).filter(|_| node.is_loop) {
             Some(id) => self.inner_loop(id, node.block),
@@ -182,23 +185,30 @@ impl<'a, 'i> Group<'a, 'i> {
     fn block(&mut self, block: BlockId) {
         let (builder, study) = (self.builder, self.study);
         self.current = study.body.divergence.masks[block];
-        for phi in self.live_phis(block).filter(|_| block != study.tree.order[0]) {
+        for phi in self.live_phis(block).into_iter().filter(|_| block != study.tree.order[0]) {
             self.values.insert(phi, builder.get(self.phis[&phi]));
         }
         for instruction in study.work(block) {
+            self.scout(instruction);
             match study.body.handover.is_running(instruction) {
+                _ if !self.is_needed(instruction) => {}
                 true => self.capture_operands(instruction),
                 false => self.instruction(instruction),
             }
         }
         self.forget_rows();
         if block == study.cfg.loops[study.tree.top].latches[0] {
-            return self.hand_on();
+            return self.kept.dry_run.is_none().then(|| self.hand_on()).unwrap_or_default();
+        }
+        if !study.cfg.successors[block].iter().any(|to| self.is_entered(*to)) {
+            return;
         }
         let test = study.cfg.blocks[block].terminator().condition().map(|own| (self.value(own), study.varies(own)));
         for (to, at) in study.cfg.successors[block].iter().zip(0..) {
             let holds = test.map(|(test, varies)| (if at == 0 { test } else { builder.not(test) }, varies));
-            self.edge(block, *to, holds);
+            if self.is_entered(*to) {
+                self.edge(block, *to, holds);
+            }
         }
     }
 

@@ -4,8 +4,10 @@ use super::{Job, Refusal};
 use crate::emit::invariants::Invariants;
 use crate::emit::runtime;
 use crate::evolution::Poly;
-use crate::ir::{Block, Builder};
+use crate::ir::{Block, Builder, Value};
 use crate::lockstep::{Footprint, Step};
+use itertools::Itertools;
+use std::collections::HashMap;
 
 /// The words at the start of a `struct Footprint` that the runtime fills.
 const ROOM: usize = 2;
@@ -31,10 +33,13 @@ pub fn take_steps(
     }
 }
 
+/// Where each written array starts, and how many bytes it has.
+pub type Extents = HashMap<usize, [Value; 2]>;
+
 /// Goes on if trips in neighbouring lanes do not meet in memory.
-pub fn check_footprints(job: &Job, builder: &Builder, invariants: &mut Invariants, refuse: Block) {
+pub fn check_footprints(job: &Job, builder: &Builder, invariants: &mut Invariants, refuse: Block) -> Extents {
     let (module, body) = (builder.module, &job.study.body);
-    let Some(depth) = body.footprints.iter().map(|own| own.inner.len()).max() else { return };
+    let Some(depth) = body.footprints.iter().map(|own| own.inner.len()).max() else { return Extents::new() };
     let (length, none) = (ROOM + 3 + 2 * depth, Poly::default());
     let words = builder.aligned_buffer((8 * length * body.footprints.len()) as u64, 8);
     for (at, Footprint { start, end, step, inner, .. }) in body.footprints.iter().enumerate() {
@@ -55,4 +60,12 @@ pub fn check_footprints(job: &Job, builder: &Builder, invariants: &mut Invariant
     builder.require(invariants.all_exact(), refuse);
     let can = runtime::call_shared(builder, job.parent, "can_keep_step", module.int(32), &arguments);
     builder.require(builder.not(builder.equal(can, can.ty().zero())), refuse);
+    let word = |at: usize| builder.load(module.int(64), builder.offset(words, builder.index(8 * at as i64)), 8);
+    let extent = |array: usize| {
+        let written = body.footprints.iter().positions(|own| own.array == array && own.is_written);
+        let ends = written.map(|at| [word(at * length), word(at * length + 1)]);
+        let [low, high] = ends.reduce(|all, own| [builder.min(all[0], own[0]), builder.max(all[1], own[1])])?;
+        Some((array, [low, builder.sub(high, low)]))
+    };
+    body.scouting.loads.values().flatten().copied().sorted().dedup().filter_map(extent).collect()
 }

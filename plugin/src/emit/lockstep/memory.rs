@@ -2,7 +2,7 @@
 
 use super::control::Group;
 use crate::evolution::Poly;
-use crate::ir::Value;
+use crate::ir::{Opcode, Value};
 use crate::lockstep::{Access, Place, Reach};
 
 impl Group<'_, '_> {
@@ -97,11 +97,13 @@ impl Group<'_, '_> {
                 builder.get(chosen)
             }
             Reach::Scattered => {
-                let (root, offsets) =
-                    (self.invariants.raw(&access.root), access.address.minus(&access.root.clone().into()));
+                let (root, offsets) = self.rooted(access);
                 let offsets = self.in_lanes(&offsets);
                 let offsets = mask.map_or(offsets, |mask| self.filled(offsets, mask, self.lowest(self.bits(mask))));
-                let pointer = |lane: u32| builder.offset(root, builder.extract(offsets, lane));
+                let pointer = |lane: u32| match (root, builder.extract(offsets, lane)) {
+                    (Some(root), offset) => builder.offset(root, offset),
+                    (None, address) => builder.cast(Opcode::LLVMIntToPtr, address, builder.module.pointer()),
+                };
                 self.load_columns(access.ty, 1, &(0..self.lanes).map(pointer).collect::<Vec<_>>())[0]
             }
             Reach::Private(area) => {

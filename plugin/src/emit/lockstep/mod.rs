@@ -8,6 +8,7 @@ mod memory;
 mod polys;
 mod rows;
 mod running;
+mod scouts;
 mod values;
 
 use super::choice::{Chooser, Choosing};
@@ -15,13 +16,14 @@ use super::install::{Draft, Splice, finish_function, make_callable, passed, pass
 use super::invariants::Invariants;
 use super::stats::Outcome;
 use super::{Exits, RESULT_BYTES, last_arguments, new_function, place, runtime};
-use crate::ir::{Builder, Cfg, Counting, Function, Host, LoopId, Predicate, Slot, Ty, Value};
+use crate::ir::{Block, Builder, Cfg, Counting, Function, Host, LoopId, Predicate, Slot, Ty, Value};
 use crate::lift::REPLACED;
 use crate::lockstep::{Carry, Prices, Refusal, Step, Study, edges, loads_in};
 use areas::Areas;
 use calls::Errors;
 use control::Group;
 use hedra::optimize::Target;
+use scouts::DryRun;
 use std::collections::HashMap;
 
 pub struct Job<'a> {
@@ -49,6 +51,7 @@ struct Kept<'a> {
     results: Vec<Slot>,
     origins: Vec<Value>,
     errors: Option<Errors>,
+    dry_run: Option<DryRun>,
 }
 
 impl Job<'_> {
@@ -68,7 +71,13 @@ impl Job<'_> {
         known
     }
 
-    fn guard(&self, builder: &Builder, invariants: &mut Invariants, exits: &mut Exits, records: Value) {
+    fn guard(
+        &self,
+        builder: &Builder,
+        invariants: &mut Invariants,
+        exits: &mut Exits,
+        records: Value,
+    ) -> guard::Extents {
         let (steps, wanted) = (&self.study.body.guard, self.prices.iter().flat_map(|own| &own.params));
         let wanted = loads_in(&wanted.collect::<Vec<_>>());
         let last_load = steps.iter().rposition(|step| matches!(step, Step::Load(atom, _) if wanted.contains(atom)));
@@ -84,7 +93,7 @@ impl Job<'_> {
                 .require(builder.at_most(builder.index(1), version), exits.to(Outcome::NotChosen, "not chosen".into()));
         }
         guard::take_steps(builder, invariants, late, &mut |own| exits.to(Outcome::Failed, own.failure().into()));
-        guard::check_footprints(self, builder, invariants, exits.to(Outcome::Failed, Refusal::Meets.failure().into()));
+        guard::check_footprints(self, builder, invariants, exits.to(Outcome::Failed, Refusal::Meets.failure().into()))
     }
 
     fn keep<'k>(&self, builder: &Builder, inputs: &'k HashMap<Value, Value>, areas: &Areas) -> Kept<'k> {
@@ -100,11 +109,15 @@ impl Job<'_> {
             results: results.collect(),
             origins: areas.origins(builder),
             errors: self.study.must_order_errors(self.host).then(|| Errors::start(builder, body.lanes)),
+            dry_run: None,
         }
     }
 
-    /// All groups. The full ones have code of their own, unless the body is too large for that.
-    fn groups(&self, builder: &Builder, invariants: &mut Invariants, kept: &Kept, last: Value) {
+    /// All groups. The full ones have code of their own, unless the body is too large for that. Returns the block after them.
+    fn groups(&self, before: &Builder, invariants: &mut Invariants, kept: &Kept, last: Value) -> Block {
+        // The block before stays open, for what the loop needs and does not change.
+        let start = before.function.add_block("lockstep");
+        let builder = &Builder::at(before.function, start, self.line);
         let lanes = i64::from(self.study.body.lanes);
         let mut count = |range: [Value; 2], is_full: bool| {
             let closing = builder.count_as(range, lanes, Counting { is_hidden: true, is_entered: false }, |first| {
@@ -119,6 +132,8 @@ impl Job<'_> {
             done = builder.and(builder.add(last, builder.index(1)), builder.index(-lanes));
         }
         count([done, last], false);
+        before.jump(start);
+        builder.here()
     }
 
     fn build(&self, function: Function, draft: &Draft) {
@@ -128,21 +143,28 @@ impl Job<'_> {
         let inputs = self.prelude(builder, arguments);
         let invariants = &mut Invariants::new(builder, &self.study.body.atoms, &inputs);
         let exits = &mut Exits { function, line: self.line, stats: draft.stats, blocks: HashMap::new() };
-        self.guard(builder, invariants, exits, draft.records);
+        let extents = self.guard(builder, invariants, exits, draft.records);
         let refuse = &mut |own: Refusal| exits.to(Outcome::Failed, own.failure().into());
         let last = invariants.value(self.study.last());
         let is_counted = builder.compare(Predicate::LLVMIntULT, last, builder.index(1 << 62));
         builder.require(builder.and(invariants.all_exact(), is_counted), refuse(Refusal::Wraps));
+        if !self.study.body.scouting.loads.is_empty() {
+            let dry_run = Some(DryRun { extents, refuse: refuse(Refusal::Meets) });
+            let kept = Kept {
+                inputs: &inputs,
+                carried: HashMap::new(),
+                results: Vec::new(),
+                origins: Vec::new(),
+                errors: None,
+                dry_run,
+            };
+            let end = invariants.wrapping(|inside| self.groups(builder, inside, &kept, last));
+            builder.go_to(end);
+        }
         let areas = Areas::new(self, builder, invariants, refuse);
         let kept = self.keep(builder, &inputs, &areas);
-        invariants.allow_wrapping();
-
-        // The guard's last block stays open, for what the loop needs and does not change.
-        let start = function.add_block("lockstep");
-        let inside = &Builder::at(function, start, self.line);
-        self.groups(inside, invariants, &kept, last);
-        builder.jump(start);
-        inside.set_line(self.line);
+        let inside =
+            &Builder::at(function, invariants.wrapping(|inside| self.groups(builder, inside, &kept, last)), self.line);
         for (slot, at) in kept.results.iter().zip(0..) {
             let all = inside.get(*slot);
             let last = if slot.ty.is_vector() { inside.extract(all, self.study.body.lanes - 1) } else { all };

@@ -3,6 +3,7 @@
 use super::control::Group;
 use crate::evolution::{Atom, Condition, Poly};
 use crate::ir::{Opcode, Predicate, Value};
+use crate::lockstep::{Access, root};
 
 impl Group<'_, '_> {
     /// It must not depend on data that differs between lanes.
@@ -17,9 +18,20 @@ impl Group<'_, '_> {
     /// The first lane's address. Addresses that differ by constants share all the rest.
     pub fn pointer(&mut self, address: &Poly) -> Value {
         let (builder, fixed, constant) = (self.builder, address.invariant_part(), address.constant());
+        if root(address).is_none() {
+            return builder.cast(Opcode::LLVMIntToPtr, self.in_first_lane(address), builder.module.pointer());
+        }
         let start = self.invariants.address(&fixed.offset(-constant));
         let moved = builder.offset(start, self.in_first_lane(&address.minus(&fixed)));
         builder.offset(moved, builder.index(constant as i64))
+    }
+
+    /// An access's root, unless that is data, and the rest of its address.
+    pub fn rooted(&mut self, access: &Access) -> (Option<Value>, Poly) {
+        match access.root.is_pointer() {
+            true => (Some(self.invariants.raw(&access.root)), access.address.minus(&access.root.clone().into())),
+            false => (None, access.address.clone()),
+        }
     }
 
     fn poly(&mut self, poly: &Poly, lanes: u32) -> Value {
@@ -49,7 +61,11 @@ impl Group<'_, '_> {
             Atom::Counter(id) => builder.splat(self.counters[id], lanes),
             Atom::Data(id) => {
                 let data = self.study.body.atoms[*id as usize];
-                builder.resize(if lanes > 1 { self.vector(data) } else { self.value(data) }, word.vector(lanes), true)
+                let own = if lanes > 1 { self.vector(data) } else { self.value(data) };
+                match data.ty().is_pointer() {
+                    true => builder.cast(Opcode::LLVMPtrToInt, own, word.vector(lanes)),
+                    false => builder.resize(own, word.vector(lanes), true),
+                }
             }
             Atom::Floor(numerator, denominator) => {
                 let (numerator, ty) = (self.poly(numerator, lanes), word.vector(lanes));

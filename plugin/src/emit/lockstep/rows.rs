@@ -6,7 +6,7 @@
 use super::control::Group;
 use crate::evolution::{Atom, Poly};
 use crate::ir::{Ty, Value};
-use crate::lockstep::{Access, pieces};
+use crate::lockstep::{Access, has_quick_masked_stores, pieces};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The cells of one type whose addresses differ by whole elements.
@@ -16,6 +16,8 @@ struct Row {
     start: Poly,
     ty: Ty,
     bytes: i64,
+    /// Whether all lanes run, and have every other cell.
+    is_alternate: bool,
     /// Where that is in each lane.
     pointers: Vec<Value>,
     known: BTreeMap<i128, Value>,
@@ -40,11 +42,13 @@ impl Group<'_, '_> {
             let (first, offsets) = (self.pointer(&start), self.lane_offsets(&access.places()[0].step, self.mask()));
             let pointers = offsets.into_iter().map(|own| self.builder.offset(first, own)).collect();
             let (root, ty, bytes) = (access.root.clone(), access.ty, access.bytes);
+            let is_alternate = access.is_alternate() && self.mask().or(self.last_lane).is_none();
             self.rows.0.push(Row {
                 root,
                 start,
                 ty,
                 bytes,
+                is_alternate,
                 pointers,
                 known: BTreeMap::new(),
                 unwritten: BTreeSet::new(),
@@ -64,8 +68,30 @@ impl Group<'_, '_> {
         row.pointers.iter().map(|own| self.builder.offset(*own, self.builder.index(cell as i64 * row.bytes))).collect()
     }
 
+    /// Two vectors that cover every other cell: one starts with the first lane's, and one ends with the last lane's.
+    fn halves(&self, row: &Row, cell: i128) -> [Value; 2] {
+        [0, i64::from(self.lanes) - 1]
+            .map(|skip| self.builder.offset(row.pointers[0], self.builder.index((cell as i64 + skip) * row.bytes)))
+    }
+
+    fn store_alternate(&self, row: &Row, cell: i128) {
+        let (builder, lanes, column) = (self.builder, i64::from(self.lanes), row.known[&cell]);
+        for (pointer, half) in self.halves(row, cell).into_iter().zip(0..) {
+            let spread = builder.shuffle(column, column, (0..lanes).map(|at| half * lanes / 2 + at / 2));
+            let mask = builder.constants(builder.module.int(1), (0..lanes).map(|at| i64::from(at % 2 == half)));
+            builder.masked_store(spread, pointer, 1, mask);
+        }
+    }
+
     pub fn load_from_rows(&mut self, access: &Access) -> Value {
         let (at, cell) = self.row_of(access);
+        if self.rows.0[at].is_alternate && !self.rows.0[at].known.contains_key(&cell) {
+            let (builder, lanes) = (self.builder, i64::from(self.lanes));
+            let [low, high] =
+                self.halves(&self.rows.0[at], cell).map(|own| builder.load(access.ty.vector(self.lanes), own, 1));
+            let column = builder.shuffle(low, high, (0..lanes).map(|lane| 2 * lane + i64::from(2 * lane >= lanes)));
+            self.rows.0[at].known.insert(cell, column);
+        }
         if !self.rows.0[at].known.contains_key(&cell) {
             let mut all = pieces(self.study.cells_beside(access), access.ty, access.bytes, self.lanes).into_iter();
             let (first, count) = all.rfind(|(first, _)| *first <= cell).expect("the access is among its neighbours");
@@ -87,6 +113,10 @@ impl Group<'_, '_> {
         let unwritten = std::mem::take(&mut self.rows.0[at].unwritten);
         let row = &self.rows.0[at];
         for (first, count) in pieces(unwritten, row.ty, row.bytes, self.lanes) {
+            if row.is_alternate && count == 1 && has_quick_masked_stores(&self.job.target, row.bytes) {
+                self.store_alternate(row, first);
+                continue;
+            }
             let columns: Vec<Value> = (first..).take(count).map(|cell| row.known[&cell]).collect();
             self.store_columns(&columns, &self.pointers_to(row, first), self.mask());
         }

@@ -48,7 +48,8 @@ impl Group<'_, '_> {
         }
     }
 
-    pub fn capture_operands(&self, link: Value) {
+    pub fn capture_operands(&mut self, link: Value) {
+        self.compute_sides(link);
         self.capture(Capture::Lanes(link, 0), |_| self.mask().unwrap_or(self.mask_type().constant(1)));
         for (at, operand) in link.operands().into_iter().enumerate() {
             self.capture(Capture::Operand(link, at), |_| self.vector(operand));

@@ -70,10 +70,50 @@ impl Group<'_, '_> {
         self.own_lanes().zip(self.last_lane).map_or(vector, |(own, last)| self.filled(vector, own, last))
     }
 
+    /// Whether a division or a root serves one side of a select alone. LLVM would put it behind a branch again.
+    fn awaits_select(&self, operation: Value) -> bool {
+        let is_slow =
+            matches!(role(operation, self.job.host), Ok(Role::Operation { class: Class::Divide, errno: 0, .. }));
+        is_slow
+            && matches!(operation.users()[..], [user] if user.is(LLVMSelect) && user.block() == operation.block()
+&& self.is_needed(user) && !self.study.body.handover.is_running(user.operand(0)))
+    }
+
+    /// Computes the operands that have waited for a select. Lanes that take the other side raise no exception.
+    pub fn compute_sides(&mut self, select: Value) {
+        for side in (1..3).filter(|_| select.is(LLVMSelect)) {
+            let (builder, slow) = (self.builder, select.operand(side));
+            if !slow.is_instruction()
+                || self.values.contains_key(&slow)
+                || self.study.body.handover.is_running(slow)
+                || !self.study.body.live.contains(&slow)
+                || self.kept.inputs.contains_key(&slow)
+            {
+                continue;
+            }
+            let varies = self.study.varies(slow);
+            let test = if varies || self.study.varies(select.operand(0)) {
+                self.vector(select.operand(0))
+            } else {
+                self.value(select.operand(0))
+            };
+            let test = if side == 1 { test } else { builder.not(test) };
+            let taking = if test.ty().is_vector() { self.both(self.mask(), Some(test)).unwrap_or(test) } else { test };
+            let taking = if !varies && taking.ty().is_vector() { self.any(taking) } else { taking };
+            let safe = |own: Value| {
+                let own = if varies { self.vector(own) } else { self.value(own) };
+                idle_replaced(builder, own, taking, Harmless::Nan)
+            };
+            let operands: Vec<Value> = slow.operands().into_iter().map(safe).collect();
+            self.values.insert(slow, builder.repeat(slow, operands[0].ty(), &operands));
+        }
+    }
+
     pub fn instruction(&mut self, original: Value) {
-        if self.values.contains_key(&original) {
+        if self.values.contains_key(&original) || self.awaits_select(original) {
             return;
         }
+        self.compute_sides(original);
         self.builder.set_line(if original.line() > 0 { original.line() } else { self.job.line });
         let value = match role(original, self.job.host) {
             Ok(Role::Store) => return self.store(&self.study.body.accesses[&original]),
@@ -83,7 +123,10 @@ impl Group<'_, '_> {
             }
             _ => {
                 let operands: Vec<Value> = original.operands().into_iter().map(|own| self.value(own)).collect();
-                self.builder.repeat(original, original.ty(), &operands)
+                let shared = self.builder.repeat(original, original.ty(), &operands);
+                let errors = self.kept.errors.iter().filter(|_| self.study.body.failing_calls.contains(&original));
+                errors.for_each(|errors| errors.after_shared_call(self));
+                shared
             }
         };
         self.values.insert(original, value);
