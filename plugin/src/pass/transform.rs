@@ -103,7 +103,9 @@ impl Pass<'_> {
                 (alone && nest.1 > 1).then(|| self.remarks.declined(nest, &refusal));
                 (alone && nest.1 > 1).then(|| self.record(lifted, headers, nest.0, None));
                 self.declined.extend(
-                    headers.iter().filter(|_| alone && matches!(refusal, Refusal::TooSmall | Refusal::RunsOnce)),
+                    headers
+                        .iter()
+                        .filter(|_| alone && nest.1 > 1 && matches!(refusal, Refusal::TooSmall | Refusal::RunsOnce)),
                 );
                 // A nest that has been weighed as a whole has no part that would do better, but for one whose rows
                 // data picks.

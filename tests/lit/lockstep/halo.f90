@@ -1,6 +1,6 @@
 ! Lower bounds that are arguments, a root, a test and a running minimum.
 ! SAME: -ffp-contract=off
-! CHECK-NOT: {{[1-9][0-9]*}} failed
+! CHECK: limit_: 4 optimized, 0 too small, 0 failed
 subroutine limit(low, high, rows, speed, width, sound, step)
   integer, intent(in) :: low, high, rows
   real(8), intent(in), dimension(low - 2:high + 2, 0:rows + 1) :: speed, width

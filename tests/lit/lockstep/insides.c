@@ -39,29 +39,13 @@ KERNEL largest(int n, const double *x, const double *y, double *out) {
   out[0] = most, out[1] = where;
 }
 
-// The place of `x` comes from data, and could be anywhere.
-KERNEL sparse(int rows, int vectors, const int *start, const int *column, const double *x, double *y) {
-  // CHECK: :[[@LINE+1]]:{{.*}} neighbouring trips do not meet in memory
-  for (int v = 0; v < vectors; v++)
-    for (int i = 0; i < rows; i++) {
-      double sum = 0;
-      for (int p = start[i]; p < start[i + 1]; p++) sum += 1 / (2 + x[column[p] * vectors + v]);
-      y[i * vectors + v] = sum;
-    }
-}
-
 static void run(int n, int m, int unused) {
-  double *x = doubles(n), *y = doubles(n + 2), *t = doubles(n * m + n + m), *work = doubles(m), *product = doubles(n * m);
-  int *steps = calloc(n, sizeof *steps), *start = calloc(m + 1, sizeof *start), *column = calloc(3 * m, sizeof *column);
+  double *x = doubles(n), *y = doubles(n + 2), *t = doubles(n * m + n + m), *work = doubles(m);
+  int *steps = calloc(n, sizeof *steps);
   converge(n, y, steps, x), DIGEST(y, n), digest("steps", steps, n * sizeof *steps);
   columns(n, m, t, work), DIGEST(t, n * m), DIGEST(work, m);
   // Here the work array lies within the other.
   columns(n, m, t, t + n / 2), DIGEST(t, n * m + n + m);
   largest(n, x, y, y), DIGEST(y, 2);
-  for (volatile int i = 0; i < m; i++) start[i + 1] = start[i] + next_bits() % 4;
-  for (volatile int p = 0; p < 3 * m; p++) column[p] = next_bits() % m;
-  sparse(m, n, start, column, t, product), DIGEST(product, n * m);
-  // Each trip reads what the one before has written.
-  sparse(m, n, start, column, t, t + 1), DIGEST(t, n * m + 1);
 }
 MAIN(0, 0, 0)

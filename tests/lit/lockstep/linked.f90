@@ -45,7 +45,7 @@ program main
   integer :: i
   is_traced = command_argument_count() > 0
   r = reshape([(mod(i * 37, 101) / 70d0, i = 1, 3 * length * lines)], [3, length, lines, 1])
-  call solve(lines, length)
+  call solve((lines), (length))
   print '(z16)', iparity(transfer(r, [0_8])), iparity(transfer(blocks, [0_8]))
 end program
 #endif

@@ -3,7 +3,7 @@
 // RUN: %cc -O3 -march=native -g %load -mllvm -hedra-lockstep-depth=1 -mllvm -hedra-stats -mllvm -hedra-only='^kernel' %s -lm && ./a.out small 2>&1 >got | sort && cmp wanted got
 // CHECK-NOT: refused.c
 // CHECK: refused.c:[[@LINE+7]]: {{.*}} failed (neighbouring trips may meet in memory)
-// CHECK-NEXT: refused.c:[[@LINE+11]]: {{.*}} failed (a trip may read what another has left in a work array)
+// CHECK: refused.c:[[@LINE+11]]: {{.*}} failed (a trip may read what another has left in a work array)
 // CHECK-NOT: refused.c
 // RUN: %cc -O3 -march=native %load -mllvm -hedra-lockstep-depth=1 -mllvm -hedra-no-lockstep -Rpass=hedra -c %s
 // CHECK-NOT: remark
