@@ -198,7 +198,7 @@ impl<'a, 'i> Group<'a, 'i> {
         }
         self.forget_rows();
         if block == study.cfg.loops[study.tree.top].latches[0] {
-            return self.kept.dry_run.is_none().then(|| self.hand_on()).unwrap_or_default();
+            return self.hand_on();
         }
         if !study.cfg.successors[block].iter().any(|to| self.is_entered(*to)) {
             return;
@@ -234,6 +234,9 @@ impl<'a, 'i> Group<'a, 'i> {
     }
 
     fn hand_on(&mut self) {
+        if self.kept.dry_run.is_some() {
+            return;
+        }
         let body = &self.study.body;
         for (result, slot) in body.results.iter().zip(&self.kept.results) {
             if !body.handover.is_running(*result) {
