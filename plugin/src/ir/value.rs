@@ -351,6 +351,11 @@ impl Ty {
         self.kind() == LLVMTypeKind::LLVMVectorTypeKind
     }
 
+    /// 1 for a scalar.
+    pub fn lanes(self) -> u32 {
+        if self.is_vector() { llvm!(LLVMGetVectorSize(self.0)) } else { 1 }
+    }
+
     pub fn is_aggregate(self) -> bool {
         matches!(self.kind(), LLVMTypeKind::LLVMStructTypeKind | LLVMTypeKind::LLVMArrayTypeKind)
     }

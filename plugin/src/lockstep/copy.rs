@@ -1,7 +1,7 @@
 //! Copies a loop into a function of its own, and brings it into the form that the rest expects: calls inlined, scalars
 //! only, two-way branches, and a phi for each value that leaves a loop.
 
-use super::screen::{MOST_INSTRUCTIONS, is_understood};
+use super::screen::{MOST_INSTRUCTIONS, is_arithmetic, is_understood};
 use crate::attributes;
 use crate::ir::{Block, Cfg, Function, Host, LoopId, Opcode::*, Outline, Value};
 use itertools::Itertools;
@@ -23,6 +23,8 @@ pub struct LoopCopy {
     /// A call of this says that its operand must hold, since the path for the other case is left out.
     pub promise: Function,
     pub has_inlined: bool,
+    /// How many lanes the original's arithmetic has on average.
+    pub width: f64,
 }
 
 impl Drop for LoopCopy {
@@ -108,7 +110,11 @@ impl LoopCopy {
         attributes::inherit(function, cfg.function);
         function.copy_loop(&outline);
         let has_inlined = function.inline_calls(MOST_INSTRUCTIONS) > 0;
-        let copy = LoopCopy { host, outline, function, promise: module.declare_promise("hedra.promise"), has_inlined };
+        let lanes: Vec<u32> =
+            function.instructions().filter(|own| is_arithmetic(*own)).map(|own| own.ty().lanes()).collect();
+        let width = (f64::from(lanes.iter().sum::<u32>()) / lanes.len() as f64).max(1.0);
+        let copy =
+            LoopCopy { width, host, outline, function, promise: module.declare_promise("hedra.promise"), has_inlined };
         function.loosen();
         let is_end = |own: &Value| own.block().is_some_and(|block| block.terminator().is(LLVMRet));
         let foreign = function.instructions().filter(|own| !is_understood(*own, host) && !is_end(own));

@@ -306,7 +306,7 @@ impl Study {
         let mut pricer = Pricer { study: self, host, target, params: vec![self.last().offset(1)] };
         let (trips, count) = (Quantity::Extent(Affine::param(0)), pricer.params[0].as_constant());
         let groups = Formula::from(trips.clone()).covering(lanes);
-        let original = Formula::from(trips.clone()) * pricer.trip(top, Runner::Original);
+        let original = Formula::from(trips.clone()) * pricer.trip(top, Runner::Original) * (1.0 / self.copy.width);
         let new = (groups * pricer.trip(top, Runner::Lockstep) * (1.0 + pricer.scouted_share()) + pricer.overhead())
             * CAUTION;
         let gain_at = |count: f64| {

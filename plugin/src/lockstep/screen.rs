@@ -44,7 +44,7 @@ fn may_be_avoided(cfg: &Cfg, id: LoopId, from: BlockId) -> bool {
     cfg.blocks[from].terminator().condition().is_some_and(|test| may_be_foreseen(cfg, id, test, 4))
 }
 
-fn is_arithmetic(instruction: Value) -> bool {
+pub fn is_arithmetic(instruction: Value) -> bool {
     matches!(instruction.opcode(), Some(LLVMFAdd | LLVMFSub | LLVMFMul | LLVMFDiv | LLVMFCmp))
         || instruction.is(LLVMCall) && instruction.ty().scalar().is_real()
 }

@@ -1,7 +1,8 @@
 // Sources and receivers at places from a table do not forbid time tiles. The guard reads the table.
 // SAME:
 // CHECK: {{[1-9][0-9]*}} optimized, 0 too small, {{[1-9][0-9]*}} failed
-// RUN: %cc -O3 -march=native %load -Rpass=hedra -Rpass-missed=hedra -fno-caret-diagnostics -c %s
+// RUN: %cc -O3 -march=haswell %load -Rpass=hedra -Rpass-missed=hedra -fno-caret-diagnostics -c %s
+// REQUIRES: test $(uname -m) = x86_64
 #include "../harness.h"
 
 typedef struct { int column, row; } Place;

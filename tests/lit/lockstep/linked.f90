@@ -1,6 +1,6 @@
 ! Lines whose routines are in another file wait for link time, and LLVM does not vectorize inside them before.
 ! RUN: f="-O3 -march=native -ffp-contract=off -cpp"; %cc $f -DLIBRARY -c %s -o blocks.o && %cc $f %s blocks.o -o plain && ./plain >wanted
-! RUN: f="-O3 -march=native -ffp-contract=off -cpp -flto"; export HEDRA_FLAGS='-hedra-stats -hedra-no-trials'; %hedra fc $f -DLIBRARY -c %s -o blocks.o && %hedra fc $f -fuse-ld=lld %s blocks.o -o new && ./new 2>&1 >got && cmp wanted got
+! RUN: f="-O3 -march=native -ffp-contract=off -cpp -flto"; export HEDRA_FLAGS='-hedra-stats -hedra-no-trials'; %hedra fortran $f -DLIBRARY -c %s -o blocks.o && %hedra fortran $f -fuse-ld=lld %s blocks.o -o new && ./new 2>&1 >got && cmp wanted got
 ! CHECK: hedra: ld-temp.o{{.*}}: 1 optimized, 0 too small, 0 failed
 #ifdef LIBRARY
 subroutine eliminate(d, r)
