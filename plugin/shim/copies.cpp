@@ -224,8 +224,8 @@ bool hedra_mark_short_loops(Host *host, Function *function, unsigned most) {
   return !taken.empty();
 }
 
-// Undoes what LLVM makes of plain code and its scalarizer leaves: masked loads and stores with constant masks, lanes
-// that are shifted out of a vector as out of an integer, and flags of one bit in memory.
+// Undoes what LLVM makes of plain code and its scalarizer leaves: loads, stores, gathers and scatters with constant
+// masks, lanes that are shifted out of a vector as out of an integer, and flags of one bit in memory.
 void hedra_loosen(Function *function) {
   for (Instruction &instruction : make_early_inc_range(instructions(function))) {
     if (auto *cut = dyn_cast<TruncInst>(&instruction)) pickLanes(cut);
@@ -236,16 +236,20 @@ void hedra_loosen(Function *function) {
       continue;
     }
     auto *call = dyn_cast<IntrinsicInst>(&instruction);
-    bool stores = call && call->getIntrinsicID() == Intrinsic::masked_store;
-    if (!stores && (!call || call->getIntrinsicID() != Intrinsic::masked_load)) continue;
+    Intrinsic::ID id = call ? call->getIntrinsicID() : Intrinsic::not_intrinsic;
+    bool stores = id == Intrinsic::masked_store || id == Intrinsic::masked_scatter;
+    bool isScattered = id == Intrinsic::masked_gather || id == Intrinsic::masked_scatter;
+    if (!stores && !isScattered && id != Intrinsic::masked_load) continue;
     auto *mask = dyn_cast<Constant>(call->getArgOperand(stores + 1));
     Value *cells = call->getArgOperand(stores ? 0 : 2);
     auto *type = dyn_cast<FixedVectorType>(cells->getType());
-    if (!mask || !type || !type->getElementType()->isIEEELikeFPTy() || mask->containsConstantExpression()) continue;
+    if (!mask || !type || mask->containsConstantExpression()) continue;
+    if (!isScattered && !type->getElementType()->isIEEELikeFPTy()) continue;
     IRBuilder<> builder(call);
     for (unsigned lane = 0; lane < type->getNumElements(); lane++) {
       if (!mask->getAggregateElement(lane)->isOneValue()) continue;
-      Value *cell = builder.CreateConstGEP1_64(type->getElementType(), call->getArgOperand(stores), lane);
+      Value *place = call->getArgOperand(stores);
+      Value *cell = isScattered ? builder.CreateExtractElement(place, lane) : builder.CreateConstGEP1_64(type->getElementType(), place, lane);
       if (stores) builder.CreateAlignedStore(builder.CreateExtractElement(cells, lane), cell, Align(1));
       else cells = builder.CreateInsertElement(cells, builder.CreateAlignedLoad(type->getElementType(), cell, Align(1)), lane);
     }

@@ -75,7 +75,7 @@ pub struct Body {
     pub assumes_strides: bool,
 }
 
-/// The step of the analysis at which a loop was given up, for `-hedra-lockstep-trace`.
+/// The step of the analysis at which a loop was given up, for `-hedra-trace-lockstep`.
 pub type Stop = &'static str;
 
 struct Student<'a> {

@@ -25,7 +25,9 @@ pub fn is_understood(instruction: Value, host: Host) -> bool {
 
 /// Whether the copy may have plain loads or stores in its place.
 fn is_masked_access(instruction: Value) -> bool {
-    instruction.calls_intrinsic("masked.load") || instruction.calls_intrinsic("masked.store")
+    ["masked.load", "masked.store", "masked.gather", "masked.scatter"]
+        .iter()
+        .any(|name| instruction.calls_intrinsic(name))
 }
 
 /// Whether a condition looks as if the guard could test it.
@@ -106,17 +108,19 @@ pub fn promise(cfg: &Cfg, id: LoopId, host: Host, always: bool) -> Result<Promis
         if leaves && !may_be_avoided(cfg, id, *block) {
             return Err("an early exit");
         }
+        let is_avoidable = !cfg.dominates(*block, own.latches[0]) && may_be_avoided(cfg, id, cfg.dominator[*block]);
+        // An inner loop may have no trips, but that is no reason to expect that it has none.
+        let is_in_every_trip = cfg.loop_of[*block].is_some_and(|own| cfg.dominates(*block, cfg.loops[own].latches[0]));
         for instruction in instructions(block).filter(|own| !is_understood(*own, host)) {
+            let is_linked = || host.precedes_full_lto() && may_be_linked(cfg, id, instruction);
             let is_own = |callee: Function| callee.setting(REPLACED).is_some() || callee.name().starts_with("hedra.");
             let is_own =
                 instruction.called().is_some_and(is_own) || instruction.is(LLVMLoad) || is_masked_access(instruction);
             match instruction.called().filter(|_| instruction.is(LLVMCall)).and_then(|own| arithmetic_in(own, host)) {
                 _ if is_own => {}
                 Some(more) => arithmetic += more,
-                None if !cfg.dominates(*block, own.latches[0]) && may_be_avoided(cfg, id, cfg.dominator[*block]) => {}
-                None if host.precedes_full_lto() && may_be_linked(cfg, id, instruction) => {
-                    promise = Promise::AtLinkTime
-                }
+                None if is_avoidable && !(is_in_every_trip && is_linked()) => {}
+                None if is_linked() => promise = Promise::AtLinkTime,
                 None => return Err("a call or an operation"),
             }
         }
