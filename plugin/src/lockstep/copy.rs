@@ -23,7 +23,7 @@ pub struct LoopCopy {
     /// A call of this says that its operand must hold, since the path for the other case is left out.
     pub promise: Function,
     pub has_inlined: bool,
-    /// How many lanes the original's arithmetic has on average.
+    /// The fewest lanes of the original's arithmetic. Where LLVM has packed only some of it, moving lanes eats the gain.
     pub width: f64,
 }
 
@@ -110,9 +110,8 @@ impl LoopCopy {
         attributes::inherit(function, cfg.function);
         function.copy_loop(&outline);
         let has_inlined = function.inline_calls(MOST_INSTRUCTIONS) > 0;
-        let lanes: Vec<u32> =
-            function.instructions().filter(|own| is_arithmetic(*own)).map(|own| own.ty().lanes()).collect();
-        let width = (f64::from(lanes.iter().sum::<u32>()) / lanes.len() as f64).max(1.0);
+        let lanes = function.instructions().filter(|own| is_arithmetic(*own)).map(|own| own.ty().lanes());
+        let width = f64::from(lanes.min().unwrap_or(1));
         let copy =
             LoopCopy { width, host, outline, function, promise: module.declare_promise("hedra.promise"), has_inlined };
         function.loosen();

@@ -33,7 +33,7 @@ subroutine solve(lines, length)
     end do
     if (is_traced) print *, j
     do i = 2, length
-      r(:, i, j, 1) = r(:, i, j, 1) - blocks(1, 3, i - 1) * r(:, i - 1, j, 1)
+      r(1:3, i, j, 1) = r(1:3, i, j, 1) - blocks(1, 3, i - 1) * r(1:3, i - 1, j, 1)
       call eliminate(blocks(1, 1, i), r(1, i, j, 1))
     end do
   end do
