@@ -1,8 +1,10 @@
 // Changes to the IR that LLVM's C API cannot make.
 #include "shim.h"
 #include "llvm/Analysis/InlineCost.h"
+#include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/VectorUtils.h"
 #include "llvm/IR/AttributeMask.h"
+#include "llvm/IR/Dominators.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/IntrinsicInst.h"
@@ -131,6 +133,36 @@ void hedra_add_definition(LLVMValueRef value, LLVMBasicBlockRef block, LLVMValue
     if (isa<PHINode>(user) || user->getParent() != original->getParent()) uses.push_back(&use);
   }
   for (Use *use : uses) updater.RewriteUse(*use);
+}
+
+// Has a twin of the innermost loop around a block run in its place unless a condition holds. Nothing is copied if the
+// condition may change from trip to trip.
+void hedra_run_twin_unless(LLVMBasicBlockRef inside, LLVMValueRef condition) {
+  Function *function = unwrap(inside)->getParent();
+  DominatorTree dominators(*function);
+  LoopInfo loops(dominators);
+  Loop *loop = loops.getLoopFor(unwrap(inside));
+  BasicBlock *before = loop ? loop->getLoopPreheader() : nullptr;
+  bool hasHoisted = false;
+  if (!before || !loop->isSafeToClone() || !loop->makeLoopInvariant(unwrap(condition), hasHoisted)) return;
+  ValueToValueMapTy twinOf;
+  SmallVector<BasicBlock *> twins;
+  for (BasicBlock *block : loop->blocks()) twinOf[block] = twins.emplace_back(CloneBasicBlock(block, twinOf, ".twin", function));
+  remapInstructionsInBlocks(twins, twinOf);
+  for (BasicBlock *block : loop->blocks())
+    for (BasicBlock *after : successors(block))
+      if (!loop->contains(after))
+        for (PHINode &phi : after->phis()) phi.addIncoming(phi.getIncomingValueForBlock(block), cast<BasicBlock>(twinOf[block]));
+  before->getTerminator()->eraseFromParent();
+  IRBuilder<> builder(before);
+  // The condition may be poison where the loop would not have reached it.
+  builder.CreateCondBr(builder.CreateFreeze(unwrap(condition)), loop->getHeader(), twins[0]);
+  auto isLater = [&](User *user) { return !loop->contains(cast<Instruction>(user)); };
+  SmallVector<Instruction *> results;
+  for (BasicBlock *block : loop->blocks())
+    for (Instruction &own : *block)
+      if (any_of(own.users(), isLater)) results.push_back(&own);
+  for (Instruction *own : results) hedra_add_definition(wrap(own), wrap(cast<BasicBlock>(twinOf[own->getParent()])), wrap(cast<Instruction>(twinOf[own])));
 }
 
 // A function that gains calls to the allocator or to OpenMP loses what LLVM inferred from their absence, and so do

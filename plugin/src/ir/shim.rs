@@ -97,6 +97,7 @@ unsafe extern "C" {
     pub fn hedra_set_line(at: LLVMBuilderRef, line: u32);
     pub fn hedra_split_edges(block: Block, predecessors: *const Block, count: u32) -> Block;
     pub fn hedra_add_definition(value: Value, block: Block, second: Value);
+    pub fn hedra_run_twin_unless(inside: Block, condition: Value);
     pub fn hedra_forget_inferences(function: Value);
     pub fn hedra_mark_loop(branch: Value, vectorize: bool, unroll: bool);
     pub fn hedra_add_loop_hint(branch: Value, hint: Text);

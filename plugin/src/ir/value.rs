@@ -462,6 +462,11 @@ impl Block {
         Block(llvm!(shim::hedra_split_edges(self.0, from.as_ptr().cast(), from.len() as u32)))
     }
 
+    /// Has a twin of the loop around this block run in its place unless a condition holds, if no trip changes that.
+    pub fn run_twin_unless(self, condition: Value) {
+        llvm!(shim::hedra_run_twin_unless(self.0, condition.0));
+    }
+
     pub fn erase_terminator(self) {
         self.terminator().erase();
     }

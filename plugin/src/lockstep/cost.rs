@@ -23,6 +23,12 @@ const STRAGGLING: f64 = 1.4;
 const CAUTION: f64 = 1.15;
 /// What a branch on data costs on average, guessed wrongly at times.
 const DATA_BRANCH: f64 = 3.0;
+/// The cycles from one minimum or maximum to the next, for which processors have an instruction.
+const CHOICE_LATENCY: f64 = 2.0;
+/// A fresh minimum or maximum changes in several early groups. Their branches are guessed wrongly, and lanes take turns.
+const SETTLING: f64 = 900.0;
+/// The test of size asks for no more trips than this.
+const HIGHEST_GATE: i64 = 1000;
 /// LLVM's vectorizer keeps to vectors of this size, and gives up at so many tests of overlap.
 const LLVM_VECTOR_BYTES: i64 = 32;
 const LLVM_MOST_CHECKS: usize = 128;
@@ -246,7 +252,12 @@ impl Pricer<'_> {
         };
         let is_previous =
             id == study.tree.top && study.body.handover.values.iter().all(|own| !matches!(own.carry, Carry::Running));
-        let own = Formula::from(if is_previous { own } else { own.max(turns * self.latency(id)) });
+        let latency = if id == study.tree.top && study.body.handover.only_chooses() {
+            self.latency(id).min(CHOICE_LATENCY)
+        } else {
+            self.latency(id)
+        };
+        let own = Formula::from(if is_previous { own } else { own.max(turns * latency) });
         loops.into_iter().fold(own, |sum, (inner, often)| sum + self.whole(inner, runner) * often)
     }
 
@@ -272,6 +283,17 @@ impl Pricer<'_> {
         let tests: usize = body.scouting.loads.values().map(Vec::len).sum();
         let dry: f64 = ordered().filter(|own| body.scouting.live.contains(own)).map(|own| price(&own)).sum();
         ((dry + 2.0 * tests as f64) / ordered().map(|own| price(&own)).sum::<f64>()).min(1.0)
+    }
+
+    /// What it takes until running minima and maxima seldom change. One that an outer loop hands in is there already.
+    fn settling(&self) -> f64 {
+        let Study { body, copy, .. } = self.study;
+        let is_handed_in = |first: Value| {
+            let mut inputs = copy.function.arguments().into_iter().zip(&copy.outline.inputs);
+            inputs.any(|(argument, input)| argument == first && input.is(LLVMPHI))
+        };
+        let is_fresh = body.handover.only_chooses() && body.handover.running().any(|own| !is_handed_in(own.first));
+        if is_fresh { SETTLING } else { 0.0 }
     }
 
     /// The guard, and the work arrays' way in and out.
@@ -309,16 +331,18 @@ impl Study {
         let original = Formula::from(trips.clone()) * pricer.trip(top, Runner::Original) * (1.0 / self.copy.width);
         let new = (groups * pricer.trip(top, Runner::Lockstep) * (1.0 + pricer.scouted_share()) + pricer.overhead())
             * CAUTION;
-        let gain_at = |count: f64| {
+        let gain_at = |count: f64, settling: f64| {
             let size = |own: &Quantity| if *own == trips { count } else { USUAL_TRIPS[1] };
-            original.at(&size) / new.at(&size)
+            original.at(&size) / (new.at(&size) + settling)
         };
-        let gain = gain_at(count.map_or(USUAL_TRIPS[0], |count| count as f64));
-        let fewest_trips = (2..USUAL_TRIPS[0] as i64).find_or_last(|count| gain_at(*count as f64) > 1.0).unwrap_or(2);
+        // Long runs repay the settling, so it raises the gate, and counts against the gain only if the trips are fixed.
+        let settling = pricer.settling();
+        let gain = count.map_or_else(|| gain_at(USUAL_TRIPS[0], 0.0), |count| gain_at(count as f64, settling));
+        let fewest_trips = (2..HIGHEST_GATE).find_or_last(|count| gain_at(*count as f64, settling) > 1.0).unwrap_or(2);
         let gate = Threshold { factors: vec![vec![Affine::param(0)]], least: fewest_trips };
         Prices {
             params: pricer.params,
-            choice: Choice::new(gate, vec![original, new], USUAL_TRIPS[1]),
+            choice: Choice::new(gate, vec![original, new + settling], USUAL_TRIPS[1]),
             fewest_trips,
             gain,
         }

@@ -26,6 +26,9 @@ use hedra::optimize::Target;
 use scouts::DryRun;
 use std::collections::HashMap;
 
+/// A nest with no more instructions feels a test of size in each row, when its rows are short.
+const SMALL_NEST: usize = 80;
+
 pub struct Job<'a> {
     pub host: Host,
     pub parent: Function,
@@ -52,6 +55,13 @@ struct Kept<'a> {
     origins: Vec<Value>,
     errors: Option<Errors>,
     dry_run: Option<DryRun>,
+}
+
+fn is_most_of_its_parent(cfg: &Cfg, id: LoopId) -> bool {
+    cfg.loops[id].parent.map(|parent| &cfg.loops[parent]).is_some_and(|parent| {
+        let instructions = parent.blocks.iter().flat_map(|block| cfg.blocks[*block].instructions());
+        parent.children.len() == 1 && instructions.count() <= SMALL_NEST
+    })
 }
 
 impl Job<'_> {
@@ -196,24 +206,35 @@ impl Job<'_> {
         Some(draft)
     }
 
+    /// Whether there are enough trips, if the parent can tell without loading anything.
+    fn size_test(&self, builder: &Builder, draft: &Draft) -> Option<Value> {
+        let is_known = |own: &&Prices| loads_in(&[&own.params[0]]).is_empty() && !self.study.copy.has_locals();
+        let prices = self.prices.filter(is_known)?;
+        let inputs = self.prelude(builder, draft.inputs.iter().copied());
+        let trips = Invariants::new(builder, &self.study.body.atoms, &inputs).unchecked(&prices.params[0]);
+        Some(builder.at_most(builder.index(prices.fewest_trips), trips))
+    }
+
     /// Puts `if (NAME.hedra.N(...)) skip the loop` before the loop.
     pub fn install(&self, draft: Draft, cfg: &Cfg, id: LoopId) {
         let (copy, [before, latch, after]) = (&self.study.copy, edges(cfg, id).expect("the loop is as it was"));
         self.closing.add_loop_hint(REPLACED);
         // The work arrays are touched before and after the trips in which they live.
         copy.lifetime_markers().into_iter().for_each(Value::erase);
-        let splice = Splice::new(self.parent, self.line, (&[before], copy.outline.blocks[0]), (latch, after));
+        let header = copy.outline.blocks[0];
+        let gate = header.split_edges(&[before]);
+        gate.erase_terminator();
+        let builder = &Builder::at(self.parent, gate, self.line);
+        let size_test = self.size_test(builder, &draft);
+        builder.jump(header);
+        if !self.stats && is_most_of_its_parent(cfg, id) {
+            size_test.into_iter().for_each(|test| gate.run_twin_unless(test));
+        }
+        let splice = Splice::new(self.parent, self.line, (&[gate], header), (latch, after));
         let (builder, is_timed) = (&splice.builder, self.prices.is_some() && self.chooser == Chooser::ByTrial);
         let results =
             splice.results(copy.outline.results.len() as i64 * RESULT_BYTES, is_timed.then_some(draft.records));
-        let is_large = match self.prices.filter(|own| loads_in(&[&own.params[0]]).is_empty() && !copy.has_locals()) {
-            Some(prices) => {
-                let inputs = self.prelude(builder, draft.inputs.iter().copied());
-                let trips = Invariants::new(builder, &self.study.body.atoms, &inputs).unchecked(&prices.params[0]);
-                builder.at_most(builder.index(prices.fewest_trips), trips)
-            }
-            None => builder.truth(true),
-        };
+        let is_large = size_test.unwrap_or(builder.truth(true));
         let arguments = draft.inputs.iter().map(|own| passed(builder, *own)).chain([results, is_large, is_large]);
         splice.call(draft.functions.take()[0], &arguments.collect::<Vec<_>>(), results, &copy.outline.results);
         draft.close(self.parent, &place(self.parent, self.closing, self.line), true);
