@@ -26,7 +26,8 @@ const DATA_BRANCH: f64 = 3.0;
 /// The cycles from one minimum or maximum to the next, for which processors have an instruction.
 const CHOICE_LATENCY: f64 = 2.0;
 /// A fresh minimum or maximum changes in several early groups. Their branches are guessed wrongly, and lanes take turns.
-const SETTLING: f64 = 900.0;
+/// This is fitted, so that new code starts at the length where it was measured to break even.
+const SETTLING: f64 = 1500.0;
 /// The test of size asks for no more trips than this.
 const HIGHEST_GATE: i64 = 1000;
 /// LLVM's vectorizer keeps to vectors of this size, and gives up at so many tests of overlap.
