@@ -169,6 +169,11 @@ impl Cfg {
         self.loop_of[block].filter(|own| self.loops[*own].header == block)
     }
 
+    /// With those of the loops inside it.
+    pub fn instructions_in(&self, id: LoopId) -> impl Iterator<Item = Value> {
+        self.loops[id].blocks.iter().flat_map(|block| self.blocks[*block].instructions())
+    }
+
     /// The number of levels of loops from this one inwards.
     pub fn height(&self, id: LoopId) -> usize {
         let depth = |block: &BlockId| self.loop_of[*block].map_or(0, |inner| self.loops[inner].depth);

@@ -18,9 +18,8 @@ const LEAST_LOADS_OF_SINGLE_LOOP: usize = 5;
 
 /// The objects that a loop loads from and stores to; `None` if it has a call that surely stops lifting.
 fn objects(cfg: &Cfg, id: LoopId) -> Option<Vec<Value>> {
-    let instructions = cfg.loops[id].blocks.iter().flat_map(|block| cfg.blocks[*block].instructions());
     let mut objects = Vec::new();
-    for instruction in instructions {
+    for instruction in cfg.instructions_in(id) {
         if instruction.is(LLVMInvoke) {
             return None;
         }

@@ -3,7 +3,7 @@
 //! The figures are rough, and leave the caches out. Where the bits allow it, a trial has the last word.
 
 use super::manner::{goes_by_lane, has_quick_masked_stores, pieces};
-use super::{Access, Carry, Mask, Node, Place, Reach, Step, Study, tree};
+use super::{Access, Mask, Node, Place, Reach, Step, Study, tree};
 use crate::evolution::{Atom, Poly};
 use crate::ir::{BlockId, Host, LoopId, Opcode::*, Value};
 use crate::lift::{REPLACED, Role, role};
@@ -38,7 +38,6 @@ pub struct Prices {
     /// What the choice's parameters stand for. The first is the loop's number of trips.
     pub params: Vec<Poly>,
     pub choice: Choice,
-    pub fewest_trips: i64,
     /// At usual sizes.
     pub gain: f64,
 }
@@ -246,19 +245,16 @@ impl Pricer<'_> {
     fn trip(&mut self, id: LoopId, runner: Runner) -> Formula {
         let (study, mut loops) = (self.study, Vec::new());
         let own = 1.0 + self.node(Node { block: study.cfg.loops[id].header, is_loop: false }, runner, 1.0, &mut loops);
-        let turns = match runner == Runner::Lockstep && id == study.tree.top {
-            true if study.body.handover.only_chooses() => 0.0,
-            true => f64::from(study.body.lanes),
-            false => 1.0,
+        let latency = match runner {
+            _ if id != study.tree.top => self.latency(id),
+            _ if study.body.handover.running().next().is_none() => 0.0,
+            Runner::Original if study.body.handover.only_chooses() => self.latency(id).min(CHOICE_LATENCY),
+            Runner::Lockstep if study.body.handover.only_chooses() => 0.0,
+            Runner::Original => self.latency(id),
+            // The lanes take turns.
+            Runner::Lockstep => f64::from(study.body.lanes) * self.latency(id),
         };
-        let is_previous =
-            id == study.tree.top && study.body.handover.values.iter().all(|own| !matches!(own.carry, Carry::Running));
-        let latency = if id == study.tree.top && study.body.handover.only_chooses() {
-            self.latency(id).min(CHOICE_LATENCY)
-        } else {
-            self.latency(id)
-        };
-        let own = Formula::from(if is_previous { own } else { own.max(turns * latency) });
+        let own = Formula::from(own.max(latency));
         loops.into_iter().fold(own, |sum, (inner, often)| sum + self.whole(inner, runner) * often)
     }
 
@@ -344,7 +340,6 @@ impl Study {
         Prices {
             params: pricer.params,
             choice: Choice::new(gate, vec![original, new + settling], USUAL_TRIPS[1]),
-            fewest_trips,
             gain,
         }
     }

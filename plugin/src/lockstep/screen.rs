@@ -77,10 +77,10 @@ pub fn arithmetic_of(cfg: &Cfg, id: LoopId) -> f64 {
 
 /// Whether a call hands one of the loop's arrays to a function from another file.
 fn may_be_linked(cfg: &Cfg, id: LoopId, call: Value) -> bool {
-    let instructions = || cfg.loops[id].blocks.iter().flat_map(|block| cfg.blocks[*block].instructions());
     let is_array = |object: Value| !object.is(LLVMAlloca) || object.users().len() > 4;
     let is_accessed = |object: Value| {
-        is_array(object) && instructions().filter_map(Value::address).any(|own| own.underlying_object() == object)
+        is_array(object)
+            && cfg.instructions_in(id).filter_map(Value::address).any(|own| own.underlying_object() == object)
     };
     call.is(LLVMCall)
         && call.called().is_some_and(|callee| !callee.is_defined_here())
@@ -98,8 +98,7 @@ pub enum Promise {
 pub fn promise(cfg: &Cfg, id: LoopId, host: Host, always: bool) -> Result<Promise, Stop> {
     let mut promise = Promise::Now;
     let own = &cfg.loops[id];
-    let instructions = |block: &BlockId| cfg.blocks[*block].instructions();
-    let mut arithmetic = own.blocks.iter().flat_map(instructions).filter(|own| is_arithmetic(*own)).count();
+    let mut arithmetic = cfg.instructions_in(id).filter(|own| is_arithmetic(*own)).count();
     if own.blocks.len() > MOST_BLOCKS || super::copy::edges(cfg, id).is_none() {
         return Err("its blocks");
     }
@@ -108,10 +107,11 @@ pub fn promise(cfg: &Cfg, id: LoopId, host: Host, always: bool) -> Result<Promis
         if leaves && !may_be_avoided(cfg, id, *block) {
             return Err("an early exit");
         }
-        let is_avoidable = !cfg.dominates(*block, own.latches[0]) && may_be_avoided(cfg, id, cfg.dominator[*block]);
+        let is_avoidable = || !cfg.dominates(*block, own.latches[0]) && may_be_avoided(cfg, id, cfg.dominator[*block]);
         // An inner loop may have no trips, but that is no reason to expect that it has none.
-        let is_in_every_trip = cfg.loop_of[*block].is_some_and(|own| cfg.dominates(*block, cfg.loops[own].latches[0]));
-        for instruction in instructions(block).filter(|own| !is_understood(*own, host)) {
+        let is_in_every_trip =
+            || cfg.loop_of[*block].is_some_and(|own| cfg.dominates(*block, cfg.loops[own].latches[0]));
+        for instruction in cfg.blocks[*block].instructions().filter(|own| !is_understood(*own, host)) {
             let is_linked = || host.precedes_full_lto() && may_be_linked(cfg, id, instruction);
             let is_own = |callee: Function| callee.setting(REPLACED).is_some() || callee.name().starts_with("hedra.");
             let is_own =
@@ -119,7 +119,7 @@ pub fn promise(cfg: &Cfg, id: LoopId, host: Host, always: bool) -> Result<Promis
             match instruction.called().filter(|_| instruction.is(LLVMCall)).and_then(|own| arithmetic_in(own, host)) {
                 _ if is_own => {}
                 Some(more) => arithmetic += more,
-                None if is_avoidable && !(is_in_every_trip && is_linked()) => {}
+                None if is_avoidable() && !(is_in_every_trip() && is_linked()) => {}
                 None if is_linked() => promise = Promise::AtLinkTime,
                 None => return Err("a call or an operation"),
             }
@@ -128,6 +128,6 @@ pub fn promise(cfg: &Cfg, id: LoopId, host: Host, always: bool) -> Result<Promis
     let has_running_value = cfg.blocks[own.header].phis().any(|phi| phi.ty().is_real());
     let has_work = arithmetic >= LEAST_ARITHMETIC || arithmetic > 0 && (has_running_value || cfg.height(id) > 1);
     (always || has_work).then_some(()).ok_or("too little arithmetic")?;
-    let size: usize = own.blocks.iter().map(|block| instructions(block).count()).sum();
+    let size = cfg.instructions_in(id).count();
     (size <= MOST_INSTRUCTIONS && !cfg.blocks[own.header].is_in_funclet()).then_some(promise).ok_or("its size")
 }

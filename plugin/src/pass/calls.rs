@@ -32,10 +32,6 @@ struct Contents {
     sweeps: Vec<Function>,
 }
 
-fn instructions_of(cfg: &Cfg, id: LoopId) -> impl Iterator<Item = Value> {
-    cfg.loops[id].blocks.iter().flat_map(|block| cfg.blocks[*block].instructions())
-}
-
 fn marked_loop(cfg: &Cfg) -> Option<LoopId> {
     (0..cfg.loops.len()).find(|id| cfg.closing_branch(*id).has_loop_hint(TIME_LOOP))
 }
@@ -69,8 +65,8 @@ impl Inliner<'_> {
 
     fn is_candidate(&self, cfg: &Cfg, id: LoopId) -> bool {
         let mut contents = Contents::default();
-        let is_plain = instructions_of(cfg, id).any(|own| has_body(&own))
-            && self.survey(instructions_of(cfg, id).collect(), 0, &mut contents).is_some();
+        let is_plain = cfg.instructions_in(id).any(|own| has_body(&own))
+            && self.survey(cfg.instructions_in(id).collect(), 0, &mut contents).is_some();
         // With a single sweep, the author's wish for a call weighs more.
         is_plain && (contents.sweeps.len() > 1 || contents.sweeps.iter().any(|own| !own.has_flag("noinline")))
     }
@@ -83,7 +79,7 @@ impl Inliner<'_> {
         for _ in 0..MOST_CALL_DEPTH {
             let cfg = Cfg::new(function);
             let calls: Vec<Value> =
-                marked_loop(&cfg).into_iter().flat_map(|id| instructions_of(&cfg, id)).filter(has_body).collect();
+                marked_loop(&cfg).into_iter().flat_map(|id| cfg.instructions_in(id)).filter(has_body).collect();
             expected.extend(calls.iter().filter_map(|call| call.called()).flat_map(maths_calls));
             if !calls.into_iter().all(Value::inline) {
                 return false;

@@ -58,10 +58,8 @@ struct Kept<'a> {
 }
 
 fn is_most_of_its_parent(cfg: &Cfg, id: LoopId) -> bool {
-    cfg.loops[id].parent.map(|parent| &cfg.loops[parent]).is_some_and(|parent| {
-        let instructions = parent.blocks.iter().flat_map(|block| cfg.blocks[*block].instructions());
-        parent.children.len() == 1 && instructions.count() <= SMALL_NEST
-    })
+    let is_small = |parent: LoopId| cfg.instructions_in(parent).count() <= SMALL_NEST;
+    cfg.loops[id].parent.is_some_and(|parent| cfg.loops[parent].children.len() == 1 && is_small(parent))
 }
 
 impl Job<'_> {
@@ -211,8 +209,8 @@ impl Job<'_> {
         let is_known = |own: &&Prices| loads_in(&[&own.params[0]]).is_empty() && !self.study.copy.has_locals();
         let prices = self.prices.filter(is_known)?;
         let inputs = self.prelude(builder, draft.inputs.iter().copied());
-        let trips = Invariants::new(builder, &self.study.body.atoms, &inputs).unchecked(&prices.params[0]);
-        Some(builder.at_most(builder.index(prices.fewest_trips), trips))
+        let invariants = &mut Invariants::new(builder, &self.study.body.atoms, &inputs);
+        Some(self.choosing(prices).meets(builder, invariants, &prices.choice.gate))
     }
 
     /// Puts `if (NAME.hedra.N(...)) skip the loop` before the loop.
