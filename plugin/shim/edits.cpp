@@ -79,6 +79,8 @@ LLVMValueRef hedra_string(LLVMContextRef context, Text text) {
 bool hedra_has_non_negative_flag(LLVMValueRef extension) { return LLVMGetNNeg(extension); }
 bool hedra_has_exact_flag(LLVMValueRef division) { return LLVMGetExact(division); }
 
+bool hedra_has_no_signed_wrap(LLVMValueRef sum) { return LLVMGetNSW(sum); }
+
 bool hedra_can_inline(LLVMValueRef value) {
   auto *call = dyn_cast<CallInst>(unwrap(value));
   Function *callee = call ? call->getCalledFunction() : nullptr;

@@ -96,7 +96,7 @@ impl Remarks {
         ]);
         let with = if with.is_empty() { String::new() } else { format!(", with {}", listed(&with)) };
         let (what, checks) = (if nest.1 > 1 { "loop nest" } else { "loop" }, at_run_time(&checks));
-        let message = format!("optimized this {what}: {} trips at a time in lockstep{with}{checks}", body.lanes);
+        let message = format!("optimized this {what}: {} trips at a time in lockstep{with}{checks}", body.most_lanes);
         self.add(nest, nest.0, Verdict::Optimized, "Lockstep", message);
     }
 

@@ -6,6 +6,8 @@ use std::rc::Rc;
 
 /// The largest constant that is taken as a divisor.
 const MOST_DIVISOR: i64 = 1 << 20;
+/// How deep a sum with data in it is taken apart.
+const MOST_SUMMED: usize = 4;
 
 /// Whether a word holds two integers, as a small struct does that is passed by value.
 fn is_pair(word: Value) -> bool {
@@ -43,7 +45,9 @@ impl Evolution<'_> {
                 Some(condition.select(if opcode == LLVMZExt { 1 } else { -1 }.into(), 0.into()))
             }
             LLVMZExt | LLVMSExt => {
-                self.exact_operand(value, 0, opcode == LLVMSExt || value.is_non_negative_extension())
+                let signed = opcode == LLVMSExt || value.is_non_negative_extension();
+                let exact = self.attempt(|this| this.exact_operand(value, 0, signed));
+                exact.or_else(|| signed.then(|| self.sum_with_data(value.operand(0), value, MOST_SUMMED))?)
             }
             LLVMGetElementPtr => self.address(value),
             LLVMAnd => self.masked(value, constant?, bits, inside),
@@ -80,6 +84,19 @@ impl Evolution<'_> {
         let bits = Self::bits(value.operand(index))?;
         let poly = self.operand(value, index);
         self.exact(poly, bits, signed, value)
+    }
+
+    /// The signed value of a narrow sum that cannot overflow and has data among its terms, as a user sees it. An atom
+    /// of data stands for its signed value.
+    fn sum_with_data(&mut self, sum: Value, user: Value, depth: usize) -> Option<Poly> {
+        let is_beside = sum.block().is_some() && self.region.loops_between(sum, self.region.block_of(user)).is_empty();
+        (self.is_generous && depth > 0 && is_beside && sum.has_no_signed_wrap()).then_some(())?;
+        let [first, second] = [0, 1].map(|at| {
+            let exact = self.attempt(|this| this.exact_operand(sum, at, true));
+            let term = exact.or_else(|| self.sum_with_data(sum.operand(at), sum, depth - 1));
+            term.unwrap_or_else(|| self.opaque(sum.operand(at)))
+        });
+        Some(if sum.is(LLVMAdd) { first.plus(&second) } else { first.minus(&second) })
     }
 
     /// An operand that is a count, if it is a function of counters and invariants.
@@ -142,7 +159,10 @@ impl Evolution<'_> {
             let bits = Self::bits(index)?;
             let mut poly = self.at(index, self.region.block_of(value));
             if bits < 64 {
-                poly = self.attempt(|this| this.exact(poly, bits, true, value)).unwrap_or_else(|| self.opaque(index));
+                let exact = self.attempt(|this| this.exact(poly, bits, true, value));
+                poly = exact
+                    .or_else(|| self.sum_with_data(index, value, MOST_SUMMED))
+                    .unwrap_or_else(|| self.opaque(index));
             }
             address = address.plus(&poly.scaled(scale.into()));
         }

@@ -89,6 +89,7 @@ unsafe extern "C" {
     pub fn hedra_string(context: LLVMContextRef, text: Text) -> Value;
     pub fn hedra_has_non_negative_flag(extension: Value) -> bool;
     pub fn hedra_has_exact_flag(division: Value) -> bool;
+    pub fn hedra_has_no_signed_wrap(sum: Value) -> bool;
     pub fn hedra_can_inline(call: Value) -> bool;
     pub fn hedra_inline(call: Value) -> bool;
     pub fn hedra_copy_function(function: Value) -> Value;

@@ -286,6 +286,11 @@ impl Value {
         llvm!(shim::hedra_is_disjoint_or(self.0))
     }
 
+    /// Whether an addition or a subtraction is promised not to overflow as a signed one.
+    pub fn has_no_signed_wrap(self) -> bool {
+        (self.is(Opcode::LLVMAdd) || self.is(Opcode::LLVMSub)) && llvm!(shim::hedra_has_no_signed_wrap(self.0))
+    }
+
     pub fn has_open_result(self) -> bool {
         llvm!(shim::hedra_has_open_result(self.0))
     }

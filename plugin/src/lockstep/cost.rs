@@ -54,6 +54,8 @@ struct Pricer<'a> {
     host: Host,
     target: &'a Target,
     params: Vec<Poly>,
+    /// The vectors that a group fills.
+    vectors: f64,
 }
 
 impl Pricer<'_> {
@@ -223,7 +225,12 @@ impl Pricer<'_> {
             }
             (None, Runner::Lockstep) => {
                 let phis = study.cfg.blocks[node.block].phis().filter(|_| !divergence.is_reached_together[node.block]);
-                let work: f64 = study.work(node.block).map(|own| self.in_lockstep(own, is_masked)).sum();
+                let phis = phis.filter(|phi| !study.body.spared.contains(phi));
+                let price = |own: Value| {
+                    self.in_lockstep(own, is_masked)
+                        * if study.varies(own) || own.is(LLVMStore) { self.vectors } else { 1.0 }
+                };
+                let work: f64 = study.work(node.block).filter(|own| !study.body.spared.contains(own)).map(price).sum();
                 work + 0.7 * phis.count() as f64 + if splits { DATA_BRANCH } else { 0.3 }
             }
         };
@@ -282,6 +289,21 @@ impl Pricer<'_> {
         ((dry + 2.0 * tests as f64) / ordered().map(|own| price(&own)).sum::<f64>()).min(1.0)
     }
 
+    /// All groups, and their dry run.
+    fn groups(&mut self, trips: Formula) -> Formula {
+        let (study, top) = (self.study, self.study.tree.top);
+        let [lanes, most_lanes] = [study.body.lanes, study.body.most_lanes].map(i64::from);
+        let narrow = self.trip(top, Runner::Lockstep);
+        let mut all = trips.covering(lanes) * &narrow;
+        if most_lanes > lanes {
+            self.vectors = (most_lanes / lanes) as f64;
+            let (wide, rest) = (trips.whole(most_lanes), trips.excess(trips.whole(most_lanes) * most_lanes));
+            all = wide * self.trip(top, Runner::Lockstep) + rest.covering(lanes) * &narrow;
+            self.vectors = 1.0;
+        }
+        if study.scouts_at_once() { all + narrow * self.scouted_share() } else { all * (1.0 + self.scouted_share()) }
+    }
+
     /// What it takes until running minima and maxima seldom change. One that an outer loop hands in is there already.
     fn settling(&self) -> f64 {
         let Study { body, copy, .. } = self.study;
@@ -309,7 +331,7 @@ impl Pricer<'_> {
 impl Study {
     /// Whether LLVM's vectors would be no worse. It computes all sides of a branch, and gathers what is chosen.
     pub fn is_vectorized_by_llvm(&self, host: Host, target: &Target) -> bool {
-        let mut pricer = Pricer { study: self, host, target, params: Vec::new() };
+        let mut pricer = Pricer { study: self, host, target, params: Vec::new(), vectors: 1.0 };
         let scalar = pricer.trip(self.tree.top, Runner::Original).at(&|_| 1.0);
         let chooses = self.body.accesses.values().any(|own| matches!(own.reach, Reach::Chosen(..)));
         let conditional = self.tree.order.iter().filter(|block| !self.tree.runs_each_trip(&self.cfg, **block));
@@ -321,13 +343,11 @@ impl Study {
     }
 
     pub fn prices(&self, host: Host, target: &Target) -> Prices {
-        let (top, lanes) = (self.tree.top, i64::from(self.body.lanes));
-        let mut pricer = Pricer { study: self, host, target, params: vec![self.last().offset(1)] };
+        let top = self.tree.top;
+        let mut pricer = Pricer { study: self, host, target, params: vec![self.last().offset(1)], vectors: 1.0 };
         let (trips, count) = (Quantity::Extent(Affine::param(0)), pricer.params[0].as_constant());
-        let groups = Formula::from(trips.clone()).covering(lanes);
         let original = Formula::from(trips.clone()) * pricer.trip(top, Runner::Original) * (1.0 / self.copy.width);
-        let new = (groups * pricer.trip(top, Runner::Lockstep) * (1.0 + pricer.scouted_share()) + pricer.overhead())
-            * CAUTION;
+        let new = (pricer.groups(trips.clone().into()) + pricer.overhead()) * CAUTION;
         let gain_at = |count: f64, settling: f64| {
             let size = |own: &Quantity| if *own == trips { count } else { USUAL_TRIPS[1] };
             original.at(&size) / (new.at(&size) + settling)

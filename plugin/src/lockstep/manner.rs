@@ -1,12 +1,12 @@
 //! How the new code goes about things. The prices and the emitter both go by this.
 
-use super::{Access, Mask, Node, Study};
+use super::{Access, Divergence, Mask, Node, Reach, Study, Tree};
 use crate::evolution::Poly;
-use crate::ir::{Host, Opcode::*, Ty, Value};
+use crate::ir::{Cfg, Host, LoopId, Opcode::*, Ty, Value};
 use crate::lift::{Role, role};
 use hedra::optimize::Target;
 use hedra::scop::{Class, ERRNO_DOMAIN, ERRNO_RANGE};
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 /// Larger work arrays come from the heap, since threads may have small stacks.
 pub const STACK_BYTES: i64 = 4096;
@@ -16,6 +16,25 @@ const PIECE_BYTES: i64 = 16;
 const MOST_SPECULATED: usize = 12;
 /// The operations that a body may have to be compiled twice: any, and one that would otherwise mask its accesses.
 const MOST_DOUBLED: [usize; 2] = [300, 2500];
+/// Groups of several vectors: how many at most, the registers for what inner loops hand on, and the largest body.
+const MOST_VECTORS: usize = 4;
+const CHAIN_REGISTERS: usize = 8;
+const MOST_WIDENED: usize = 100;
+
+/// How many vectors a group should fill. More of them hide the latency of what an inner loop hands from trip to trip,
+/// and share the work that is the same in all lanes.
+pub fn vectors_at_once(cfg: &Cfg, tree: &Tree, divergence: &Divergence, live: &HashSet<Value>, all: &[Access]) -> u32 {
+    let chains = |id: LoopId| {
+        let phis = cfg.blocks[cfg.loops[id].header].phis();
+        phis.filter(|phi| phi.ty().is_real() && live.contains(phi) && divergence.varying.contains(phi)).count()
+    };
+    let most_chains = (0..cfg.loops.len()).filter(|id| *id != tree.top).map(chains).max().unwrap_or(0);
+    let stays_together = tree.order.iter().all(|block| divergence.masks[*block] == Mask::All);
+    match most_chains > 0 && stays_together && live.len() <= MOST_WIDENED && all.iter().all(Access::is_one_span) {
+        true => 1 << (CHAIN_REGISTERS / most_chains).clamp(1, MOST_VECTORS).ilog2(),
+        false => 1,
+    }
+}
 
 /// Whether the lanes do an operation one after the other. A power with a constant exponent is a product.
 pub fn goes_by_lane(operation: Value, class: Class) -> bool {
@@ -42,6 +61,11 @@ pub fn has_quick_masked_stores(target: &Target, cell_bytes: i64) -> bool {
 }
 
 impl Access {
+    /// Whether the lanes have one cell, or neighbouring ones.
+    fn is_one_span(&self) -> bool {
+        matches!(&self.reach, Reach::Even(_)) && !self.is_strided()
+    }
+
     /// Whether the lanes have every other cell. Such loads read the cells in between too.
     pub fn is_alternate(&self) -> bool {
         self.is_strided()
@@ -71,7 +95,7 @@ impl Study {
             }
             Ok(Role::Load | Role::Store) => {
                 let access = &self.body.accesses[&own];
-                matches!(&access.reach, super::Reach::Even(place) if access.is_dense(place))
+                matches!(&access.reach, Reach::Even(place) if access.is_dense(place))
             }
             _ => false,
         };
@@ -81,6 +105,14 @@ impl Study {
             && self.cfg.successors[node.block][0] > node.block
             && self.work(node.block).count() <= MOST_SPECULATED
             && self.work(node.block).all(is_light)
+    }
+
+    /// Whether the dry run can take all trips as one group, since only the places that it tests differ among them.
+    pub fn scouts_at_once(&self) -> bool {
+        let scouting = &self.body.scouting;
+        !scouting.live.iter().any(|own| self.varies(*own))
+            && scouting.blocks.iter().all(|block| self.body.divergence.masks[*block] == Mask::All)
+            && scouting.loads.keys().all(|load| self.body.accesses[load].is_one_span())
     }
 
     pub fn has_code_for_full_groups(&self) -> bool {

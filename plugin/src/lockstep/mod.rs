@@ -4,6 +4,7 @@
 //! Nothing is reordered within a trip, so this needs no model of the inside. It takes the loops that a SCoP cannot hold.
 
 mod carried;
+mod choices;
 mod claims;
 mod copy;
 mod cost;
@@ -55,8 +56,12 @@ pub struct Body {
     /// The counter of each loop on its last trip, at most.
     pub lasts: Vec<Option<Poly>>,
     pub lanes: u32,
+    /// The lanes of the groups that run first, for as long as there are enough trips. Those may fill several vectors.
+    pub most_lanes: u32,
     /// What the new code has to compute. Addresses come from their polynomials instead.
     pub live: HashSet<Value>,
+    /// The part of that which only makes subscripts that tests tell as well, and which LLVM then drops.
+    spared: HashSet<Value>,
     pub accesses: HashMap<Value, Access>,
     /// The cells of each row that the strided accesses of each block touch.
     rows: HashMap<(BlockId, Poly, Ty), BTreeSet<i128>>,
@@ -133,6 +138,22 @@ impl Student<'_> {
         Ok((live, instructions.iter().filter_map(|own| accesses.remove(own)).collect()))
     }
 
+    /// The integers that serve only addresses which tests tell.
+    fn spared(&self, live: &HashSet<Value>, accesses: &[Access]) -> HashSet<Value> {
+        let (told, others): (Vec<&Access>, Vec<&Access>) = accesses.iter().partition(|own| own.is_told_by_tests());
+        let needed: HashSet<Value> = others.iter().flat_map(|own| own.data(&self.evolution)).collect();
+        let mut pending: Vec<Value> = told.iter().flat_map(|own| own.data(&self.evolution)).collect();
+        let mut spared = HashSet::new();
+        while let Some(value) = pending.pop() {
+            let is_unused = value.users().iter().all(|user| spared.contains(user) || !live.contains(user));
+            let is_integer = value.ty().int_bits() > Some(1) && value.address().is_none();
+            if live.contains(&value) && is_integer && is_unused && !needed.contains(&value) && spared.insert(value) {
+                pending.extend(value.operands());
+            }
+        }
+        spared
+    }
+
     /// As many as the widest real numbers allow. LLVM would fill up a vector of two floats with whatever is at hand.
     fn lanes(live: &HashSet<Value>, accesses: &[Access], target: &Target) -> u32 {
         let types = || live.iter().flat_map(|own| own.operands().into_iter().chain([*own])).map(Value::ty);
@@ -207,7 +228,13 @@ impl Student<'_> {
             Err(Failure::Unprovable) => return Err("an assumption"),
         };
         let (lanes, hoisted) = (Self::lanes(&live, &accesses, target), &handover.hoisted().collect_vec());
-        let survey = footprints::Survey {
+        let keeps_nothing = areas.is_empty()
+            && results.is_empty()
+            && failing_calls.is_empty()
+            && handover.values.iter().all(|own| matches!(own.carry, Carry::Counted(_)));
+        let vectors = if keeps_nothing { manner::vectors_at_once(cfg, tree, &divergence, &live, &accesses) } else { 1 };
+        let trips = domain.lasts[top].as_ref().and_then(Poly::as_constant).map_or(i128::MAX, |last| last + 1);
+        let survey = |lanes: u32| footprints::Survey {
             cfg,
             top,
             host: self.host,
@@ -218,8 +245,11 @@ impl Student<'_> {
             hoisted,
             lanes: lanes.into(),
         };
-        let (footprints, unbounded) =
-            survey.footprints(&areas, &guard.loaded, !failing_calls.is_empty()).ok_or("a dependence")?;
+        let surveyed =
+            |own: u32| Some((own, survey(own).footprints(&areas, &guard.loaded, !failing_calls.is_empty())?));
+        let widths = (0..=vectors.ilog2()).rev().map(|doublings| lanes << doublings);
+        let (most_lanes, (footprints, unbounded)) =
+            widths.filter(|own| *own == lanes || i128::from(*own) <= trips).find_map(surveyed).ok_or("a dependence")?;
         let scout = scouts::Scout {
             evolution: &self.evolution,
             tree,
@@ -233,6 +263,8 @@ impl Student<'_> {
             atoms: self.evolution.values().to_vec(),
             lasts: (0..cfg.loops.len()).map(|id| domain.atom_span(&Atom::Counter(id)).map(|[_, last]| last)).collect(),
             lanes,
+            most_lanes,
+            spared: self.spared(&live, &accesses),
             live,
             rows: accesses.iter().filter(|own| own.is_strided()).map(cell).into_grouping_map().collect(),
             accesses: accesses.into_iter().map(|own| (own.instruction, own)).collect(),

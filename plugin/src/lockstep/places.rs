@@ -1,7 +1,8 @@
 //! Where each load and store goes, from one lane to the next.
 
+use super::choices::{Candidate, candidates};
 use super::copy::LoopCopy;
-use crate::evolution::{Atom, Claim, Evolution, Poly, Site};
+use crate::evolution::{Atom, Evolution, Poly};
 use crate::ir::{BlockId, Cfg, LoopId, Module, Opcode::*, Ty, Value};
 use itertools::Itertools;
 use std::cell::RefCell;
@@ -22,7 +23,7 @@ pub struct Place {
 pub enum Reach {
     Even(Place),
     /// Each lane takes the place whose polynomial the atom equals there.
-    Chosen(Atom, Vec<(Poly, Place)>),
+    Chosen(Atom, Vec<(Candidate, Place)>),
     Scattered,
     /// A work array, by its number, of which each lane has a copy.
     Private(usize),
@@ -77,6 +78,11 @@ impl Access {
     pub fn data(&self, evolution: &Evolution) -> Vec<Value> {
         let value = |atom: &Atom| if let Atom::Data(id) = atom { Some(evolution.value(*id)) } else { None };
         atoms_where(&self.address, |atom| matches!(atom, Atom::Data(_))).iter().filter_map(value).collect()
+    }
+
+    /// Whether it finds its places without computing any data in its address.
+    pub fn is_told_by_tests(&self) -> bool {
+        matches!(&self.reach, Reach::Chosen(_, places) if places.iter().rev().skip(1).all(|own| own.0.tests.is_some()))
     }
 
     pub fn is_store(&self) -> bool {
@@ -143,49 +149,6 @@ fn is_current(evolution: &Evolution, poly: &Poly, block: BlockId) -> bool {
     })
 }
 
-/// The polynomials, one of which a value equals modulo its width.
-fn candidates_of_value(evolution: &mut Evolution, value: Value, block: BlockId, depth: usize) -> Option<Vec<Poly>> {
-    let poly = evolution.at(value, Some(block));
-    let atom = match &atoms_where(&poly, |atom| matches!(atom, Atom::Data(_)))[..] {
-        [] => return Some(vec![poly]).filter(|own| !own[0].is_opaque()),
-        [atom] => atom.clone(),
-        _ => return None,
-    };
-    Some(candidates(evolution, &atom, depth)?.iter().map(|own| poly.replace(&atom, own)).collect())
-}
-
-/// The polynomials without data, one of which an atom equals.
-pub fn candidates(evolution: &mut Evolution, atom: &Atom, depth: usize) -> Option<Vec<Poly>> {
-    let id = match atom {
-        Atom::Min(pair) | Atom::Max(pair) => return Some(vec![pair.0.clone(), pair.1.clone()]),
-        Atom::Select(choice) => return Some(vec![choice.1.clone(), choice.2.clone()]),
-        Atom::Data(id) if depth > 0 => *id,
-        _ => return None,
-    };
-    let value = evolution.value(id);
-    let (block, bits) =
-        (evolution.cfg.block_of(value)?, value.operands().last()?.ty().int_bits().filter(|bits| *bits <= 64)?);
-    let is_join = evolution.cfg.loop_at(block).is_none() && !evolution.data_loads.contains(&value);
-    let sources = match value.opcode()? {
-        LLVMSelect => value.operands()[1..].to_vec(),
-        LLVMPHI if is_join => value.operands(),
-        LLVMSExt | LLVMZExt if bits == 1 => {
-            return Some(vec![0.into(), if value.is(LLVMSExt) { -1 } else { 1 }.into()]);
-        }
-        LLVMSExt | LLVMZExt => value.operands(),
-        _ => return None,
-    };
-    let mut found = Vec::new();
-    for source in sources {
-        found.extend(candidates_of_value(evolution, source, block, depth - 1)?.iter().map(|own| own.wrapped(bits)));
-    }
-    let least = if value.is(LLVMZExt) { 0 } else { -1 << (bits - 1) };
-    for candidate in &found {
-        evolution.owe(Site::Block(block), Claim::Fits(candidate.clone(), least, (1 << (bits - 1)) - 1), value);
-    }
-    Some(found)
-}
-
 /// What is needed to tell how addresses differ between lanes.
 pub struct Lanewise<'a> {
     pub top: LoopId,
@@ -215,18 +178,22 @@ impl Lanewise<'_> {
     }
 
     /// The candidates of an atom, with those that are choices themselves taken apart.
-    fn even_candidates(&self, evolution: &mut Evolution, atom: &Atom) -> Option<Vec<Poly>> {
-        let (mut pending, mut even) = (vec![Poly::from(atom.clone())], Vec::new());
-        while let Some(poly) = pending.pop() {
-            match self.uneven_atoms(evolution, &poly).first() {
-                Some(inner) => pending.extend(
-                    candidates(evolution, inner, 4)?.iter().map(|own| poly.replace(inner, &(self.assume)(own))),
-                ),
-                None if !even.contains(&poly) => even.push(poly),
-                None => {}
+    fn even_candidates(&self, evolution: &mut Evolution, atom: &Atom) -> Option<Vec<Candidate>> {
+        let (mut pending, mut even) = (vec![Candidate::always(atom.clone().into())], Vec::<Candidate>::new());
+        while let Some(outer) = pending.pop() {
+            if let Some(inner) = self.uneven_atoms(evolution, &outer.poly).first() {
+                let put_in = |own: Candidate| own.map(|own| outer.poly.replace(inner, &(self.assume)(own)));
+                let found = candidates(evolution, inner, 4)?.into_iter();
+                pending.extend(found.map(|own| put_in(own).within(&outer.tests)));
+            } else if let Some(twin) = even.iter_mut().find(|own| own.poly == outer.poly) {
+                twin.tests = None;
+            } else {
+                even.push(outer);
             }
             (pending.len() + even.len() <= 2 * MOST_CANDIDATES).then_some(())?;
         }
+        // The last takes the lanes that are left, so it needs no test.
+        even.sort_by_key(|own| own.tests.is_none());
         (even.len() <= MOST_CANDIDATES).then_some(even)
     }
 
@@ -237,9 +204,9 @@ impl Lanewise<'_> {
         let chosen = evolution.attempt(|evolution| {
             let [atom] = &self.uneven_atoms(evolution, &access.address)[..] else { return None };
             let candidates = self.even_candidates(evolution, atom)?;
-            let place = |own: Poly| {
-                let place = self.place(evolution, &access.address.replace(atom, &own))?;
-                (is_current(evolution, &own, access.block) && root(&own).is_none()).then_some((own, place))
+            let place = |own: Candidate| {
+                let place = self.place(evolution, &access.address.replace(atom, &own.poly))?;
+                (is_current(evolution, &own.poly, access.block) && root(&own.poly).is_none()).then_some((own, place))
             };
             Some(Reach::Chosen(atom.clone(), candidates.into_iter().map(place).collect::<Option<_>>()?))
         });

@@ -46,7 +46,7 @@ impl<'a, 'i> Group<'a, 'i> {
         builder: &'a Builder,
         invariants: &'a mut Invariants<'i>,
         kept: &'a Kept<'a>,
-        (first, last_lane): (Value, Option<Value>),
+        (first, lanes, last_lane): (Value, u32, Option<Value>),
     ) {
         let study = job.study;
         let mut group = Group {
@@ -55,7 +55,7 @@ impl<'a, 'i> Group<'a, 'i> {
             builder,
             invariants,
             kept,
-            lanes: study.body.lanes,
+            lanes,
             last_lane,
             counters: HashMap::from([(study.tree.top, first)]),
             values: HashMap::new(),

@@ -55,7 +55,7 @@ pub fn check_footprints(job: &Job, builder: &Builder, invariants: &mut Invariant
     });
     let traits = module.words("hedra.footprints", &traits.collect::<Vec<_>>());
     let [count, depth, lanes] =
-        [body.footprints.len(), depth, body.lanes as usize].map(|own| builder.index(own as i64));
+        [body.footprints.len(), depth, body.most_lanes as usize].map(|own| builder.index(own as i64));
     let arguments = [words, traits, count, depth, invariants.value(job.study.last()), lanes];
     builder.require(invariants.all_exact(), refuse);
     let can = runtime::call_shared(builder, job.parent, "can_keep_step", module.int(32), &arguments);

@@ -19,11 +19,18 @@ impl Group<'_, '_> {
     /// Calls `visit` with each place of a choice, and the lanes that take it.
     fn each_choice(&mut self, access: &Access, mut visit: impl FnMut(&mut Self, &Place, Value)) {
         let Reach::Chosen(atom, places) = &access.reach else { return };
-        let (builder, key) = (self.builder, self.in_lanes(&atom.clone().into()));
+        let builder = self.builder;
         let mut rest = self.mask().unwrap_or(self.mask_type().constant(1));
         for ((candidate, place), left) in places.iter().zip((0..places.len()).rev()) {
-            let is_it = (left > 0).then(|| builder.equal(key, self.in_lanes(candidate)));
-            let taking = self.both(Some(rest), is_it).unwrap_or(rest);
+            let outcomes = match &candidate.tests {
+                _ if left == 0 => Vec::new(),
+                Some(tests) => {
+                    let outcome = |(own, holds): (Value, bool)| if holds { own } else { builder.not(own) };
+                    tests.iter().map(|(test, holds)| outcome((self.vector(*test), *holds))).collect()
+                }
+                None => vec![builder.equal(self.in_lanes(&atom.clone().into()), self.in_lanes(&candidate.poly))],
+            };
+            let taking = outcomes.into_iter().fold(rest, |all, own| builder.select(all, own, all.ty().zero()));
             rest = builder.and(rest, builder.not(taking));
             match access.is_dense(place) {
                 true => visit(self, place, taking),

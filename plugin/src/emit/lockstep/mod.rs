@@ -126,20 +126,24 @@ impl Job<'_> {
         // The block before stays open, for what the loop needs and does not change.
         let start = before.function.add_block("lockstep");
         let builder = &Builder::at(before.function, start, self.line);
-        let lanes = i64::from(self.study.body.lanes);
-        let mut count = |range: [Value; 2], is_full: bool| {
-            let closing = builder.count_as(range, lanes, Counting { is_hidden: true, is_entered: false }, |first| {
-                let last_lane = (!is_full).then(|| builder.min(builder.sub(last, first), builder.index(lanes - 1)));
-                Group::emit(self, builder, invariants, kept, (first, last_lane));
+        let (study, body, mut done) = (self.study, &self.study.body, builder.index(0));
+        let mut count = |lanes: u32, is_full: bool| {
+            let (step, how) = (i64::from(lanes), Counting { is_hidden: true, is_entered: false });
+            let end = if is_full { builder.sub(last, builder.index(step - 1)) } else { last };
+            let closing = builder.count_as([done, end], step, how, |first| {
+                let last_lane = (!is_full).then(|| builder.min(builder.sub(last, first), builder.index(step - 1)));
+                Group::emit(self, builder, invariants, kept, (first, lanes, last_lane));
             });
             builder.mark_loop(closing, false, false);
+            done = builder.and(builder.add(last, builder.index(1)), builder.index(-step));
         };
-        let mut done = builder.index(0);
-        if self.study.has_code_for_full_groups() {
-            count([done, builder.sub(last, builder.index(lanes - 1))], true);
-            done = builder.and(builder.add(last, builder.index(1)), builder.index(-lanes));
+        if kept.dry_run.is_some() && study.scouts_at_once() {
+            Group::emit(self, builder, invariants, kept, (builder.index(0), body.lanes, Some(last)));
+        } else {
+            (body.most_lanes > body.lanes).then(|| count(body.most_lanes, true));
+            study.has_code_for_full_groups().then(|| count(body.lanes, true));
+            count(body.lanes, false);
         }
-        count([done, last], false);
         before.jump(start);
         builder.here()
     }
