@@ -1,6 +1,6 @@
 //! Proves that a kernel needs no mask where it has none, and that nothing else touches the cells in its registers.
 
-use crate::plan::{Home, Homes, Member, Offset, Placed, Result, Rewritten, Site, Steady, require};
+use crate::plan::{Calm, Home, Homes, Member, Offset, Placed, Result, Rewritten, Site, Steady, require};
 use crate::scop::{Access, Affine, ArrayId, Kind, Solver, Storage, Type, Var, all};
 use itertools::{Itertools, iproduct};
 
@@ -127,10 +127,35 @@ impl Proof<'_> {
         self.check_holds(Some(steady), &steady.transposed, Hold::Trip, solver)
     }
 
+    /// Those of some cells that can stay in registers while one vector of the border makes the trips up to `lasts`.
+    pub fn held_while_calm(&self, lasts: &[Affine], cells: &[Access], solver: &mut Solver) -> Result<Vec<Access>> {
+        let (layout, site) = (&self.site.layout, &self.site.one_vector());
+        let (proof, mut members, mut held) = (Proof { site, ..*self }, Vec::new(), Vec::new());
+        for mut member in proof.members(None) {
+            member.constraints.extend(lasts.iter().map(|last| last - layout.time()));
+            members.extend(solver.admits(&proof.within(&[]), &member.constraints)?.then_some(member));
+        }
+        for cell in cells {
+            let in_vector = cell.map(&|subscript| layout.in_one_vector(subscript));
+            held.extend(proof.can_hold(&members, &in_vector, Hold::Row, solver)?.then(|| cell.clone()));
+        }
+        Ok(held)
+    }
+
+    fn check_calm(&self, Calm { lasts, held }: &Calm, solver: &mut Solver) -> Result<()> {
+        let layout = &self.site.layout;
+        let moves = |var: &Var| layout.is_sweeping(var) || layout.lane.is_some_and(|lane| lane.var() == *var);
+        let has_one_sweep = !self.site.kernel.border.is_jammed && layout.lane.is_some() && layout.sweeping.len() == 1;
+        require!(has_one_sweep && !lasts.iter().any(|last| last.any(&moves)), "calm trips are not one interval");
+        require!(self.held_while_calm(lasts, held, solver)? == *held, "a cell cannot be kept in a register while calm");
+        Ok(())
+    }
+
     pub fn check(&self, solver: &mut Solver) -> Result<()> {
         let border = &self.site.kernel.border;
         self.site.kernel.steady.iter().try_for_each(|steady| self.check_steady(steady, solver))?;
         require!(self.site.layout.has_chain || *border == Default::default(), "a border without a chain has no sweep");
+        border.calm.iter().try_for_each(|calm| self.check_calm(calm, solver))?;
         self.check_holds(None, &border.held, if border.is_jammed { Hold::Block } else { Hold::Row }, solver)
     }
 }

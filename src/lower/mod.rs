@@ -25,7 +25,7 @@ use std::collections::BTreeMap;
 pub fn lower(checked: &Checked, solver: &mut Solver) -> Result<Program> {
     let (plan, scop) = checked.contents();
     let counters = plan::nodes(&plan.order).into_iter().map(|(around, node)| match node {
-        Node::Kernel(kernel) => Layout::new(kernel, around.len()).sweeping.end as usize + 2,
+        Node::Kernel(kernel) => Layout::new(kernel, around.len()).sweeping.end as usize + 3,
         _ => around.len(),
     });
     solver.hastily(|solver| {

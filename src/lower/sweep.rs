@@ -3,7 +3,7 @@
 use super::hull::Hull;
 use super::vectors::{Vector, Version};
 use super::{Bound, Code, Finish, Lowering};
-use crate::plan::{Kernel, Layout, Member, Pack, Placed, Refusal, Result, Site, Steady};
+use crate::plan::{Calm, Kernel, Layout, Member, Offset, Pack, Placed, Refusal, Result, Site, Steady};
 use crate::scop::{Access, Affine, Kind, Var, all};
 use itertools::{Itertools, iproduct};
 
@@ -122,29 +122,53 @@ impl Lowering<'_> {
     }
 
     /// What the steady versions leave, one vector wide and masked.
-    fn border(&mut self, sweep: &Sweep, range: [Affine; 2]) -> Result<Code> {
-        let (Site { kernel, layout, .. }, mut members) = (&sweep.site, self.members(sweep, None));
-        members
-            .iter_mut()
-            .for_each(|member| member.constraints.extend([layout.time() - &range[0], &range[1] - layout.time()]));
+    fn border(&mut self, sweep: &Sweep, mut range: [Affine; 2]) -> Result<Code> {
+        let Site { kernel, layout, .. } = &sweep.site;
         let (mut loops, width) = (Vec::new(), i64::from(layout.width));
-        let mut open = |this: &mut Self, counter: u32, count: i64| {
-            this.scope.known.push(counter);
-            this.scope.context.extend(Affine::counter(counter).among(&0.into(), count));
-            loops.push((counter, count));
-            Affine::counter(counter)
+        let mut open = |this: &mut Self, offset: Offset| {
+            this.scope.known.push(offset.counter);
+            this.scope.context.extend(offset.range());
+            loops.push(offset);
+            Affine::counter(offset.counter)
         };
         let rows = match layout.row {
-            Some(row) if !kernel.border.is_jammed => vec![open(self, row.counter, row.size)],
+            Some(row) if !kernel.border.is_jammed => vec![open(self, row)],
             row => (0..row.map_or(1, |row| row.size)).map(Affine::from).collect(),
         };
-        let several = (layout.has_chain && layout.vectors() > 1).then(|| (self.fresh(), layout.vectors()));
-        let start = several.map_or(0.into(), |(counter, count)| open(self, counter, count) * width);
-        let vectors = rows.into_iter().map(|row| Vector { row, start: start.clone() }).collect();
+        let has_several = layout.has_chain && layout.vectors() > 1;
+        let number = if has_several { open(self, layout.vector()) } else { 0.into() };
+        let vectors = rows.into_iter().map(|row| Vector { row, start: &number * width }).collect_vec();
         let (step, finish) = if layout.has_chain { (1, Finish::Border) } else { (width, Finish::Done) };
-        let held = kernel.border.held.iter().map(|cell| self.cell(cell)).collect();
-        let code =
-            self.version(&Version { layout, members, vectors, held, transposed: Vec::new(), range, step, finish })?;
-        Ok(loops.into_iter().rfold(code, |body, (counter, count)| Code::counted(counter, count, body)))
+        let version = |this: &mut Self, range: [Affine; 2], held: &[Access], is_calm: bool| {
+            let mut members = Vec::new();
+            for mut member in this.members(sweep, None) {
+                member.constraints.extend([layout.time() - &range[0], &range[1] - layout.time()]);
+                let placed = member
+                    .constraints
+                    .iter()
+                    .map(|it| layout.in_one_vector(it).replace(&layout.vector().var(), &number));
+                let lanes = layout.lane.into_iter().flat_map(|lane| Offset { size: width, ..lane }.range());
+                let runs = !is_calm || this.solver.admits(&this.scope.context, &placed.chain(lanes).collect_vec())?;
+                members.extend(runs.then_some(member));
+            }
+            let (vectors, held) = (vectors.clone(), held.iter().map(|cell| this.cell(cell)).collect());
+            this.version(&Version { layout, members, vectors, held, transposed: Vec::new(), range, step, finish })
+        };
+        let mut code = Vec::new();
+        if let Some(Calm { lasts, held }) = &kernel.border.calm {
+            let [from, to] = range.clone();
+            let lasts =
+                lasts.iter().map(|last| last.replace(&layout.vector().var(), &number)).chain([to]).collect_vec();
+            let last = self.name(Bound::min(lasts.clone()), &mut code);
+            let facts = lasts.iter().map(|bound| bound - &last).chain([&last - &from]).collect_vec();
+            let trips = self.assuming(&facts, |this| version(this, [from.clone(), last.clone()], held, true))?;
+            code.push(Code::when(vec![&last - &from], trips));
+            range[0] = self.name(Bound::max([from.clone(), last + 1]), &mut code);
+            self.scope.context.push(&range[0] - from);
+        }
+        let rest = vec![&range[1] - &range[0]];
+        let trips = self.assuming(&rest, |this| version(this, range, &kernel.border.held, false))?;
+        code.push(if kernel.border.calm.is_some() { Code::when(rest, trips) } else { trips });
+        Ok(loops.into_iter().rfold(Code::sequence(code), |body, it| Code::counted(it.counter, it.size, body)))
     }
 }

@@ -7,6 +7,7 @@ use itertools::{Itertools, chain, iproduct};
 use std::collections::BTreeMap;
 
 /// One vector of a block: the offsets of its row and of its first lane.
+#[derive(Clone)]
 pub struct Vector {
     pub row: Affine,
     pub start: Affine,

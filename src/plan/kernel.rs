@@ -63,6 +63,16 @@ pub struct Border {
     /// Whether its rows share one sweep.
     pub is_jammed: bool,
     pub held: Vec<Access>,
+    #[serde(default, skip_serializing_if = "is_usual")]
+    pub calm: Option<Calm>,
+}
+
+/// The first trips of one vector at a border, in which more cells can stay in registers than in all of them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Calm {
+    /// The trips up to the least of these belong to it. They may use the row and `Layout::vector`.
+    pub lasts: Vec<Affine>,
+    pub held: Vec<Access>,
 }
 
 /// A node of a part that is computed ahead of the loops that reuse it, into a buffer in the order of use.

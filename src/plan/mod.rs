@@ -9,7 +9,7 @@ mod rewrite;
 mod site;
 
 pub use crate::document::Mark;
-pub use kernel::{Block, Border, Home, Kernel, Pack, Span, Steady, Window};
+pub use kernel::{Block, Border, Calm, Home, Kernel, Pack, Span, Steady, Window};
 pub use order::{Loop, Node, Row, kernels, kernels_mut, loops, map_loops, nodes, original, parts};
 pub use rewrite::{Buffer, Part, PartId, Rewrite, Rewritten};
 pub use site::{Layout, Member, Offset, Placed, Site, sites};

@@ -136,6 +136,19 @@ impl Layout {
         self.lane.map_or(1, |lane| lane.size / i64::from(self.width))
     }
 
+    /// Numbers the vectors of a row.
+    pub fn vector(&self) -> Offset {
+        Offset { counter: self.sweeping.end + 2, size: self.vectors() }
+    }
+
+    /// An expression in which the lane counts from the start of its vector, and not of the block.
+    pub fn in_one_vector(&self, expression: &Affine) -> Affine {
+        let start = Affine::from(self.vector().var()) * i64::from(self.width);
+        self.lane
+            .iter()
+            .fold(expression.clone(), |own, lane| own.replace(&lane.var(), &(&start + Affine::from(lane.var()))))
+    }
+
     /// The constraints on the offsets.
     pub fn block(&self) -> Vec<Affine> {
         self.offsets().flat_map(Offset::range).collect()
@@ -182,6 +195,7 @@ pub struct Member {
 }
 
 /// A kernel in its place.
+#[derive(Clone)]
 pub struct Site {
     pub kernel: Kernel,
     pub layout: Layout,
@@ -205,6 +219,18 @@ impl Site {
         }
         parts.sort_by_key(|part| kernel.parts.iter().position(|id| *id == part.id));
         Ok(Site { kernel: kernel.clone(), layout, parts, frames: Vec::new() })
+    }
+
+    /// The site as a border sees it that takes one vector of one row at a time, and counts both in loops around it.
+    pub fn one_vector(&self) -> Site {
+        let (layout, width, mut site) = (&self.layout, i64::from(self.layout.width), self.clone());
+        let around = layout.row.into_iter().chain([layout.vector()]).flat_map(Offset::range).collect::<Vec<_>>();
+        for part in &mut site.parts {
+            part.constraints.iter_mut().chain(&mut part.dims).for_each(|each| *each = layout.in_one_vector(each));
+            part.constraints.extend(around.iter().cloned());
+        }
+        (site.layout.row, site.layout.lane) = (None, layout.lane.map(|lane| Offset { size: width, ..lane }));
+        site
     }
 
     pub fn part(&self, id: PartId) -> Option<&Placed> {

@@ -8,7 +8,7 @@ use itertools::Itertools;
 const MOST_VERSIONS: usize = 2;
 
 /// A constraint's least (`sign` 1) or greatest (`sign` -1) value over a block.
-fn over_block(layout: &Layout, constraint: &Affine, sign: i64) -> Option<Affine> {
+pub fn over_block(layout: &Layout, constraint: &Affine, sign: i64) -> Option<Affine> {
     layout.offsets().try_fold(constraint.clone(), |constraint, offset| {
         let end = if constraint.slope(&offset.var())? * sign < 0 { offset.size - 1 } else { 0 };
         Some(constraint.replace(&offset.var(), &end.into()))
