@@ -97,6 +97,7 @@ constants! {
         vector_start = 9.0,
         left_over_share = 1.2, // Of a vector's lanes, what LLVM leaves to a scalar loop.
         taken_share = 0.15, // How often a test on data holds.
+        guessed_choice = 1.5, // What one that has become a branch loses on average.
         sweep_start = 8.0,
         border_start = 7.5,
         border_statement = 1.0,
@@ -129,6 +130,7 @@ constants! {
         address_registers = 10,
         spare_vector_registers = 2,
         prefetched_streams = 8,
+        rows_at_ease = 4, // Of a block whose data is in the cache.
         llvm_vector_bytes = 32, // What LLVM's own vectorizer uses at most,
         llvm_interleave = 4, // and how many vectors a trip of a long loop.
         short_loop = 64, // So few trips are neither interleaved nor tiled.

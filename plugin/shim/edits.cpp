@@ -41,12 +41,20 @@ LLVMValueRef hedra_repeat(LLVMBuilderRef at, LLVMValueRef value, LLVMTypeRef typ
     if (auto *made = dyn_cast<Instruction>(wide); made && isa<FPMathOperator>(made)) made->copyFastMathFlags(original);
     return wrap(wide);
   }
+  // The back end turns a scalar choice into a branch where a loop waits for it, and data makes that hard to predict.
+  MDNode *unpredictable = MDNode::get(builder.getContext(), {});
+  if (auto *extreme = dyn_cast<MinMaxIntrinsic>(original)) {
+    Value *chosen = builder.CreateSelect(builder.CreateICmp(extreme->getPredicate(), values[0], values[1]), values[0], values[1]);
+    if (auto *made = dyn_cast<SelectInst>(chosen)) made->setMetadata(LLVMContext::MD_unpredictable, unpredictable);
+    return wrap(chosen);
+  }
   Instruction *copy = original->clone();
   copy->mutateType(unwrap(type));
   for (unsigned index = 0; index < count; index++) copy->setOperand(index, values[index]);
   copy->dropUBImplyingAttrsAndMetadata();
   if (!isa<FPMathOperator>(copy)) copy->dropPoisonGeneratingFlags();
   if (call) cast<CallInst>(copy)->setTailCall(false);
+  if (isa<SelectInst>(copy) && unwrap(type)->isIntegerTy()) copy->setMetadata(LLVMContext::MD_unpredictable, unpredictable);
   copy->setDebugLoc({});
   return wrap(builder.Insert(copy));
 }

@@ -30,7 +30,7 @@ impl Model<'_> {
     fn vector_factor(&self, nest: &Nest) -> f64 {
         let (Some(lanes), fit) = (nest.shape.lanes, &self.target.fitted) else { return 1.0 };
         let is_wide = self.target.vector_bytes > self.target.capacities.llvm_vector_bytes;
-        let scatters = |Weighted { body, share }: &Weighted| {
+        let scatters = |Weighted { body, share, .. }: &Weighted| {
             *share > RARE
                 && body.when.is_some()
                 && stride(self.scop, &body.target, &lanes.axis.var()) > Stride::Contiguous

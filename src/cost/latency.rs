@@ -69,6 +69,13 @@ impl Nest<'_> {
         longest
     }
 
+    /// The choices between integers in a recurrence, of which LLVM makes branches.
+    pub(super) fn guessed_choices(&self) -> f64 {
+        let common = self.bodies.iter().filter(|each| each.share > RARE);
+        let count: usize = common.map(|each| each.body.integer_choices()).sum();
+        if count > 0 && !self.splits_sums && self.latency() > 0.0 { count as f64 } else { 0.0 }
+    }
+
     /// Whether a value passes from one row to another in the same trip, other than in a sum.
     fn rows_wait(&self) -> bool {
         let passes = |writer: &Access, reader: &Weighted| {

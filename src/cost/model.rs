@@ -24,7 +24,9 @@ impl<'a> Model<'a> {
     /// Each of some parts along some rows, given its open coordinates.
     pub fn bodies(&self, parts: &[(PartId, Vec<usize>)], main: PartId, rows: &Rows) -> Option<Vec<Weighted>> {
         let share = |part: PartId| self.sizes.weight(part) / self.sizes.weight(main);
-        let weighted = |part, open| Some(Weighted { body: along(self.scop, part, open, rows)?, share: share(part) });
+        let weighted = |part, open| {
+            Some(Weighted { body: along(self.scop, part, open, rows)?, share: share(part), is_apart: false })
+        };
         parts.iter().map(|(part, open)| weighted(*part, open)).collect()
     }
 

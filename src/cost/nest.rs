@@ -67,6 +67,8 @@ pub fn is_worth_skipping(body: &Body, target: &Target) -> bool {
 pub struct Weighted {
     pub body: Body,
     pub share: f64,
+    /// Whether it never runs at the same point as the heaviest, so that the two can use the same registers.
+    pub is_apart: bool,
 }
 
 /// A statement's body with its `open` coordinates replaced by axes; `None` if the rows do not fix them all.

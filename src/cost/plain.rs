@@ -39,7 +39,7 @@ impl Model<'_> {
         let (rates, fit) = (nest.rates(), &self.target.fitted);
         let nodes: usize = nest.bodies.iter().map(|each| each.body.nodes.len()).sum();
         let waits = trips.excess(fit.window_nodes / nodes as f64) * ((rates.trip - rates.busy) * fit.waiting_factor);
-        trips * (rates.busy * fit.scalar_factor) + waits + rates.held
+        trips * (rates.busy * fit.scalar_factor + nest.guessed_choices() * fit.guessed_choice) + waits + rates.held
     }
 
     /// Parts that are next to each other in the innermost of some loops.

@@ -139,10 +139,15 @@ impl Nest<'_> {
         if branches { 1.0 - (1.0 - self.target.fitted.taken_share.min(1.0)).powi(self.shape.width as i32) } else { 1.0 }
     }
 
-    fn add_body(&self, &Weighted { ref body, share }: &Weighted, misses: &[(Access, f64)], tally: &mut Tally) {
+    fn add_body(
+        &self,
+        &Weighted { ref body, share, is_apart }: &Weighted,
+        misses: &[(Access, f64)],
+        tally: &mut Tally,
+    ) {
         let [by_row, by_lane] =
             [self.row(), self.lane()].map(|var| var.map_or(vec![false; body.nodes.len()], |var| body.varying(&var)));
-        let tested_share = self.taken(body);
+        let (tested_share, registers) = (self.taken(body), tally.registers);
         let taken = |is_tested: bool| if is_tested { tested_share } else { 1.0 };
         let is_packed = |id: usize| self.shape.is_packed && by_row[id] != by_lane[id] && body.nodes[id].when.is_none();
         for id in (0..body.nodes.len())
@@ -176,6 +181,9 @@ impl Nest<'_> {
             }
             self.add_move(&step, tally);
         }
+        if is_apart {
+            tally.registers = registers.max(tally.registers - registers);
+        }
     }
 
     /// The trips from loading the registers to storing them.
@@ -199,7 +207,9 @@ impl Nest<'_> {
         let nodes = self.bodies.iter().map(|each| each.body.nodes.len() as f64).sum::<f64>() * shape.copies() as f64;
         let undecoded = if nodes > times.decoded_nodes { times.undecoded_factor } else { 0.0 };
         let bulk = 1.0 + nodes / times.nodes_that_double_time + undecoded;
-        let crowd = beyond(shape.row_count(), 1) + beyond(tally.streams, room.prefetched_streams);
+        // Within a tile, prefetchers have little to do.
+        let crowd = beyond(shape.row_count(), if self.is_cached { room.rows_at_ease } else { 1 })
+            + beyond(tally.streams, room.prefetched_streams);
         let crowded = bulk * (1.0 + times.crowding_share * crowd);
         let [factor, memory_factor] = if shape.is_packed { [bulk, 1.0] } else { [crowded; 2] };
         let trip = overlapped(busy, self.waiting(), times.stall_share);

@@ -115,7 +115,15 @@ impl Lowering<'_> {
         let starts = (0..layout.lane.map_or(1, |lane| lane.size)).step_by(layout.width as usize);
         let vectors = iproduct!(0..layout.row.map_or(1, |row| row.size), starts);
         let vectors = vectors.map(|(row, start)| Vector { row: row.into(), start: start.into() }).collect();
-        let finish = if layout.offsets().next().is_none() { Finish::Open } else { Finish::Steady };
+        // LLVM would find nothing to vectorize in a recurrence, and make branches of its choices.
+        let chooses = |Member { body, .. }: &Member| {
+            body.integer_choices() > 0 && body.reads().any(|(_, read)| read.array == body.target.array)
+        };
+        let finish = if layout.offsets().next().is_none() && !members.iter().any(chooses) {
+            Finish::Open
+        } else {
+            Finish::Steady
+        };
         let [held, transposed] =
             [&steady.held, &steady.transposed].map(|cells| cells.iter().map(|cell| self.cell(cell)).collect());
         self.version(&Version { layout, members, vectors, held, transposed, range, step, finish })

@@ -45,13 +45,15 @@ impl Search<'_> {
                 bands.push(Band { rows: rows.into(), is_free: vec![true; 2].into() });
             }
         }
-        // Where both loops carry dependences, one more skew frees the rows of a block from waiting for each other.
-        if let Some(Band { rows, is_free }) = bands.last().filter(|band| band.is_free == [true; 2]).cloned()
-            && !situation.is_parallel(&rows[0], self.solver)?
-            && !situation.is_parallel(&rows[1], self.solver)?
+        // Where all loops carry dependences, one more skew frees the rows of a block from waiting for each other.
+        if let Some(Band { mut rows, is_free }) = bands.last().filter(|band| band.is_permutable()).cloned()
+            && let [.., outer, inner] = &mut rows.raw[..]
+            && (is_free.len() == 2 || dims.iter().all(|dim| self.model.scop.body(seed).target.uses_dim(*dim)))
+            && !situation.is_parallel(outer, self.solver)?
+            && !situation.is_parallel(inner, self.solver)?
         {
-            let skewed = rows[1].iter().map(|(part, time)| (*part, time + &rows[0][part])).collect();
-            bands.push(Band { rows: vec![rows[0].clone(), skewed].into(), is_free });
+            *inner = inner.iter().map(|(part, time)| (*part, time + &outer[part])).collect();
+            bands.push(Band { rows, is_free });
         }
         Ok(bands)
     }

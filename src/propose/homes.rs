@@ -38,15 +38,16 @@ pub fn fixed_span(uses: &[Use], depth: usize, solver: &mut Solver) -> Result<Opt
     Ok(uses.is_empty().then(|| Span { least: 0.into(), count: 1 }))
 }
 
-/// The subscript that should be contiguous: the one along the lanes of the deepest part that has lanes.
+/// The subscript that should be contiguous: the one along the lanes of most accesses in the deepest parts.
 fn lane_subscript(scop: &Scop, array: ArrayId, order: &[Node]) -> Option<usize> {
-    let found = plan::kernels(order).flat_map(|kernel| &kernel.lanes).flat_map(|lanes| &lanes.row).filter_map(
-        |(part, time)| {
-            let (dim, access) = (time.dims().pop()?, scop.body(*part).accesses_of(array).next()?);
-            Some((scop.statements[*part].depth(), access.subscripts.iter().rposition(|it| it.dims().contains(&dim))?))
-        },
-    );
-    found.max().map(|(_, subscript)| subscript)
+    let rows = plan::kernels(order).flat_map(|kernel| &kernel.lanes).flat_map(|lanes| &lanes.row);
+    let votes = rows.flat_map(|(part, time)| {
+        let (dim, depth) = (time.dims().pop(), scop.statements[*part].depth());
+        let along = move |it: &Affine| dim.is_some_and(|dim| it.dims().contains(&dim));
+        scop.body(*part).accesses_of(array).filter_map(move |it| Some((depth, it.subscripts.iter().rposition(along)?)))
+    });
+    let ranked = votes.counts().into_iter().map(|((depth, subscript), count)| (depth, count, subscript));
+    ranked.max().map(|(.., subscript)| subscript)
 }
 
 /// The windows of a temporary within one trip of some loops.

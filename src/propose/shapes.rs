@@ -4,7 +4,7 @@ use super::bands::Band;
 use super::search::{Choice, Search};
 use super::situation::Situation;
 use crate::cost::{Axis, Cost, Model, Nest, RARE, Shape, Side, Stride, Weighted, lane_bytes, stride};
-use crate::plan::{Block, Kernel, Node, PartId, Row};
+use crate::plan::{Block, Kernel, Node, PartId, Placed, Row};
 use crate::presburger::Result;
 use crate::scop::{Access, Body, IndexVec, Var};
 use itertools::{Itertools, chain, iproduct};
@@ -108,6 +108,23 @@ impl View<'_> {
         chain([sums], others).filter(is_useful).sorted().dedup().collect()
     }
 
+    /// What LLVM makes of a plain loop that folds whole rows into one total in any order.
+    fn vectorized_by_llvm(&self, shape: &Shape) -> Option<Shape> {
+        let axis = shape.innermost();
+        let is_total = |Weighted { body, .. }: &Weighted| {
+            let runs = |access: &Access| self.stride(access, axis) <= Stride::Contiguous;
+            body.reduction().is_some() && body.target.subscripts.is_empty() && body.accesses().all(runs)
+        };
+        let target = self.model.target;
+        let width =
+            (target.vector_bytes.min(target.capacities.llvm_vector_bytes) / lane_bytes(&self.main, &axis.var())).max(1);
+        (shape.sides().next().is_none() && self.bodies.iter().all(is_total)).then(|| Shape {
+            lanes: Some(Side { axis, size: width }),
+            width,
+            ..Shape::default()
+        })
+    }
+
     /// Whether each side of a block has an operand that the other side shares, all along a chain of sums.
     fn shares_operands(&self, shape: &Shape) -> bool {
         let has_operand = |along: Side, across: Side| {
@@ -130,6 +147,24 @@ impl<'a> Search<'a> {
         let extents = band.rows.iter().map(extent).collect::<Option<_>>()?;
         let main = bodies[situation.open.keys().position(|part| *part == seed)?].body.clone();
         Some(View { model: self.model, situation, band, bodies, extents, seed, main })
+    }
+
+    /// Marks the common parts of a sum that never run at one point with the seed, such as the other triangle's.
+    fn mark_parts_apart(&mut self, view: &mut View) -> Result<()> {
+        let (scop, rows) = (self.model.scop, &view.band.rows);
+        let placed = |part: PartId| {
+            let mut placed = Placed::along(scop, part, &view.situation.open[&part]);
+            rows.iter_enumerated().for_each(|(axis, row)| placed.equate(&placed.time(row), &axis.var().into()));
+            placed.constraints
+        };
+        let is_sum = rows.indices().any(|axis| !view.main.target.uses(&axis.var()));
+        for (part, each) in view.situation.open.keys().zip(&mut view.bodies) {
+            let is_rival = is_sum && each.share > RARE && each.body.target != view.main.target;
+            let is_beside =
+                scop.statements[*part].depth() == rows.len() && scop.statements[view.seed].depth() == rows.len();
+            each.is_apart = is_rival && is_beside && !self.solver.admits(&placed(view.seed), &placed(*part))?;
+        }
+        Ok(())
     }
 
     fn shape(&self, view: &View, rows: Option<Axis>, lanes: Option<Axis>, chain: Vec<Axis>) -> Shape {
@@ -202,7 +237,9 @@ impl<'a> Search<'a> {
         });
         let priced = sized.unique_by(|shape| (shape.row_count(), shape.vectors())).map(|shape| {
             let View { bodies, extents, situation, .. } = view;
-            let cost = Nest { is_cached: situation.is_cached, ..self.model.nest(bodies, extents, &shape) }.cost();
+            let by_llvm = view.vectorized_by_llvm(&shape);
+            let nest = self.model.nest(bodies, extents, by_llvm.as_ref().unwrap_or(&shape));
+            let cost = Nest { is_cached: situation.is_cached, splits_sums: by_llvm.is_some(), ..nest }.cost();
             Priced { shape, parts: parts.to_vec(), cost }
         });
         let tried = priced.sorted_by(cheaper).collect_vec();
@@ -217,7 +254,8 @@ impl<'a> Search<'a> {
     pub(super) fn kernel(&mut self, situation: &Situation) -> Result<Option<(Choice, Band, Shape)>> {
         let mut found = Vec::new();
         for band in self.bands(situation)? {
-            let Some(view) = self.view(situation, band) else { continue };
+            let Some(mut view) = self.view(situation, band) else { continue };
+            self.mark_parts_apart(&mut view)?;
             let Some(Priced { shape, parts, cost }) = self.best_shape(&view)? else { continue };
             // An operand that the group itself produces is final only a block of lanes at a time.
             let in_place = shape.is_packed

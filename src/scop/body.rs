@@ -350,6 +350,21 @@ impl Body {
         live
     }
 
+    /// How many selections, minima and maxima of integers it has. A running extreme, which seldom changes, has none.
+    pub fn integer_choices(&self) -> usize {
+        let chooses = |node: &&Node| match (&node.kind, node.ty) {
+            (Kind::Apply(Op::Source { class: Class::Simple, fold, .. }, operands), Type::Int(2..)) => {
+                use Fold::*;
+                matches!(fold, Some(SignedMin | SignedMax | UnsignedMin | UnsignedMax)) || operands.len() == 3
+            }
+            (Kind::Apply(Op::Select, operands), Type::Int(2..)) => {
+                !matches!(self.nodes[operands[0]].kind, Kind::Holds(_))
+            }
+            _ => false,
+        };
+        if self.reduction().is_some() { 0 } else { self.nodes.iter().filter(chooses).count() }
+    }
+
     /// The same statement without the nodes that it does not need.
     pub fn pruned(&self) -> Body {
         let live = self.needed();

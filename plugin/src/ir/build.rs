@@ -330,6 +330,12 @@ impl Builder {
         self.call(Ty(llvm!(LLVMGlobalGetValueType(callee))), Value(callee), arguments)
     }
 
+    /// Asks for a line to be brought into the second cache. The address may be any.
+    pub fn prefetch(&self, pointer: Value) {
+        let [reads, level, is_data] = [0, 2, 1].map(|own| self.module.int(32).constant(own));
+        self.intrinsic("llvm.prefetch", &[pointer.ty()], &[pointer, reads, level, is_data]);
+    }
+
     /// A new local variable, at the top of the function.
     pub fn slot(&self, ty: Ty) -> Slot {
         let entry = self.function.entry();

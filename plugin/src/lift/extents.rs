@@ -36,6 +36,10 @@ impl Sentry<'_, '_> {
 
     /// The span of each subscript over all accesses; `None` if one depends on data without a bound.
     pub fn subscript_spans(&mut self, array: ArrayId) -> Lifting<Option<Vec<Span>>> {
+        self.spans_of(array, &|access| access.subscripts.clone())
+    }
+
+    fn spans_of(&mut self, array: ArrayId, values: &dyn Fn(&Access) -> Vec<Affine>) -> Lifting<Option<Vec<Span>>> {
         let mut spans: Vec<Vec<Span>> = vec![Vec::new(); self.memory.arrays[array].strides.len()];
         for (statement, ranges) in self.formed.statements.clone().iter().zip(self.formed.statement_ranges.clone()) {
             for access in statement.body.accesses().filter(|access| access.array == array) {
@@ -46,7 +50,7 @@ impl Sentry<'_, '_> {
                     };
                     piece.extend([&data - *low, -data + *high]);
                 }
-                for (own, subscript) in spans.iter_mut().zip(&access.subscripts) {
+                for (own, subscript) in spans.iter_mut().zip(&values(access)) {
                     own.push(self.space.affine_span(&piece, subscript)?);
                 }
             }
@@ -76,6 +80,26 @@ impl Sentry<'_, '_> {
             (start, end) = (start.plus(&stride.times(&span.low)), end.plus(&stride.times(&span.high)));
         }
         Ok(Some(Extent { root: layout.origin.root.clone(), tables, start, end, written: self.is_written(array) }))
+    }
+
+    /// Another condition under which rows and columns tell elements apart. Along the diagonals of a table, or in the
+    /// bands of a matrix, the true rows are one element longer or shorter than they seem, and the columns slant.
+    fn has_slanted_rows(&mut self, array: ArrayId, strides: &[Poly]) -> Lifting<Option<Condition>> {
+        let ([row, element], 0) = (strides, self.memory.arrays[array].tables()) else { return Ok(None) };
+        let column = |access: &Access, slant: i64| &access.subscripts[1] - &access.subscripts[0] * slant;
+        let is_bounded = |slant: &i64| {
+            self.formed.statements.iter().filter(|own| own.body.target.array == array).all(|own| {
+                let cancels = |sign: i64| {
+                    let sum = |bound: &Affine| bound + column(&own.body.target, *slant) * sign;
+                    own.domain.iter().any(|bound| bound.dims().len() > 1 && sum(bound).is_invariant())
+                };
+                cancels(1) && cancels(-1)
+            })
+        };
+        let Some(slant) = [1, -1].into_iter().find(is_bounded) else { return Ok(None) };
+        let spans = self.spans_of(array, &|access| vec![column(access, slant)])?;
+        let width = spans.map(|spans| spans[0].high.minus(&spans[0].low));
+        Ok(width.map(|width| Condition::NonNegative(row.minus(&element.times(&width.offset(1 - i128::from(slant)))))))
     }
 
     /// Requires strides not to be negative and, where an array is written, each to pass over all smaller ones.
@@ -112,7 +136,9 @@ impl Sentry<'_, '_> {
                 }
                 if !self.space.is_non_negative(&slack)? {
                     let single = Condition::NonNegative(width(dim).scaled(-1));
-                    let passes = Condition::Any(vec![Condition::NonNegative(slack), single]);
+                    let slanted = self.has_slanted_rows(array, strides)?;
+                    let passes =
+                        Condition::Any([Condition::NonNegative(slack), single].into_iter().chain(slanted).collect());
                     self.require(guard, passes, Check::InRows(array)).map_err(|obstacle| obstacle.reason.at(at))?;
                 }
             }

@@ -25,6 +25,8 @@ const CAUTION: f64 = 1.15;
 const DATA_BRANCH: f64 = 3.0;
 /// The cycles from one minimum or maximum to the next, for which processors have an instruction.
 const CHOICE_LATENCY: f64 = 2.0;
+/// What a value takes to pass from a store to a load.
+const STORE_TO_LOAD: f64 = 6.0;
 /// A fresh minimum or maximum changes in several early groups. Their branches are guessed wrongly, and lanes take turns.
 /// This is fitted, so that new code starts at the length where it was measured to break even.
 const SETTLING: f64 = 1500.0;
@@ -108,6 +110,7 @@ impl Pricer<'_> {
             };
         };
         match &access.reach {
+            _ if study.is_forwarded(instruction) => 0.0,
             Reach::Even(_)
                 if access.is_alternate()
                     && !is_masked
@@ -138,10 +141,13 @@ impl Pricer<'_> {
     }
 
     /// The longest chain from a real number that a trip takes over to one that it hands on.
-    fn latency(&self, id: LoopId) -> f64 {
-        let mut ready: HashMap<Value, f64> = self.real_phis(id).map(|phi| (phi, 0.0)).collect();
-        let blocks = self.own_blocks(id).filter(|_| self.real_phis(id).next().is_some());
-        for own in blocks.flat_map(|block| self.study.cfg.blocks[block].instructions()) {
+    fn latency(&self, id: LoopId, runner: Runner) -> f64 {
+        let forwards = || self.study.body.forwards.iter().filter(|own| own.id == id);
+        let reloading = if runner == Runner::Original { STORE_TO_LOAD } else { 0.0 };
+        let starts = self.real_phis(id).map(|phi| (phi, 0.0)).chain(forwards().map(|own| (own.load, reloading)));
+        let mut ready: HashMap<Value, f64> = starts.collect();
+        let blocks = self.own_blocks(id).filter(|_| !ready.is_empty()).collect_vec();
+        for own in blocks.into_iter().flat_map(|block| self.study.cfg.blocks[block].instructions()) {
             let start = own.operands().iter().filter_map(|operand| ready.get(operand).copied()).reduce(f64::max);
             let length = match self.class(own) {
                 Some(Class::Call) => 40.0,
@@ -152,7 +158,8 @@ impl Pricer<'_> {
             };
             start.into_iter().for_each(|start| _ = ready.entry(own).or_insert(start + length));
         }
-        self.real_phis(id).flat_map(Value::operands).filter_map(|own| ready.get(&own).copied()).fold(0.0, f64::max)
+        let ends = self.real_phis(id).flat_map(Value::operands).chain(forwards().map(|own| own.store.operand(0)));
+        ends.filter_map(|own| ready.get(&own).copied()).fold(0.0, f64::max)
     }
 
     /// The cycles of one trip, if LLVM vectorizes a loop itself.
@@ -162,7 +169,10 @@ impl Pricer<'_> {
         let is_loose = |own: Value| !own.ty().is_real() || own.may_reassociate() || own.is(LLVMPHI);
         let hands_on_freely = match id == tree.top {
             true => body.handover.chain.iter().all(|own| is_loose(*own) && !own.is(LLVMFCmp)),
-            false => self.latency(id) == 0.0 || work().filter(|own| own.is(LLVMFAdd)).any(Value::may_reassociate),
+            false => {
+                self.latency(id, Runner::Original) == 0.0
+                    || work().filter(|own| own.is(LLVMFAdd)).any(Value::may_reassociate)
+            }
         };
         let calls = work()
             .any(|own| own.is(LLVMCall) && self.class(own) == Some(Class::Call) || body.failing_calls.contains(&own));
@@ -253,13 +263,13 @@ impl Pricer<'_> {
         let (study, mut loops) = (self.study, Vec::new());
         let own = 1.0 + self.node(Node { block: study.cfg.loops[id].header, is_loop: false }, runner, 1.0, &mut loops);
         let latency = match runner {
-            _ if id != study.tree.top => self.latency(id),
+            _ if id != study.tree.top => self.latency(id, runner),
             _ if study.body.handover.running().next().is_none() => 0.0,
-            Runner::Original if study.body.handover.only_chooses() => self.latency(id).min(CHOICE_LATENCY),
+            Runner::Original if study.body.handover.only_chooses() => self.latency(id, runner).min(CHOICE_LATENCY),
             Runner::Lockstep if study.body.handover.only_chooses() => 0.0,
-            Runner::Original => self.latency(id),
+            Runner::Original => self.latency(id, runner),
             // The lanes take turns.
-            Runner::Lockstep => f64::from(study.body.lanes) * self.latency(id),
+            Runner::Lockstep => f64::from(study.body.lanes) * self.latency(id, runner),
         };
         let own = Formula::from(own.max(latency));
         loops.into_iter().fold(own, |sum, (inner, often)| sum + self.whole(inner, runner) * often)

@@ -4,6 +4,7 @@
 
 use super::copy::LoopCopy;
 use super::domain::Domain;
+use super::forwards::Forward;
 use super::places::{Access, Place, Reach};
 use super::private::Area;
 use crate::evolution::{Atom, Poly};
@@ -57,6 +58,7 @@ pub struct Survey<'a> {
     /// In the order in which they run.
     pub accesses: &'a [Access],
     pub hoisted: &'a [Value],
+    pub forwards: &'a [Forward],
     pub lanes: i128,
 }
 
@@ -173,7 +175,12 @@ impl Survey<'_> {
     fn surely_meet(&self, first: &Footprint, second: &Footprint) -> bool {
         let (trips, rest) = second.start.minus(&first.start).div_rem(&first.step);
         let is_near = trips.as_constant().is_some_and(|trips| trips != 0 && trips.abs() < self.lanes);
-        first.step == second.step && first.step.as_constant().is_none() && is_near && rest.as_constant().is_some()
+        // The end of one row and the start of the next are neighbours, and do not overlap.
+        let width = |own: &Footprint| own.end.minus(&own.start).as_constant().unwrap_or(0);
+        let runs_alike = !first.inner.is_empty() && first.inner == second.inner;
+        let overlaps =
+            rest.as_constant().is_some_and(|rest| runs_alike || -width(second) < rest && rest < width(first));
+        first.step == second.step && first.step.as_constant().is_none() && is_near && overlaps
     }
 
     /// Written ones first. `None` if trips surely meet, or if no guard can tell.
@@ -185,7 +192,8 @@ impl Survey<'_> {
             let is_shared_store = access.is_store() && access.places().iter().any(|place| place.step.is_zero());
             let passes_store = || self.accesses[..at].iter().any(|own| own.is_store() && own.root == access.root);
             (!(is_shared_store || is_hoisted && passes_store())).then_some(())?;
-            arrays[array].is_reordered |= is_hoisted || access.is_strided();
+            arrays[array].is_reordered |=
+                is_hoisted || access.is_strided() || self.forwards.iter().any(|own| own.load == access.instruction);
             if matches!(access.reach, Reach::Private(_)) {
                 continue;
             }

@@ -1,11 +1,12 @@
 //! How the new code goes about things. The prices and the emitter both go by this.
 
-use super::{Access, Divergence, Mask, Node, Reach, Study, Tree};
-use crate::evolution::Poly;
+use super::{Access, Divergence, Forward, Mask, Node, Reach, Study, Tree};
+use crate::evolution::{Atom, Poly};
 use crate::ir::{Cfg, Host, LoopId, Opcode::*, Ty, Value};
 use crate::lift::{Role, role};
 use hedra::optimize::Target;
 use hedra::scop::{Class, ERRNO_DOMAIN, ERRNO_RANGE};
+use itertools::Itertools;
 use std::collections::{BTreeSet, HashSet};
 
 /// Larger work arrays come from the heap, since threads may have small stacks.
@@ -20,13 +21,24 @@ const MOST_DOUBLED: [usize; 2] = [300, 2500];
 const MOST_VECTORS: usize = 4;
 const CHAIN_REGISTERS: usize = 8;
 const MOST_WIDENED: usize = 100;
+/// Prefetchers follow no longer steps. So many columns get prefetches at most.
+const FAR_BYTES: i128 = 2048;
+const MOST_PREFETCHED: usize = 8;
 
 /// How many vectors a group should fill. More of them hide the latency of what an inner loop hands from trip to trip,
 /// and share the work that is the same in all lanes.
-pub fn vectors_at_once(cfg: &Cfg, tree: &Tree, divergence: &Divergence, live: &HashSet<Value>, all: &[Access]) -> u32 {
+pub fn vectors_at_once(
+    cfg: &Cfg,
+    tree: &Tree,
+    divergence: &Divergence,
+    live: &HashSet<Value>,
+    all: &[Access],
+    forwards: &[Forward],
+) -> u32 {
     let chains = |id: LoopId| {
         let phis = cfg.blocks[cfg.loops[id].header].phis();
         phis.filter(|phi| phi.ty().is_real() && live.contains(phi) && divergence.varying.contains(phi)).count()
+            + forwards.iter().filter(|own| own.id == id).count()
     };
     let most_chains = (0..cfg.loops.len()).filter(|id| *id != tree.top).map(chains).max().unwrap_or(0);
     let stays_together = tree.order.iter().all(|block| divergence.masks[*block] == Mask::All);
@@ -34,6 +46,22 @@ pub fn vectors_at_once(cfg: &Cfg, tree: &Tree, divergence: &Divergence, live: &H
         true => 1 << (CHAIN_REGISTERS / most_chains).clamp(1, MOST_VECTORS).ilog2(),
         false => 1,
     }
+}
+
+/// One access for each column that an inner loop walks down. Prefetchers do not follow those, since each trip comes
+/// to another page. With many, the core has misses enough to overlap.
+pub fn walks_down_columns(cfg: &Cfg, top: LoopId, accesses: &[Access]) -> Vec<Value> {
+    let walks = |access: &&Access| {
+        let step = cfg.loop_of[access.block]
+            .filter(|id| *id != top)
+            .and_then(|id| access.address.linear_in(&Atom::Counter(id)));
+        let is_far = step.is_some_and(|(step, _)| step.as_constant().is_none_or(|step| step.abs() >= FAR_BYTES));
+        is_far && matches!(&access.reach, Reach::Even(place) if access.is_dense(place))
+    };
+    let columns = accesses.iter().filter(walks).unique_by(|own| (own.root.clone(), cfg.loop_of[own.block]));
+    Some(columns.map(|own| own.instruction).collect_vec())
+        .filter(|all| all.len() <= MOST_PREFETCHED)
+        .unwrap_or_default()
 }
 
 /// Whether the lanes do an operation one after the other. A power with a constant exponent is a product.

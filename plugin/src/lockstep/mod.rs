@@ -11,6 +11,7 @@ mod cost;
 mod divergence;
 mod domain;
 mod footprints;
+mod forwards;
 mod manner;
 mod places;
 mod private;
@@ -24,6 +25,7 @@ pub use copy::edges;
 pub use cost::Prices;
 pub use divergence::{Divergence, Mask};
 pub use footprints::Footprint;
+pub use forwards::Forward;
 pub use manner::{STACK_BYTES, goes_by_lane, has_quick_masked_stores, pieces};
 pub use places::{Access, Place, Reach, root};
 pub use private::{Area, Visit};
@@ -65,6 +67,8 @@ pub struct Body {
     pub accesses: HashMap<Value, Access>,
     /// The cells of each row that the strided accesses of each block touch.
     rows: HashMap<(BlockId, Poly, Ty), BTreeSet<i128>>,
+    pub forwards: Vec<Forward>,
+    pub prefetched: Vec<Value>,
     pub handover: Handover,
     pub divergence: Divergence,
     /// The values that are used after the loop.
@@ -228,11 +232,16 @@ impl Student<'_> {
             Err(Failure::Unprovable) => return Err("an assumption"),
         };
         let (lanes, hoisted) = (Self::lanes(&live, &accesses, target), &handover.hoisted().collect_vec());
+        let forwards = forwards::find(cfg, top, &accesses);
         let keeps_nothing = areas.is_empty()
             && results.is_empty()
             && failing_calls.is_empty()
             && handover.values.iter().all(|own| matches!(own.carry, Carry::Counted(_)));
-        let vectors = if keeps_nothing { manner::vectors_at_once(cfg, tree, &divergence, &live, &accesses) } else { 1 };
+        let vectors = if keeps_nothing {
+            manner::vectors_at_once(cfg, tree, &divergence, &live, &accesses, &forwards)
+        } else {
+            1
+        };
         let trips = domain.lasts[top].as_ref().and_then(Poly::as_constant).map_or(i128::MAX, |last| last + 1);
         let survey = |lanes: u32| footprints::Survey {
             cfg,
@@ -243,6 +252,7 @@ impl Student<'_> {
             domain: &domain,
             accesses: &accesses,
             hoisted,
+            forwards: &forwards,
             lanes: lanes.into(),
         };
         let surveyed =
@@ -259,15 +269,18 @@ impl Student<'_> {
         };
         let scouting = scout.plan(unbounded).ok_or("a place that data decides")?;
         let cell = |own: &Access| ((own.block, own.cell_in_row().0, own.ty), own.cell_in_row().1);
+        let is_in_row = |own: &&Access| own.is_strided() && forwards.iter().all(|it| it.load != own.instruction);
         Ok(Ok(Body {
             atoms: self.evolution.values().to_vec(),
             lasts: (0..cfg.loops.len()).map(|id| domain.atom_span(&Atom::Counter(id)).map(|[_, last]| last)).collect(),
             lanes,
             most_lanes,
+            prefetched: manner::walks_down_columns(cfg, top, &accesses),
             spared: self.spared(&live, &accesses),
             live,
-            rows: accesses.iter().filter(|own| own.is_strided()).map(cell).into_grouping_map().collect(),
+            rows: accesses.iter().filter(is_in_row).map(cell).into_grouping_map().collect(),
             accesses: accesses.into_iter().map(|own| (own.instruction, own)).collect(),
+            forwards,
             handover,
             divergence,
             results,
@@ -310,6 +323,10 @@ impl Study {
     /// The counter of the loop on its last trip.
     pub fn last(&self) -> &Poly {
         self.body.lasts[self.tree.top].as_ref().expect("the loop is counted")
+    }
+
+    pub fn is_forwarded(&self, load: Value) -> bool {
+        self.body.forwards.iter().any(|own| own.load == load)
     }
 
     pub fn varies(&self, value: Value) -> bool {

@@ -112,10 +112,7 @@ impl Pass<'_> {
     /// Whether a nest is better left to lockstep than to a plan with this speed-up.
     pub(super) fn prefers_lockstep(&self, header: Block, speedup: f64) -> bool {
         let may = self.has_lockstep() && !self.settings.always && !self.settings.threads && speedup < GOOD_GAIN;
-        self.find(header)
-            .filter(|_| may)
-            .map(|id| self.survey(id))
-            .is_some_and(|own| own.before > LEAST_GAIN * speedup * own.after)
+        self.find(header).filter(|_| may).map(|id| self.survey(id)).is_some_and(|own| own.before > speedup * own.after)
     }
 
     fn take(&mut self, Pick { header, study, prices }: Pick) {

@@ -34,6 +34,8 @@ pub struct Group<'a, 'i> {
     pub nan_when_idle: HashMap<Value, Mask>,
     pub rows: Rows,
     pub captures: Vec<(Capture, Slot)>,
+    /// What each forwarded load gets in the next trip.
+    pub forwarded: HashMap<Value, Slot>,
     masks: HashMap<Mask, Value>,
     phis: HashMap<Value, Slot>,
     /// Which lanes have reached a block, or whether they all have. For a loop's back edge, the key is true.
@@ -64,6 +66,7 @@ impl<'a, 'i> Group<'a, 'i> {
             nan_when_idle: HashMap::new(),
             rows: Rows::default(),
             captures: Vec::new(),
+            forwarded: HashMap::new(),
             masks: HashMap::new(),
             phis: HashMap::new(),
             arrivals: HashMap::new(),
@@ -168,6 +171,7 @@ impl<'a, 'i> Group<'a, 'i> {
         self.current = divergence.entering[header];
         let entering = self.mask().unwrap_or(self.mask_type().constant(1));
         let again = builder.variable(if divergence.loses_lanes[id] { entering } else { builder.truth(true) });
+        self.start_forwards(id);
         let counter = builder.variable(builder.index(0));
         let [top, after] = ["trip", "after"].map(|name| builder.function.add_block(name));
         builder.jump(top);

@@ -2,8 +2,11 @@
 
 use super::control::Group;
 use crate::evolution::Poly;
-use crate::ir::{Opcode, Value};
-use crate::lockstep::{Access, Place, Reach};
+use crate::ir::{LoopId, Opcode, Value};
+use crate::lockstep::{Access, Forward, Place, Reach};
+
+/// Two lines.
+const PREFETCHED_BYTES_AHEAD: i128 = 128;
 
 impl Group<'_, '_> {
     /// The lanes' copies of a cell of a work array, and their alignment.
@@ -84,11 +87,36 @@ impl Group<'_, '_> {
         (0..self.lanes).map(offset).collect()
     }
 
-    pub fn load(&mut self, access: &Access) -> Value {
-        let (builder, mask) = (self.builder, self.mask());
-        if access.is_strided() {
-            return self.load_from_rows(access);
+    /// Makes the loads of an inner loop's first trip that its later trips are spared.
+    pub fn start_forwards(&mut self, id: LoopId) {
+        self.counters.insert(id, self.builder.index(0));
+        for Forward { load, .. } in self.study.body.forwards.iter().filter(|own| own.id == id) {
+            if self.is_needed(*load) {
+                let first = self.load_alone(&self.study.body.accesses[load]);
+                self.forwarded.insert(*load, self.builder.variable(first));
+            }
         }
+    }
+
+    /// Asks for what a later group will need at this trip of an inner loop.
+    fn prefetch(&mut self, access: &Access) {
+        if self.kept.dry_run.is_none() && self.study.body.prefetched.contains(&access.instruction) {
+            let ahead = self.pointer(&access.address.offset(PREFETCHED_BYTES_AHEAD));
+            self.builder.prefetch(ahead);
+        }
+    }
+
+    pub fn load(&mut self, access: &Access) -> Value {
+        self.prefetch(access);
+        match self.forwarded.get(&access.instruction) {
+            Some(slot) => self.builder.get(*slot),
+            None if access.is_strided() => self.load_from_rows(access),
+            None => self.load_alone(access),
+        }
+    }
+
+    fn load_alone(&mut self, access: &Access) -> Value {
+        let (builder, mask) = (self.builder, self.mask());
         self.write_rows(&access.root);
         match &access.reach {
             Reach::Even(place) if !self.study.varies(access.instruction) => {
@@ -122,6 +150,9 @@ impl Group<'_, '_> {
 
     pub fn store(&mut self, access: &Access) {
         let (builder, mask, value) = (self.builder, self.mask(), self.vector(access.instruction.operand(0)));
+        self.prefetch(access);
+        let forwards = self.study.body.forwards.iter().filter(|own| own.store == access.instruction);
+        forwards.for_each(|own| builder.set(self.forwarded[&own.load], value));
         if access.is_strided() {
             return self.store_to_rows(access, value);
         }
