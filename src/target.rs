@@ -246,6 +246,8 @@ pub struct Settings {
     pub trials: bool,
     /// Whether the nest runs no more than a few times in the life of the program.
     pub runs_once: bool,
+    /// What the original does beyond the SCoP, as a share of that.
+    pub surplus: f64,
     /// Transform whatever is legal, with no test of profit.
     pub always: bool,
     /// Tiles of a few iterations, so that small tests cross every border.

@@ -65,6 +65,7 @@ pub fn settings(function: Function, options: &Options) -> Settings {
         original: target,
         trials: is_hosted && platform.suits_trials() && !options.no_trials && !options.verify,
         runs_once: false,
+        surplus: 0.0,
         always: options.always,
         small_tiles: options.small_tiles,
         threads: options.parallel && is_hosted && can_start_threads(module),

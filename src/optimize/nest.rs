@@ -222,7 +222,7 @@ pub fn optimize(source: &Scop, settings: &Settings, must_fuse: bool, solver: &mu
     let subject = Rewritten::new(source, propose::without_copies(source), solver)?;
     let (original, sizes) = (subject.scop.clone(), Sizes::new(&subject.scop, solver)?);
     let model = Model { scop: &original, target: &settings.original, sizes: &sizes };
-    let before = cost(&plan::original(&original), model, &subject.dependences);
+    let before = cost(&plan::original(&original), model, &subject.dependences) * (1.0 + settings.surplus);
     let room = &settings.target.capacities;
     let least = if settings.runs_once { room.least_cycles_once } else { room.least_fixed_cycles };
     if !settings.always && sizes.scenario.price(&before) < least as f64 {

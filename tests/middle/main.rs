@@ -45,6 +45,7 @@ impl Case {
             original: target,
             trials: false,
             runs_once: false,
+            surplus: 0.0,
             always,
             small_tiles,
             threads,

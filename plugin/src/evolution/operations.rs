@@ -235,12 +235,33 @@ impl Evolution<'_> {
             let quotient = Poly::from(Atom::Quotient(Rc::new((numerator.clone(), denominator.clone()))));
             return Some(if remainder { numerator.minus(&quotient.times(&denominator)) } else { quotient });
         }
+        if self.is_generous && !remainder {
+            return self.whole_groups(&numerator, &denominator, value);
+        }
         // A periodic border wraps at most once.
         let beyond = numerator.minus(&denominator);
         remainder.then(|| {
             self.owe(site, Claim::Fits(denominator.minus(&beyond), 1, 2 * most), value);
             Condition::NonNegative(beyond.clone()).select(beyond, numerator)
         })
+    }
+
+    /// The number of a group, assuming that each loop steps by whole groups.
+    fn whole_groups(&mut self, numerator: &Poly, size: &Poly, source: Value) -> Option<Poly> {
+        let mut groups = |amount: Poly| {
+            let (whole, rest) = amount.div_rem(size);
+            if rest.is_zero() {
+                return whole;
+            }
+            let quotient = Poly::from(Atom::Quotient(Rc::new((amount.clone(), size.clone()))));
+            let is_whole = Condition::Zero(amount.minus(&quotient.times(size)));
+            self.owe(self.site_of(source), Claim::Follows(is_whole), source);
+            quotient
+        };
+        let steps = numerator.steps().filter(|steps| steps.iter().any(|(_, step)| step.div_rem(size).1.is_zero()))?;
+        steps.iter().all(|(_, step)| step.as_constant().is_none()).then_some(())?;
+        let start = groups(numerator.invariant_part());
+        Some(steps.into_iter().fold(start, |sum, (atom, step)| sum.plus(&groups(step).times(&atom.into()))))
     }
 
     fn called(&mut self, value: Value, inside: bool) -> Option<Poly> {

@@ -5,6 +5,7 @@
 
 mod affine;
 mod allocations;
+mod alternate;
 mod arrays;
 mod bounds;
 mod bulk;
@@ -109,6 +110,8 @@ pub struct Lifted {
     pub exit: (Block, Block),
     /// The markers that must go, since new code uses their arrays and passes them by.
     pub lifetime_markers: Vec<Value>,
+    /// What the region does beyond the SCoP, as a share of that.
+    pub surplus: f64,
     /// Whether some call may give another result on another thread.
     pub is_bound_to_thread: bool,
 }
@@ -239,10 +242,10 @@ fn attempt(space: &mut Space, approach: &Approach, host: Host) -> Lifting<(Lifte
 
     let (context, statements) = (space.context.clone(), formed.statements.into());
     let mut scop = Scop { params: Vec::new(), context, arrays: memory.arrays, statements };
-    let mut bolder = None;
+    let (mut bolder, mut reshaped) = (None, reshape::Reshaped::default());
     if approach.reshapes() {
-        let is_rerolled = reshape::reshape(&mut scop, &mut guard, &handles, space)?;
-        if approach.finds_unrolled_rows && !is_rerolled {
+        reshaped = reshape::reshape(&mut scop, &mut guard, &handles, space)?;
+        if approach.finds_unrolled_rows && !reshaped.is_rerolled {
             return Err(Reason::TooComplex.into());
         }
         let finds_unrolled_rows = memory.has_unrolled_rows && scop.depth() >= reroll::LEAST_DEPTH;
@@ -269,6 +272,7 @@ fn attempt(space: &mut Space, approach: &Approach, host: Host) -> Lifting<(Lifte
             cfg.blocks[region.entry()],
         ),
         exit: (cfg.blocks[region.exit.0], cfg.blocks[region.exit.1]),
+        surplus: reshaped.surplus,
         lifetime_markers: locals.markers,
         is_bound_to_thread: screened.is_bound_to_thread(host),
         atoms: space.evolution.values().to_vec(),

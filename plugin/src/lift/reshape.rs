@@ -1,12 +1,16 @@
 //! Sees through the structure that an author has given a nest, so that the optimizer gets the plain one.
 
+use super::alternate::alternate;
 use super::collapse::collapse;
 use super::guard::{Check, LARGEST_SIZE, Step};
 use super::reroll::reroll;
 use super::{Handles, Lifting, Space};
 use crate::evolution::Condition;
 use hedra::scop::{Scop, StatementId};
+use itertools::Itertools;
 use std::collections::BTreeSet;
+
+const ACCESSES_OF_A_COPY: f64 = 2.0;
 
 /// Each loop by its place and those of the loops around it, outer ones first.
 pub fn loops(scop: &Scop) -> BTreeSet<&[u32]> {
@@ -17,8 +21,15 @@ pub fn inside(scop: &Scop, loops: &[u32]) -> Vec<StatementId> {
     scop.statements.indices().filter(|id| scop.statements[*id].loops().starts_with(loops)).collect()
 }
 
-/// Changes the SCoP into one that means the same wherever the guard passes. Returns whether a loop is rolled up.
-pub fn reshape(scop: &mut Scop, guard: &mut Vec<Step>, handles: &Handles, space: &mut Space) -> Lifting<bool> {
+#[derive(Default)]
+pub struct Reshaped {
+    pub is_rerolled: bool,
+    /// The work that is dropped, as a share of what is left.
+    pub surplus: f64,
+}
+
+/// Changes the SCoP into one that means the same wherever the guard passes.
+pub fn reshape(scop: &mut Scop, guard: &mut Vec<Step>, handles: &Handles, space: &mut Space) -> Lifting<Reshaped> {
     let statements = scop.statements.len();
     while let Some(rolled) = reroll(scop, handles, space.solver)? {
         *scop = rolled;
@@ -27,5 +38,15 @@ pub fn reshape(scop: &mut Scop, guard: &mut Vec<Step>, handles: &Handles, space:
         guard.push(Step::Require(Condition::NonNegative(trips.scaled(-1).offset(LARGEST_SIZE)), Check::NoWrap));
         *scop = collapsed;
     }
-    Ok(scop.statements.len() < statements)
+    let mut reshaped = Reshaped { is_rerolled: scop.statements.len() < statements, surplus: 0.0 };
+    if let Some((paired, gaps)) = alternate(scop, space)? {
+        let open = gaps.iter().map(|gap| space.polynomial(gap)).filter(|gap| !gap.is_zero());
+        guard.extend(open.map(|gap| Step::Require(Condition::Zero(gap), Check::TripCounts)));
+        // In the cache it is the accesses that count, and beyond it the arrays.
+        let sweep = || scop.statements[0].body.accesses();
+        let counts = [sweep().count(), sweep().unique_by(|access| access.array).count()];
+        reshaped.surplus = counts.map(|count| ACCESSES_OF_A_COPY / count as f64).iter().sum::<f64>() / 2.0;
+        *scop = paired;
+    }
+    Ok(reshaped)
 }

@@ -3,7 +3,7 @@
 //! The figures are rough, and leave the caches out. Where the bits allow it, a trial has the last word.
 
 use super::manner::{goes_by_lane, has_quick_masked_stores, pieces};
-use super::{Access, Mask, Node, Place, Reach, Step, Study, tree};
+use super::{Access, Mask, Node, Place, Reach, Step, Study, TERMS_AT_ONCE, tree};
 use crate::evolution::{Atom, Poly};
 use crate::ir::{BlockId, Host, LoopId, Opcode::*, Value};
 use crate::lift::{REPLACED, Role, role};
@@ -17,6 +17,8 @@ use std::collections::HashMap;
 /// The trips of the loop and of those inside it for which a gain is stated, and of a loop that ends on data.
 const USUAL_TRIPS: [f64; 2] = [200.0, 50.0];
 const DATA_TRIPS: f64 = 24.0;
+/// Likewise for a loop whose step is a size.
+const USUAL_BLOCKS: f64 = 24.0;
 /// How much longer a loop that loses lanes runs than its average lane.
 const STRAGGLING: f64 = 1.4;
 /// The new code's price is raised by this, for what the model misses.
@@ -27,6 +29,8 @@ const DATA_BRANCH: f64 = 3.0;
 const CHOICE_LATENCY: f64 = 2.0;
 /// What a value takes to pass from a store to a load.
 const STORE_TO_LOAD: f64 = 6.0;
+/// For each operation in one step of a sum along a row.
+const ROW_SUM_NODE: f64 = 0.3;
 /// A fresh minimum or maximum changes in several early groups. Their branches are guessed wrongly, and lanes take turns.
 /// This is fitted, so that new code starts at the length where it was measured to break even.
 const SETTLING: f64 = 1500.0;
@@ -278,6 +282,12 @@ impl Pricer<'_> {
     fn whole(&mut self, id: LoopId, runner: Runner) -> Formula {
         let (trips, trip, study) = (self.trips(id), self.trip(id, runner), self.study);
         match runner {
+            Runner::Lockstep if study.row_sum(id).is_some() => {
+                let (at_once, lanes) = (i64::from(TERMS_AT_ONCE), f64::from(study.body.lanes));
+                let nodes = study.work(study.cfg.loops[id].header).filter(|own| study.varies(*own)).count() as f64;
+                let (steps, rest) = (trips.whole(at_once), trips.excess(trips.whole(at_once) * at_once));
+                steps * (lanes * nodes * ROW_SUM_NODE) + rest * trip + 1.5 * lanes
+            }
             Runner::Lockstep if study.body.divergence.loses_lanes[id] => trips * trip * STRAGGLING + 10.0,
             Runner::Lockstep => trips * trip + 3.0,
             Runner::Original if study.cfg.closing_branch(id).has_loop_hint(REPLACED) => {
@@ -364,7 +374,9 @@ impl Study {
         };
         // Long runs repay the settling, so it raises the gate, and counts against the gain only if the trips are fixed.
         let settling = pricer.settling();
-        let gain = count.map_or_else(|| gain_at(USUAL_TRIPS[0], 0.0), |count| gain_at(count as f64, settling));
+        let counts_blocks = self.last().any(&|atom| matches!(atom, Atom::Quotient(_)));
+        let usual = if counts_blocks { USUAL_BLOCKS } else { USUAL_TRIPS[0] };
+        let gain = count.map_or_else(|| gain_at(usual, 0.0), |count| gain_at(count as f64, settling));
         let fewest_trips = (2..HIGHEST_GATE).find_or_last(|count| gain_at(*count as f64, settling) > 1.0).unwrap_or(2);
         let gate = Threshold { factors: vec![vec![Affine::param(0)]], least: fewest_trips };
         Prices {

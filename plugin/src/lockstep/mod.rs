@@ -17,6 +17,7 @@ mod places;
 mod private;
 mod scouts;
 mod screen;
+mod sums;
 mod tree;
 
 pub use carried::{Carry, Handover};
@@ -31,6 +32,7 @@ pub use places::{Access, Place, Reach, root};
 pub use private::{Area, Visit};
 pub use scouts::Scouting;
 pub use screen::{Promise, arithmetic_of, promise};
+pub use sums::{RowSum, TERMS_AT_ONCE};
 pub use tree::{Node, Tree};
 
 use crate::evolution::{Atom, Condition, Evolution, Poly, Region};
@@ -69,6 +71,7 @@ pub struct Body {
     rows: HashMap<(BlockId, Poly, Ty), BTreeSet<i128>>,
     pub forwards: Vec<Forward>,
     pub prefetched: Vec<Value>,
+    pub row_sums: Vec<RowSum>,
     pub handover: Handover,
     pub divergence: Divergence,
     /// The values that are used after the loop.
@@ -270,7 +273,11 @@ impl Student<'_> {
         let scouting = scout.plan(unbounded).ok_or("a place that data decides")?;
         let cell = |own: &Access| ((own.block, own.cell_in_row().0, own.ty), own.cell_in_row().1);
         let is_in_row = |own: &&Access| own.is_strided() && forwards.iter().all(|it| it.load != own.instruction);
+        let finder =
+            sums::Finder { cfg, tree, host: self.host, divergence: &divergence, live: &live, accesses: &accesses };
+        let row_sums = (0..cfg.loops.len()).filter_map(|id| finder.row_sum(id, domain.lasts[id].as_ref()?)).collect();
         Ok(Ok(Body {
+            row_sums,
             atoms: self.evolution.values().to_vec(),
             lasts: (0..cfg.loops.len()).map(|id| domain.atom_span(&Atom::Counter(id)).map(|[_, last]| last)).collect(),
             lanes,
@@ -323,6 +330,10 @@ impl Study {
     /// The counter of the loop on its last trip.
     pub fn last(&self) -> &Poly {
         self.body.lasts[self.tree.top].as_ref().expect("the loop is counted")
+    }
+
+    pub fn row_sum(&self, id: LoopId) -> Option<&RowSum> {
+        self.body.row_sums.iter().find(|own| own.id == id)
     }
 
     pub fn is_forwarded(&self, load: Value) -> bool {

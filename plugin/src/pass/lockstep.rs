@@ -100,7 +100,8 @@ impl Pass<'_> {
         match found {
             Ok(Some(pick)) if forced.unwrap_or(pick.prices.gain >= LEAST_GAIN * survey.before / survey.after) => {
                 let after = survey.before / pick.prices.gain;
-                let scalar = if pick.prices.gain < GOOD_GAIN { after } else { 0.0 };
+                let takes_turns = pick.study.body.handover.running().next().is_some() && !own.children.is_empty();
+                let scalar = if pick.prices.gain < GOOD_GAIN || takes_turns { after } else { 0.0 };
                 Survey { picks: vec![pick], before: survey.before, after, scalar }
             }
             Ok(None) => Survey { before: work / LLVM_GAIN, after: work / LLVM_GAIN, ..Survey::default() },

@@ -32,7 +32,7 @@ struct Planned {
 impl Pass<'_> {
     pub(super) fn settings_for(&self, lifted: &Lifted) -> Settings {
         let (threads, trials) = (self.settings.threads && !lifted.is_bound_to_thread, self.settings.trials);
-        Settings { threads, trials: trials && has_one_result(lifted), ..self.settings }
+        Settings { threads, surplus: lifted.surplus, trials: trials && has_one_result(lifted), ..self.settings }
     }
 
     pub(super) fn chooser(&self, has_trials: bool) -> Chooser {

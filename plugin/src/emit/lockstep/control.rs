@@ -9,7 +9,7 @@ use super::{Job, Kept};
 use crate::emit::invariants::Invariants;
 use crate::evolution::Atom;
 use crate::ir::{BlockId, Builder, LoopId, Opcode, Slot, Ty, Value};
-use crate::lockstep::{Carry, Mask, Node, Study, root};
+use crate::lockstep::{Carry, Mask, Node, RowSum, Study, TERMS_AT_ONCE, root};
 use std::collections::HashMap;
 
 pub struct Group<'a, 'i> {
@@ -160,19 +160,47 @@ impl<'a, 'i> Group<'a, 'i> {
             self.study.tree.below(node).iter().copied().filter(|own| self.is_entered(own.block)).collect();
         below.iter().for_each(|own| self.expect(own.block));
         match self.study.cfg.loop_at(node.block).filter(|_| node.is_loop) {
-            Some(id) => self.inner_loop(id, node.block),
+            Some(id) => match self.study.row_sum(id).filter(|sum| self.is_needed(sum.phi)) {
+                Some(sum) => self.summing_loop(sum, node.block),
+                None => self.inner_loop(id, node.block, self.builder.index(0)),
+            },
             None => self.block(node.block),
         }
         below.iter().for_each(|own| self.node(*own));
     }
 
-    fn inner_loop(&mut self, id: LoopId, header: BlockId) {
+    /// Whole steps along the rows, and then the trips that those leave.
+    fn summing_loop(&mut self, sum: &RowSum, header: BlockId) {
+        let (builder, cfg) = (self.builder, &self.study.cfg);
+        let trips = self.invariants.value(&sum.last.offset(1));
+        let done = builder.and(trips, builder.index(-i64::from(TERMS_AT_ONCE)));
+        let total = builder.add(builder.get(self.phis[&sum.phi]), self.sum_rows(sum, done));
+        builder.set(self.phis[&sum.phi], total);
+        for (phi, step) in sum.counters.iter().filter(|own| self.is_needed(own.0)) {
+            let (slot, moved) = (self.phis[phi], builder.mul(done, builder.index(*step)));
+            builder.set(slot, builder.add(builder.get(slot), builder.resize(moved, slot.ty, true)));
+        }
+        let is_over = builder.equal(done, trips);
+        builder.when(is_over, || {
+            self.current = Mask::All;
+            self.values.insert(sum.next, total);
+            for exit in
+                cfg.successors[header].iter().filter(|to| **to != header && self.is_entered(**to)).collect::<Vec<_>>()
+            {
+                self.edge(header, *exit, None);
+            }
+            self.values.remove(&sum.next);
+        });
+        builder.when(builder.not(is_over), || self.inner_loop(sum.id, header, done));
+    }
+
+    fn inner_loop(&mut self, id: LoopId, header: BlockId, first: Value) {
         let (builder, divergence) = (self.builder, &self.study.body.divergence);
         self.current = divergence.entering[header];
         let entering = self.mask().unwrap_or(self.mask_type().constant(1));
         let again = builder.variable(if divergence.loses_lanes[id] { entering } else { builder.truth(true) });
         self.start_forwards(id);
-        let counter = builder.variable(builder.index(0));
+        let counter = builder.variable(first);
         let [top, after] = ["trip", "after"].map(|name| builder.function.add_block(name));
         builder.jump(top);
         builder.go_to(top);

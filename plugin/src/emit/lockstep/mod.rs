@@ -9,6 +9,7 @@ mod polys;
 mod rows;
 mod running;
 mod scouts;
+mod sums;
 mod values;
 
 use super::choice::{Chooser, Choosing};
