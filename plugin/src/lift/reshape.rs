@@ -10,7 +10,7 @@ use hedra::scop::{Scop, StatementId};
 use itertools::Itertools;
 use std::collections::BTreeSet;
 
-const ACCESSES_OF_A_COPY: f64 = 2.0;
+const ARRAYS_OF_A_COPY: f64 = 2.0;
 
 /// Each loop by its place and those of the loops around it, outer ones first.
 pub fn loops(scop: &Scop) -> BTreeSet<&[u32]> {
@@ -42,10 +42,9 @@ pub fn reshape(scop: &mut Scop, guard: &mut Vec<Step>, handles: &Handles, space:
     if let Some((paired, gaps)) = alternate(scop, space)? {
         let open = gaps.iter().map(|gap| space.polynomial(gap)).filter(|gap| !gap.is_zero());
         guard.extend(open.map(|gap| Step::Require(Condition::Zero(gap), Check::TripCounts)));
-        // In the cache it is the accesses that count, and beyond it the arrays.
-        let sweep = || scop.statements[0].body.accesses();
-        let counts = [sweep().count(), sweep().unique_by(|access| access.array).count()];
-        reshaped.surplus = counts.map(|count| ACCESSES_OF_A_COPY / count as f64).iter().sum::<f64>() / 2.0;
+        // A sweep over a large array takes as long as it takes to move the data.
+        let arrays = scop.statements[0].body.accesses().unique_by(|access| access.array).count();
+        reshaped.surplus = ARRAYS_OF_A_COPY / arrays as f64;
         *scop = paired;
     }
     Ok(reshaped)

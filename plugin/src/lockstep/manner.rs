@@ -25,8 +25,8 @@ const MOST_WIDENED: usize = 100;
 const FAR_BYTES: i128 = 2048;
 const MOST_PREFETCHED: usize = 8;
 
-/// How many vectors a group should fill. More of them hide the latency of what an inner loop hands from trip to trip,
-/// and share the work that is the same in all lanes.
+/// How many vectors a group should fill. More of them hide the latency of divisions and of what an inner loop hands
+/// from trip to trip, and share the work that is the same in all lanes.
 pub fn vectors_at_once(
     cfg: &Cfg,
     tree: &Tree,
@@ -41,10 +41,15 @@ pub fn vectors_at_once(
             + forwards.iter().filter(|own| own.id == id).count()
     };
     let most_chains = (0..cfg.loops.len()).filter(|id| *id != tree.top).map(chains).max().unwrap_or(0);
-    let stays_together = tree.order.iter().all(|block| divergence.masks[*block] == Mask::All);
-    match most_chains > 0 && stays_together && live.len() <= MOST_WIDENED && all.iter().all(Access::is_one_span) {
-        true => 1 << (CHAIN_REGISTERS / most_chains).clamp(1, MOST_VECTORS).ilog2(),
-        false => 1,
+    let divisions = live.iter().filter(|own| own.is(LLVMFDiv) && divergence.varying.contains(own)).count();
+    let is_dense = |own: &Access| {
+        own.is_one_span() || own.is_told_by_tests() && own.places().iter().all(|place| own.is_dense(place))
+    };
+    let is_small = live.len() <= MOST_WIDENED && all.iter().all(is_dense);
+    match most_chains {
+        1.. if is_small => 1 << (CHAIN_REGISTERS / most_chains).clamp(1, MOST_VECTORS).ilog2(),
+        0 if is_small && divisions > 1 && cfg.loops.len() == 1 => MOST_VECTORS as u32,
+        _ => 1,
     }
 }
 
