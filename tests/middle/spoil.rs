@@ -116,6 +116,14 @@ fn registers(plan: &mut Plan, scop: &Scop, rng: &mut Rng) {
     for (site, kernel) in sites.iter().zip(kernels_mut(&mut plan.order)) {
         let body = rng.choice(&site.parts).unwrap().placed_body();
         let cell = rng.choice(body.accesses().collect::<Vec<_>>()).unwrap().clone();
+        if let Some(calm) = kernel.border.calm.as_mut() {
+            if rng.bool() {
+                calm.held.push(cell)
+            } else {
+                calm.lasts.iter_mut().for_each(|last| *last = &*last + 2)
+            }
+            continue;
+        }
         match (rng.u32(..4), kernel.steady.first_mut()) {
             (0, _) => kernel.border.is_jammed = !kernel.chain.is_empty(),
             (1, Some(steady)) => steady.held.push(cell),

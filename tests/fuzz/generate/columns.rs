@@ -25,7 +25,11 @@ impl Generator {
         self.loops.push(Index { name: "i".into(), limit: "n".into(), is_time: false });
         let mut body = vec![Node::Do("t0 = $0", vec![self.input()]), Node::Do("t1 = $0", vec![self.input()])];
         body = body.into_iter().map(|own| Node::Needed(own.into())).collect();
-        body.extend(self.inside(3));
+        body.extend(match self.rng.u32(..10) {
+            0 | 1 => vec![self.recurrence()],
+            2 => vec![self.groups()],
+            _ => self.inside(3),
+        });
         body.push(Node::Do("$0 = t0 - t1", vec![self.own_cell()]));
         self.loops.pop();
         let scope = "{ T t0 = 0, t1 = 0; int c1 = 0, c2 = 0, c3 = 0;";
@@ -60,11 +64,21 @@ impl Generator {
             8 => {
                 let place = self.pick(&["PICK(i)", "WIDE(i)"]);
                 let inner = if self.loops.len() > 1 { "WIDE(j)" } else { "WIDE(0)" };
-                let place = self.pick(&[place, place, inner]);
+                let beside = format!("{inner} + (int)i");
+                let place = self.pick(&[place, inner, &beside]);
+                let row = if place == beside { "0" } else { "i" };
                 Value::Cell(
                     source,
-                    std::iter::repeat_n("i", self.arrays[source].rank - 1).chain([place]).map(String::from).collect(),
+                    std::iter::repeat_n(row, self.arrays[source].rank - 1).chain([place]).map(String::from).collect(),
                 )
+            }
+            9 => {
+                let choice =
+                    self.pick(&["(t0 > t1 ? i + 2 : i)", "(int)(t0 > t1 ? i : i + 1)", "i + (t0 > t1) + (c1 ? 1 : 0)"]);
+                let Value::Cell(_, subscripts) = self.column_cell(source, "@") else { unreachable!() };
+                let at =
+                    |trip: &str| Value::Cell(source, subscripts.iter().map(|own| own.replace('@', trip)).collect());
+                Value::Apply("$0", vec![at(choice), at("i"), at("i + 2")])
             }
             7 if self.arrays[source].element.field.is_none() => {
                 let [near, far] = ["i", self.pick(&["i + 1", "i + 2"])].map(|trip| self.column_cell(source, trip));
@@ -148,6 +162,44 @@ impl Generator {
         let body = self.inside(depth - 1);
         self.loops.pop();
         Node::Control(head.replace('J', name), "}".into(), body)
+    }
+
+    /// Each trip of an inner loop reads what the one before has stored, or nearly so.
+    fn recurrence(&mut self) -> Node {
+        let Value::Cell(id, subscripts) = self.own_cell() else { unreachable!() };
+        let inner = subscripts.iter().rposition(|own| own.starts_with("0 +")).unwrap_or(0);
+        let at = |place: &str| {
+            let each =
+                subscripts.iter().enumerate().map(|(at, own)| if at == inner { place.into() } else { own.clone() });
+            Value::Cell(id, each.collect())
+        };
+        self.counted("j", "(long)m", |this| {
+            let form = this.pick(&["$0 = $1 / 2 + $2", "t0 = $1; $0 = t0 / 2 + $2", "if ($2 > t1) $0 = $1 / 2"]);
+            let mut nodes =
+                vec![Node::Do(form, vec![at(this.pick(&["j + 1", "j + 1", "j + 2"])), at("j"), this.term(1)])];
+            nodes.extend(if this.chance(40) { this.part(0) } else { Vec::new() });
+            this.rng.shuffle(&mut nodes);
+            nodes
+        })
+    }
+
+    /// Integer products along a row, in groups whose size only the run knows, each with a scale.
+    fn groups(&mut self) -> Node {
+        let [codes, scales] = [ARRAYS - 1, ARRAYS - 2];
+        let is_real = self.arrays[codes].element.real > 0;
+        if is_real {
+            self.arrays[codes].element = self.pick(&super::ELEMENTS[6..]);
+        }
+        (self.arrays[codes].rank, self.arrays[scales].rank, self.is_heavy) = (2, 2, true);
+        let code = |row: &str| Value::Cell(codes, vec![row.into(), "j + k".into()]);
+        let form = self.pick(&["dot += 1u * $0 * $1", "dot += $0 > $1 ? $0 - $1 : $1 - $0", "dot += $0 ^ (unsigned)i"]);
+        let product = Node::Do(form, vec![code("i"), code(self.pick(&["0", "i + 1"]))]);
+        let scale = Value::Cell(scales, vec!["0".into(), "((int)i * length + j) / size".into()]);
+        let sum = Node::Control("for (int k = 0; k < size; k++) {".into(), "}".into(), vec![product]);
+        let head = "for (int j = 0; j + size <= length; j += size) { unsigned dot = 1;";
+        let body = vec![sum, Node::Do("t0 += (T)dot * $0", vec![scale])];
+        let sizes = "{ int size = (int)p + 1, length = size * (int)(m % 4) + (m % 7 == 0);";
+        Node::Control(sizes.into(), "}".into(), vec![Node::Control(head.into(), "}".into(), body)])
     }
 
     /// Fills a local array or a row that all trips share, and reads it backwards. The fill may fall short.

@@ -92,17 +92,79 @@ impl Generator {
         self.counted("i", "n", |this| vec![this.counted("j", length, product)])
     }
 
+    /// What opens and closes a scope with memory for a plane. The driver makes `malloc` fail for programs in C.
+    fn fresh_plane(&self) -> (&'static str, &'static str) {
+        match self.is_cxx {
+            true => ("{ T *fresh = (T *)__builtin_malloc(sizeof(T) * (n * (m + 1) + 1));", "__builtin_free(fresh); }"),
+            false => ("{ T fresh[n * (m + 1) + 1];", "}"),
+        }
+    }
+
+    /// Steps that sweep an array into a new plane and copy that back, at times not quite to where it came from.
+    pub(super) fn copied_back(&mut self) -> Node {
+        self.make_flat(0, 2);
+        self.arrays[0].in_struct = false;
+        let cell = |this: &mut Self, shifts: &[i32]| {
+            Value::Cell(0, ["j", "k"].map(|name| format!("{name} + {}", this.pick(shifts))).into())
+        };
+        let (fresh, (head, tail)) = (text("fresh[j * (m + 1) + k]"), self.fresh_plane());
+        let [first, second, third] = [(); 3].map(|()| cell(self, &[0, 1, 1, 1, 2, 3]));
+        let (back, copied) = (cell(self, &[1, 1, 1, 1, 2]), self.pick(&["m", "m", "m", "m", "(long)m - 1"]));
+        self.counted("i", "p", |this| {
+            let fill = this.counted("j", "n", |this| {
+                vec![this.counted("k", "m", |this| {
+                    let values = vec![fresh.clone(), first, second, if this.chance(70) { third } else { this.input() }];
+                    vec![Node::Do("$0 = $1 / 2 + $2 / 4 - $3 / 8", values)]
+                })]
+            });
+            let copy = this.counted("j", "n", |this| {
+                vec![this.counted("k", copied, |_| vec![Node::Do("$0 = $1", vec![back, fresh])])]
+            });
+            vec![Node::Control(head.into(), tail.into(), vec![Node::Needed(fill.into()), copy])]
+        })
+    }
+
+    /// A table that is filled by diagonals, or a matrix that is stored by bands.
+    pub(super) fn diagonals(&mut self) -> Node {
+        self.make_flat(0, 2);
+        let cell = |row: &str, column: &str| Value::Cell(0, vec![row.into(), column.into()]);
+        let (head, cells) = match self.chance(60) {
+            true => (
+                "for (long j = i > (long)m ? i - m : 0; j <= i && j < (long)n; j++) {",
+                [cell("j + 1", "i - j + 1"), cell("j", "i - j + 1"), cell("j + 1", "i - j")],
+            ),
+            false => (
+                "for (long j = i > (long)p ? i - p : 0; j <= i && j < (long)n; j++) {",
+                [cell("i + 1", "p + j - i"), cell("i", "p + j - i"), cell("i + 1", "p")],
+            ),
+        };
+        let step = Node::Do("$0 = $1 / 2 + $2 / 4", cells.into());
+        self.counted("i", "(long)(n + m)", |this| vec![this.headed(head.into(), ("j", "n"), |_| vec![step])])
+    }
+
+    /// Sums that end one after another along a row, each with a use for those before it.
+    pub(super) fn elimination(&mut self) -> Node {
+        (self.arrays[0].rank, self.is_heavy) = (2, true);
+        let cell = |row: &str, column: &str| Value::Cell(0, vec![row.into(), column.into()]);
+        let (columns, terms) = (self.pick(&["m", "i", "(i + 1)"]), self.pick(&["j", "j", "(i < j ? i : j)"]));
+        self.counted("i", "n", |this| {
+            vec![this.counted("j", columns, |this| {
+                let sum = this.counted("k", terms, |this| {
+                    let other = [cell("k", "j"), cell("j", "k"), this.input()];
+                    vec![Node::Do("$0 -= $1 * $2 / 8", vec![cell("i", "j"), cell("i", "k"), this.pick(&other)])]
+                });
+                vec![sum, Node::Do("$0 = $0 / 2 + $1", vec![cell("i", "j"), this.pick(&[cell("j", "j"), text("1")])])]
+            })]
+        })
+    }
+
     /// Steps that each take memory for a new plane, and give it back.
     pub(super) fn allocation(&mut self) -> Node {
         let cell = |this: &mut Self| text(this.pick(&["fresh[j * (m + 1) + k]", "fresh[j * (m + 1) + (m - 1 - k)]"]));
         let sweep = |this: &mut Self, statement: &dyn Fn(&mut Self) -> Node| {
             this.counted("j", "n", |this| vec![this.counted("k", "m", |this| vec![statement(this)])])
         };
-        // The driver makes `malloc` fail for programs in C.
-        let (head, tail) = match self.is_cxx {
-            true => ("{ T *fresh = (T *)__builtin_malloc(sizeof(T) * (n * (m + 1) + 1));", "__builtin_free(fresh); }"),
-            false => ("{ T fresh[n * (m + 1) + 1];", "}"),
-        };
+        let (head, tail) = self.fresh_plane();
         self.counted("i", "p", |this| {
             this.loops[0].is_time = true;
             let fill = sweep(this, &|this| Node::Do("$0 = $1", vec![cell(this), this.value(2)]));

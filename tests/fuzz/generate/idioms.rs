@@ -23,6 +23,9 @@ impl Generator {
             15 => (Some(self.window()), false),
             16 => (Some(self.red_black()), false),
             17 => (Some(self.probes()), false),
+            18 | 19 => (Some(self.copied_back()), false),
+            20 => (Some(self.diagonals()), false),
+            21 => (Some(self.elimination()), false),
             other => (None, other == 7),
         }
     }

@@ -6,7 +6,7 @@
 #include "../harness.h"
 
 KERNEL converge(int n, double *restrict root, int *restrict steps, const double *x) {
-  // CHECK: :[[@LINE+1]]:{{.*}} 4 trips at a time in lockstep
+  // CHECK: :[[@LINE+1]]:{{.*}} 16 trips at a time in lockstep
   for (int i = 0; i < n; i++) {
     double guess = 1 + x[i];
     int step = 0;
