@@ -63,6 +63,7 @@ pub fn generate(rng: &mut Rng) -> Scop {
         match () {
             () if generator.odd() => generator.work_array(),
             () if generator.chance(4) => generator.sweep_with_total(),
+            () if generator.chance(5) => generator.elimination(),
             () => generator.nest(rng.usize(2..4)),
         }
     }
@@ -127,6 +128,28 @@ impl Generator {
     fn scalar(&mut self) -> Access {
         let array = self.scop.arrays.push(Array::temporary(format!("t{}", self.scop.arrays.len()), self.element));
         Access { array, subscripts: (0..self.depth()).map(Affine::dim).collect() }
+    }
+
+    /// Sums that end one after another along a row, each with a use for those before it.
+    fn elimination(&mut self) {
+        let [matrix, other] = ["matrix", "other"].map(|name| {
+            let name = format!("{name}{}", self.scop.arrays.len());
+            self.scop.arrays.push(array(name, self.element, 2))
+        });
+        let cell = |array, dims: [usize; 2]| Access { array, subscripts: dims.map(Affine::dim).into() };
+        let update = |this: &mut Self, operands: &[Access]| {
+            let mut nodes: Vec<NodeId> = operands.iter().map(|it| this.push(Kind::Read(it.clone()), None)).collect();
+            nodes.push(this.push(Kind::Read(cell(matrix, [0, 1])), None));
+            let value = this.apply(Class::Arithmetic, None, nodes, this.element);
+            this.finish(cell(matrix, [0, 1]), value, None);
+        };
+        self.looped([0.into(), Affine::param(0)], false, |this| {
+            this.looped([0.into(), Affine::param(1)], false, |this| {
+                let terms = [cell(matrix, [0, 2]), cell(other, [2, 1])];
+                this.looped([0.into(), Affine::dim(1)], false, |this| update(this, &terms));
+                update(this, &[cell(other, [1, 1])]);
+            })
+        });
     }
 
     /// Updates an array in place, and sums up what it held.
