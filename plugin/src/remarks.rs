@@ -32,6 +32,7 @@ fn checks(lifted: &Lifted) -> Vec<String> {
     let phrases = [
         (!names.is_empty(), format!("{} do not overlap where written", listed(&names))),
         (has(|check| *check == Check::RowsApart), "no row that is written overlaps another".into()),
+        (has(|check| *check == Check::AllApart), "no array that is written overlaps another".into()),
         (has(|check| *check == Check::EvenRows), "all rows are equally long".into()),
         (
             has(|check| matches!(check, Check::Invariants(_))),

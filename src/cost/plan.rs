@@ -12,6 +12,8 @@ const KIB: f64 = 1024.0;
 /// The values that a periodic subscript is taken to have.
 const PERIOD: f64 = 2.0;
 const MULTIPLE_OF_PERIODS: i64 = 5040;
+/// With so many times the arrays that prefetchers follow, they help no more.
+const MOST_CROWDING: f64 = 1.75;
 
 /// Some cycles.
 #[derive(Clone, derive_more::Add)]
@@ -181,7 +183,7 @@ impl Model<'_> {
         let streams = through.map(|(part, access)| (part, access.array)).collect_vec();
         // Where the prefetchers cannot follow all the arrays, each waits for its data.
         let arrays = streams.iter().unique_by(|(_, array)| *array).count() as f64;
-        let crowding = (arrays / self.target.capacities.prefetched_streams as f64).max(1.0).powi(2);
+        let crowding = (arrays / self.target.capacities.prefetched_streams as f64).clamp(1.0, MOST_CROWDING).powi(2);
         instances * (crowding * self.stream_traffic(streams.into_iter()).memory / self.sizes.weight(main))
     }
 

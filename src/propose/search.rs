@@ -29,6 +29,8 @@ pub struct Search<'a> {
     pub(super) distances: FxHashMap<(Vec<Affine>, Affine), Option<i64>>,
 }
 
+/// A wider nest gets small blocks, or it would take long to compile.
+const MOST_LAVISH_PARTS: usize = 48;
 const MOST_SKEW: i64 = 4;
 /// Threads can share time tiles even where no loop is parallel, and wait for each other less often.
 const TIME_TILES_WITH_THREADS: f64 = 0.7;
@@ -37,7 +39,8 @@ const CLEAR_LEAD: f64 = 0.97;
 
 impl<'a> Search<'a> {
     pub fn new(model: Model<'a>, settings: &'a Settings, solver: &'a mut Solver) -> Self {
-        Search { model, settings, solver, is_frugal: false, distances: FxHashMap::default() }
+        let is_frugal = model.scop.statements.len() > MOST_LAVISH_PARTS;
+        Search { model, settings, solver, is_frugal, distances: FxHashMap::default() }
     }
 
     /// Whether a row makes a constant number of trips.

@@ -101,6 +101,12 @@ impl<'a> Region<'a> {
         around.into_iter().rev().take_while(|id| !user.is_some_and(|user| self.cfg.contains(*id, user))).collect()
     }
 
+    /// Whether it has only one innermost loop.
+    pub fn is_one_nest(&self) -> bool {
+        let loops = self.blocks.iter().filter_map(|block| self.cfg.loop_at(*block));
+        loops.filter(|id| self.cfg.loops[*id].children.is_empty()).count() == 1
+    }
+
     pub fn is_live(&self, block: BlockId) -> bool {
         self.contains(block) && !self.dead_blocks.contains(&block)
     }

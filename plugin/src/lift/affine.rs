@@ -9,7 +9,7 @@ use hedra::scop::{Affine, Var, all};
 pub type Piece = Vec<Affine>;
 
 const MOST_PIECES: usize = 12;
-const MOST_PARAMS: usize = 80;
+const MOST_PARAMS: usize = 600;
 
 /// The outermost atom that is one of several expressions, depending on the counters, and is not to be kept.
 fn first_choice(poly: &Poly, kept: &[Atom]) -> Option<Atom> {

@@ -9,6 +9,9 @@ use crate::ir::Value;
 use crate::platform::Platform;
 use hedra::scop::{Access, Affine, ArrayId, Type, Var};
 
+/// With more pairs of arrays to keep apart, the runtime sorts them instead.
+const MOST_PAIRS: usize = 300;
+
 /// The least or the greatest of some invariants. Those that differ by a constant are compared here and now.
 fn extreme(polys: Vec<Poly>, pick: fn(&Poly, &Poly) -> Poly) -> Poly {
     let mut kept: Vec<Poly> = Vec::new();
@@ -237,6 +240,8 @@ impl Sentry<'_, '_> {
             arrays.iter().map(|array| Some(*array)).zip(extents).chain(loaded).collect();
         let errno = self.check_errno(guard, &all)?;
         let has_rows = all.iter().flat_map(|own| &own.1).any(|extent| !extent.tables.is_empty());
+        let written = all.iter().flat_map(|own| &own.1).filter(|extent| extent.written).count();
+        let are_many = written * (2 * all.len() - written - 1) / 2 > MOST_PAIRS;
         for (at, (first, first_extent)) in all.iter().enumerate() {
             for (second, second_extent) in &all[at + 1..] {
                 let Some(written) = [first, second].into_iter().flatten().find(|array| self.is_written(**array)) else {
@@ -254,14 +259,14 @@ impl Sentry<'_, '_> {
                     }
                     continue;
                 };
-                if !has_rows {
+                if !has_rows && (!are_many || a.root == b.root) {
                     let check = first.zip(*second).map_or(Check::Invariants(*written), |(a, b)| Check::Apart(a, b));
                     self.require(guard, a.is_apart_from(b), check).map_err(|obstacle| obstacle.reason.at(place))?;
                 }
             }
         }
         let extents: Vec<Extent> = all.into_iter().filter_map(|entry| entry.1).chain(errno).collect();
-        if has_rows && extents.iter().any(|extent| extent.written) {
+        if (has_rows || are_many) && extents.iter().any(|extent| extent.written) {
             guard.steps.push(Step::Apart(extents));
         }
         Ok(())

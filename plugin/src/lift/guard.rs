@@ -25,6 +25,7 @@ pub enum Check {
     /// No array and no size is `errno`, which calls in the nest store to.
     Errno,
     RowsApart,
+    AllApart,
     EvenRows,
     /// What an imported file assumes.
     Context,
@@ -89,6 +90,7 @@ impl Step {
             Step::Require(_, check) | Step::Each { check, .. } => Some(check.clone()),
             Step::Load(_) => None,
             Step::EvenRows { .. } => Some(Check::EvenRows),
+            Step::Apart(extents) if extents.iter().all(|own| own.tables.is_empty()) => Some(Check::AllApart),
             Step::Apart(_) => Some(Check::RowsApart),
         }
     }
@@ -124,6 +126,7 @@ impl Check {
             Check::Errno => "an array or a size is errno".into(),
             Check::Context => "the imported context does not hold".into(),
             Check::RowsApart => "rows overlap".into(),
+            Check::AllApart => "arrays overlap".into(),
             Check::EvenRows => "rows differ in length".into(),
         }
     }
@@ -132,7 +135,7 @@ impl Check {
 /// Parameters and coordinates stay within this many bits, so that the new code's own arithmetic cannot overflow.
 const SIZE_BITS: u32 = 38;
 pub const LARGEST_SIZE: i128 = (1 << SIZE_BITS) - 1;
-const MOST_STEPS: usize = 400;
+const MOST_STEPS: usize = 2000;
 
 #[derive(Default)]
 pub struct Guard {

@@ -30,9 +30,16 @@ struct Task {
     line: u32,
 }
 
+/// A wider region is taken a nest at a time.
 const MOST_STATEMENTS: usize = 48;
+/// More than the screen lets through.
+const MOST_IN_ONE_NEST: usize = 1000;
 
 impl Former<'_, '_> {
+    fn most_statements(&self) -> usize {
+        if self.space.evolution.region.is_one_nest() { MOST_IN_ONE_NEST } else { MOST_STATEMENTS }
+    }
+
     /// The region's values that are used on some path from its end.
     fn used_after(&self) -> Vec<Value> {
         let region = &self.space.evolution.region;
@@ -163,7 +170,8 @@ impl Former<'_, '_> {
         let mut tasks = self.memory_tasks()?;
         self.results = self.used_after();
         let mut phis = self.data_phis(&self.results.clone());
-        if tasks.len() > MOST_STATEMENTS || phis.len() > MOST_STATEMENTS {
+        let most = self.most_statements();
+        if tasks.len() > most || phis.len() > most {
             return Err(Reason::TooComplex.into());
         }
         let entry = self.space.evolution.region.entry();
@@ -222,7 +230,7 @@ impl Former<'_, '_> {
                     Err(Stop::Keep(value)) => return Err(Reason::TooComplex.at(value)),
                     Err(Stop::Fail(obstacle)) => return Err(obstacle),
                 }
-                if formed.len() + tasks.len() + pieces.len() > 2 * MOST_STATEMENTS {
+                if formed.len() + tasks.len() + pieces.len() > 2 * self.most_statements() {
                     return Err(Reason::TooComplex.into());
                 }
             }
