@@ -178,6 +178,8 @@ pub struct Target {
     pub vector_registers: i64,
     pub l1_bytes: i64,
     pub l2_bytes: i64,
+    /// What one division can take at the cost of a scalar one.
+    pub divider_bytes: i64,
     pub operations: Operations,
     pub timings: Timings,
     pub fitted: Fitted,
@@ -229,6 +231,7 @@ impl Target {
             vector_registers,
             l1_bytes: l1 * KIB,
             l2_bytes: l2 * KIB,
+            divider_bytes: if cpu.starts_with("znver") && cpu != "znver1" { 32 } else { 16 },
             operations: Operations::USUAL,
             timings: Timings::USUAL,
             fitted: Fitted::USUAL,

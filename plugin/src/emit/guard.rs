@@ -45,7 +45,8 @@ pub fn emit_step(
             builder.mark_loop(closing, false, false);
         }
         Step::Apart(extents) => {
-            rows_apart(Walk { builder, invariants, refuse: refuse(Check::RowsApart) }, parent, extents)
+            let refuse = refuse(step.check().unwrap_or(Check::RowsApart));
+            rows_apart(Walk { builder, invariants, refuse }, parent, extents)
         }
     }
 }

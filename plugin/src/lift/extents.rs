@@ -241,7 +241,7 @@ impl Sentry<'_, '_> {
         let errno = self.check_errno(guard, &all)?;
         let has_rows = all.iter().flat_map(|own| &own.1).any(|extent| !extent.tables.is_empty());
         let written = all.iter().flat_map(|own| &own.1).filter(|extent| extent.written).count();
-        let are_many = written * (2 * all.len() - written - 1) / 2 > MOST_PAIRS;
+        let are_many = written * all.len() - written * (written + 1) / 2 > MOST_PAIRS;
         for (at, (first, first_extent)) in all.iter().enumerate() {
             for (second, second_extent) in &all[at + 1..] {
                 let Some(written) = [first, second].into_iter().flatten().find(|array| self.is_written(**array)) else {

@@ -31,6 +31,8 @@ const CHOICE_LATENCY: f64 = 2.0;
 const STORE_TO_LOAD: f64 = 6.0;
 /// For each operation in one step of a sum along a row.
 const ROW_SUM_NODE: f64 = 0.3;
+/// How often all lanes agree at a test on data, which is mostly alike in neighbouring cells.
+const WHOLE_SHARE: f64 = 0.6;
 /// A fresh minimum or maximum changes in several early groups. Their branches are guessed wrongly, and lanes take turns.
 /// This is fitted, so that new code starts at the length where it was measured to break even.
 const SETTLING: f64 = 1500.0;
@@ -72,13 +74,14 @@ impl Pricer<'_> {
 
     fn operation(&self, operation: Value, lanes: f64) -> f64 {
         let is_single = operation.ty().float_bits() == Some(32);
+        let turns = lanes * 16.0 / self.target.divider_bytes as f64;
         let wide = if lanes > 1.0 { 0.7 } else { 0.5 };
         match self.class(operation) {
             Some(Class::Call) if operation.is(LLVMCall) || operation.is(LLVMFRem) => 25.0 * lanes + 2.0 * (lanes - 1.0),
             Some(Class::Call) => lanes * lanes.min(3.0) / 3.0,
             Some(Class::Trapping) => 8.0 * lanes,
-            Some(Class::Divide) if is_single => (0.7 * lanes).max(3.0),
-            Some(Class::Divide) => (2.0 * lanes).max(4.0) * if operation.is(LLVMCall) { 1.4 } else { 1.0 },
+            Some(Class::Divide) if is_single => (0.7 * turns).max(3.0),
+            Some(Class::Divide) => (2.2 * turns).max(4.4) * if operation.is(LLVMCall) { 1.4 } else { 1.0 },
             Some(Class::Multiply | Class::Convert) => 1.6 * wide,
             _ if lanes == 1.0 && operation.ty().int_bits() > Some(1) => 0.3,
             _ => wide,
@@ -225,6 +228,7 @@ impl Pricer<'_> {
     fn node(&self, node: Node, runner: Runner, often: f64, loops: &mut Vec<(LoopId, f64)>) -> f64 {
         let (study, divergence) = (self.study, &self.study.body.divergence);
         let is_masked = divergence.masks[node.block] != Mask::All;
+        let has_whole_copy = is_masked && study.has_whole_copy(node.block);
         let splits = study.cfg.blocks[node.block].terminator().condition().is_some_and(|test| {
             test.is(LLVMFCmp)
                 || test.operands().iter().any(|own| own.is(LLVMFCmp) || own.is(LLVMLoad) && study.varies(*own))
@@ -241,7 +245,9 @@ impl Pricer<'_> {
                 let phis = study.cfg.blocks[node.block].phis().filter(|_| !divergence.is_reached_together[node.block]);
                 let phis = phis.filter(|phi| !study.body.spared.contains(phi));
                 let price = |own: Value| {
-                    self.in_lockstep(own, is_masked)
+                    let whole_share = if has_whole_copy { WHOLE_SHARE } else { 0.0 };
+                    (self.in_lockstep(own, is_masked) * (1.0 - whole_share)
+                        + self.in_lockstep(own, false) * whole_share)
                         * if study.varies(own) || own.is(LLVMStore) { self.vectors } else { 1.0 }
                 };
                 let work: f64 = study.work(node.block).filter(|own| !study.body.spared.contains(own)).map(price).sum();
@@ -253,6 +259,7 @@ impl Pricer<'_> {
             let leads_to_loop = below.is_loop || study.tree.below(*below).iter().any(|own| own.is_loop);
             let share = match runner {
                 _ if study.tree.follows[below.block] => 1.0,
+                Runner::Lockstep if study.has_whole_copy(below.block) => 0.95 - 0.4 * WHOLE_SHARE,
                 Runner::Lockstep if !divergence.is_reached_together[below.block] => 0.95,
                 _ if leads_to_loop && !splits => 0.95,
                 _ => 0.55,

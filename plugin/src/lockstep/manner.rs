@@ -2,7 +2,7 @@
 
 use super::{Access, Divergence, Forward, Mask, Node, Reach, Study, Tree};
 use crate::evolution::{Atom, Poly};
-use crate::ir::{Cfg, Host, LoopId, Opcode::*, Ty, Value};
+use crate::ir::{BlockId, Cfg, Host, LoopId, Opcode::*, Ty, Value};
 use crate::lift::{Role, role};
 use hedra::optimize::Target;
 use hedra::scop::{Class, ERRNO_DOMAIN, ERRNO_RANGE};
@@ -17,6 +17,8 @@ const PIECE_BYTES: i64 = 16;
 const MOST_SPECULATED: usize = 12;
 /// The operations that a body may have to be compiled twice: any, and one that would otherwise mask its accesses.
 const MOST_DOUBLED: [usize; 2] = [300, 2500];
+/// So many masked loads are worth a copy without masks. A store counts as three.
+const LEAST_UNMASKED: usize = 6;
 /// Groups of several vectors: how many at most, the registers for what inner loops hand on, and the largest body.
 const MOST_VECTORS: usize = 4;
 const CHAIN_REGISTERS: usize = 8;
@@ -146,6 +148,21 @@ impl Study {
         !scouting.live.iter().any(|own| self.varies(*own))
             && scouting.blocks.iter().all(|block| self.body.divergence.masks[*block] == Mask::All)
             && scouting.loads.keys().all(|load| self.body.accesses[load].is_one_span())
+    }
+
+    /// Whether a block that only some lanes may reach, with those below it, gets a copy without masks for when all do.
+    pub fn has_whole_copy(&self, block: BlockId) -> bool {
+        let (masks, cfg) = (&self.body.divergence.masks, &self.cfg);
+        let Mask::Of(first) = masks[block] else { return false };
+        let below = || self.tree.order.iter().copied().filter(|own| cfg.dominates(first, *own));
+        let accesses = below().flat_map(|own| self.work(own)).filter_map(|own| self.body.accesses.get(&own));
+        let masked: usize = accesses
+            .filter(|own| self.varies(own.instruction) || own.is_store())
+            .map(|own| if own.is_store() { 3 } else { 1 })
+            .sum();
+        self.body.live.len() <= MOST_DOUBLED[0]
+            && masks[self.tree.above[first].block] == Mask::All
+            && masked >= LEAST_UNMASKED
     }
 
     pub fn has_code_for_full_groups(&self) -> bool {

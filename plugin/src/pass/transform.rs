@@ -20,6 +20,10 @@ const MOST_GROWTH: usize = 10;
 /// A version that gains more than this may have more in proportion, up to so many times as many.
 const USUAL_GAIN: f64 = 3.0;
 const MOST_WORTH: f64 = 3.0;
+/// Lockstep keeps the branches of a nest with more statements, which a plan would mask one by one. It takes the nest
+/// if it gains more than this.
+const WIDE_NEST: usize = 48;
+const GAIN_OF_WIDE_NEST: f64 = 1.5;
 const USUAL_BUDGET: u64 = super::NEST_BUDGET * 1_000_000;
 
 /// A nest's versions for the function's own target, or for a higher level.
@@ -93,6 +97,12 @@ impl Pass<'_> {
         solver: &mut Solver,
     ) -> bool {
         let (function, alone) = (self.cfg.function, headers.len() == 1);
+        let statements = &lifted.scop.statements;
+        let has_tests = || statements.iter().flat_map(|own| &own.body.nodes).any(|node| node.when.is_some());
+        if alone && statements.len() > WIDE_NEST && has_tests() && self.prefers_lockstep(headers[0], GAIN_OF_WIDE_NEST)
+        {
+            return true;
+        }
         let planned = match self.plan(lifted, headers, solver) {
             Ok(planned) => planned,
             Err(Refusal::Illegal(why)) => {

@@ -28,6 +28,8 @@ pub struct Group<'a, 'i> {
     pub values: HashMap<Value, Value>,
     /// The lanes that run the current block.
     pub current: Mask,
+    /// A mask that is known to have all lanes here.
+    whole: Option<Mask>,
     /// Whether it runs even if there are none.
     pub is_speculative: bool,
     /// The values that are quiet NaNs outside a mask.
@@ -62,6 +64,7 @@ impl<'a, 'i> Group<'a, 'i> {
             counters: HashMap::from([(study.tree.top, first)]),
             values: HashMap::new(),
             current: Mask::All,
+            whole: None,
             is_speculative: false,
             nan_when_idle: HashMap::new(),
             rows: Rows::default(),
@@ -79,7 +82,7 @@ impl<'a, 'i> Group<'a, 'i> {
     }
 
     pub fn mask(&self) -> Option<Value> {
-        (self.current != Mask::All).then(|| self.masks[&self.current])
+        (self.current != Mask::All && Some(self.current) != self.whole).then(|| self.masks[&self.current])
     }
 
     pub fn mask_type(&self) -> Ty {
@@ -146,7 +149,15 @@ impl<'a, 'i> Group<'a, 'i> {
         let Some(slot) = self.arrivals.get(&(node.block, false)) else { return self.inside(node) };
         let arrived = builder.get(*slot);
         self.masks.extend(arrived.ty().is_vector().then_some((Mask::Of(node.block), arrived)));
-        if self.study.is_speculated(node, self.job.host) {
+        let is_full = self.last_lane.is_none() && self.kept.dry_run.is_none() && arrived.ty().is_vector();
+        if is_full && self.whole.is_none() && self.study.has_whole_copy(node.block) {
+            let (bits, known) = (self.bits(arrived), (self.values.clone(), self.nan_when_idle.clone()));
+            let is_whole = builder.equal(bits, bits.ty().constant(-1));
+            self.whole = Some(Mask::Of(node.block));
+            builder.when(is_whole, || self.inside(node));
+            (self.whole, (self.values, self.nan_when_idle)) = (None, known);
+            builder.when(builder.and(builder.not(is_whole), self.any(arrived)), || self.inside(node));
+        } else if self.study.is_speculated(node, self.job.host) {
             self.is_speculative = true;
             self.inside(node);
             self.is_speculative = false;
