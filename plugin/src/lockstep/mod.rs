@@ -15,6 +15,7 @@ mod forwards;
 mod manner;
 mod places;
 mod private;
+mod records;
 mod scouts;
 mod screen;
 mod sums;
@@ -83,7 +84,7 @@ pub struct Body {
     pub scouting: Scouting,
     pub areas: Vec<Area>,
     pub walk: Vec<Visit>,
-    /// Whether the guard takes a stride from a descriptor to be the size of an element.
+    /// Whether the guard takes a stride from a descriptor to be the size of an element or a record.
     pub assumes_strides: bool,
 }
 
@@ -187,7 +188,11 @@ impl Student<'_> {
             if value.block() == Some(cfg.blocks[self.evolution.region.exit.1]) { value.operand(0) } else { value }
         };
         let results: Vec<Value> = stores.map(|store| through_phi(store.operand(0))).collect();
-        let (live, mut accesses) = self.live(&handover, &results)?;
+        let (mut live, mut accesses) = self.live(&handover, &results)?;
+        let failing_calls: Vec<Value> = self.instructions().into_iter().filter(|own| self.sets_errno(*own)).collect();
+        let only_stores = results.is_empty() && failing_calls.is_empty();
+        let mut records = only_stores.then(|| records::flatten(cfg, top, &mut accesses)).flatten();
+        records.iter_mut().for_each(|own| live = std::mem::take(&mut own.live));
         handover.values.retain(|own| live.contains(&own.phi));
         handover.chain.retain(|own| live.contains(own));
 
@@ -205,7 +210,6 @@ impl Student<'_> {
             .walk()
             .ok_or("a shared cell")?;
 
-        let failing_calls: Vec<Value> = self.instructions().into_iter().filter(|own| self.sets_errno(*own)).collect();
         let differs = |own: &&Access| {
             matches!(own.reach, Reach::Private(_)) || own.address.any(&|atom| *atom == Atom::Counter(top))
         };
@@ -224,6 +228,8 @@ impl Student<'_> {
 
         let is_unit = |(atom, bytes): &(Atom, i128)| Condition::Zero(Poly::from(atom.clone()).offset(-bytes));
         let mut required: Vec<_> = strides.iter().map(|own| (tree.order[0], is_unit(own), Refusal::Strides)).collect();
+        let side_by_side = records.iter().flat_map(|own| own.required.iter().cloned());
+        required.extend(side_by_side.map(|own| (tree.order[0], own, Refusal::Strides)));
         for promise in self.instructions().into_iter().filter(|own| own.called() == Some(self.copy.promise)) {
             let block = cfg.block_of(promise);
             let holds = self.evolution.condition(promise.operand(0), block, false).ok_or("a path that data decides")?;
@@ -234,6 +240,8 @@ impl Student<'_> {
             Err(Failure::Loads(loads)) => return Ok(Err(loads)),
             Err(Failure::Unprovable) => return Err("an assumption"),
         };
+        let fields = records.map_or(1, |own| own.fields);
+        domain.lasts[top] = domain.lasts[top].as_ref().map(|last| last.scaled(fields).offset(fields - 1));
         let (lanes, hoisted) = (Self::lanes(&live, &accesses, target), &handover.hoisted().collect_vec());
         let forwards = forwards::find(cfg, top, &accesses);
         let keeps_nothing = areas.is_empty()
@@ -297,7 +305,7 @@ impl Student<'_> {
             scouting,
             areas,
             walk,
-            assumes_strides: !strides.is_empty(),
+            assumes_strides: !strides.is_empty() || fields > 1,
         }))
     }
 }
