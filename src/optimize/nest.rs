@@ -2,7 +2,7 @@
 
 use super::Choice;
 use crate::check::check;
-use crate::cost::{Formula, Model, Sizes, cost};
+use crate::cost::{Formula, Model, Scenario, Sizes, cost};
 use crate::deps::dependences;
 use crate::lower::{Finish, Program, lower};
 use crate::plan::{self, Loop, Node, PartId, Plan, Refusal, Result, Rewritten};
@@ -15,6 +15,7 @@ use itertools::Itertools;
 const BEYOND_CACHES: f64 = 4.0;
 /// A single loop may as well run along one row of a larger nest, with this share of the typical trips.
 const ONE_ROW: f64 = 0.01;
+const MODEST_TRIPS: f64 = 64.0;
 /// What threads are expected to gain at least.
 const THREADS_GAIN: f64 = 1.6;
 /// Where trials can put a wrong choice right, a version is chosen if it takes at most this share of the original's time.
@@ -55,6 +56,8 @@ pub struct Optimized {
     pub choice: Option<Choice>,
     /// The estimated time of the original over that of the first version, on one thread.
     pub speedup: f64,
+    /// Likewise at sizes that the caches hold.
+    pub modest_speedup: f64,
     pub(super) main: PartId,
     /// What has been done besides ordering, in words.
     pub(super) rewritings: Vec<&'static str>,
@@ -234,6 +237,8 @@ pub fn optimize(source: &Scop, settings: &Settings, must_fuse: bool, solver: &mu
     let model = Model { scop: &view, target: &settings.target, sizes: &sizes };
     let (plans, after) = optimizer.plans(model, &situation, must_fuse)?;
     let speedup = optimizer.speedup(model, &after);
+    let modest = Scenario { usual: MODEST_TRIPS, short: None };
+    let modest_speedup = modest.price(&optimizer.before) / modest.price(&after);
     let (first, main) = ((optimizer.version(plans)?, after), model.main(&situation.parts()));
     let second = match (!settings.always).then(|| optimizer.second_version(model, &situation, &first)) {
         Some(Err(illegal @ Refusal::Illegal(_))) => return Err(illegal),
@@ -241,7 +246,8 @@ pub fn optimize(source: &Scop, settings: &Settings, must_fuse: bool, solver: &mu
     };
     let (versions, prices): (Vec<Version>, Vec<Formula>) = [first].into_iter().chain(second).unzip();
     let choice = (!settings.always).then(|| optimizer.choice(model, main, &versions, prices));
-    let optimized = Optimized { scop: optimizer.subject.scop, versions, choice, speedup, main, rewritings };
+    let optimized =
+        Optimized { scop: optimizer.subject.scop, versions, choice, speedup, modest_speedup, main, rewritings };
     let is_steady = optimized.versions[0].program.has_loop(&[Finish::Steady, Finish::Open]);
     if settings.always || is_steady && !optimized.changes().is_empty() { Ok(optimized) } else { Err(Refusal::NoGain) }
 }

@@ -87,6 +87,9 @@ pub struct Evolution<'a> {
     pub units: Vec<Value>,
     /// Pointers from inside the region that are taken to be the same on each trip.
     pub allocations: Vec<Value>,
+    /// Addresses, each with a value that was loaded from it before the region, out of sight. All that one address gives
+    /// is assumed to be the same.
+    pub loaded_before: Vec<(Value, Value)>,
     /// Whether an integer whose step grows gets its closed form, and whether there is such an integer.
     pub follows_growing_steps: bool,
     pub has_growing_step: bool,
@@ -120,6 +123,7 @@ impl<'a> Evolution<'a> {
             data_loads,
             units: Vec::new(),
             allocations: Vec::new(),
+            loaded_before: Vec::new(),
             follows_growing_steps: false,
             has_growing_step: false,
             looks_closer: false,
@@ -236,6 +240,11 @@ impl<'a> Evolution<'a> {
         if value.ty().is_pointer() { Some(64) } else { value.ty().int_bits().filter(|bits| (2..=64).contains(bits)) }
     }
 
+    /// What stands for all that an address has given, of the type of some value.
+    fn first_loaded(&self, address: Value, like: Value) -> Option<Value> {
+        self.loaded_before.iter().find(|own| own.0 == address && own.1.ty() == like.ty()).map(|own| own.1)
+    }
+
     /// A value where it is computed.
     fn of(&mut self, value: Value) -> Poly {
         if let Some(constant) = value.as_int() {
@@ -251,7 +260,13 @@ impl<'a> Evolution<'a> {
                     .filter(|poly| poly.size() <= this.most_terms && poly.degree() <= 6)
             });
             this.depth -= 1;
-            let poly = poly.unwrap_or_else(|| this.opaque(value));
+            let mut poly = poly.unwrap_or_else(|| this.opaque(value));
+            let address = this.loaded_before.iter().find(|own| own.1 == value).map(|own| own.0);
+            if let Some(twin) = address.and_then(|at| this.first_loaded(at, value)).filter(|twin| *twin != value) {
+                let (twin, branch) = (this.of(twin), this.cfg.blocks[this.region.entry()].terminator());
+                this.owe(Site::Start, Claim::Counts(Condition::Zero(poly.minus(&twin))), branch);
+                poly = twin;
+            }
             if this.units.contains(&value) && !poly.varies() {
                 let (is_unit, branch) =
                     (Condition::Zero(poly.offset(-1)), this.cfg.blocks[this.region.entry()].terminator());

@@ -327,6 +327,6 @@ impl Evolution<'_> {
                 return found;
             }
         }
-        None
+        self.first_loaded(pointer, load)
     }
 }

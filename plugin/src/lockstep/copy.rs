@@ -177,6 +177,19 @@ impl LoopCopy {
         first.zip(second).is_some_and(|(first, second)| first.is_apart_from(second))
     }
 
+    /// The arguments that come from global cells which the function does not store to, such as those of a module's
+    /// descriptors, each after its address.
+    pub fn loaded_globals(&self, parent: Function) -> Vec<(Value, Value)> {
+        let loads = self.outline.inputs.iter().zip(self.function.arguments()).filter(|(input, _)| input.is(LLVMLoad));
+        let is_stored = |address: Value| {
+            address.users().iter().any(|own| own.is(LLVMStore) && own.block().is_some_and(|at| at.function() == parent))
+        };
+        let loads = loads.map(|(load, argument)| (load.operand(0), argument));
+        loads
+            .filter(|(address, _)| address.is_constant() && !address.is_constant_data() && !is_stored(*address))
+            .collect()
+    }
+
     /// The value in the program that an argument of the copy stands for.
     pub fn original(&self, argument: Value) -> Option<Value> {
         self.outline.inputs.get(self.function.arguments().iter().position(|own| *own == argument)?).copied()

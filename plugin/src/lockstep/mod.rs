@@ -326,7 +326,8 @@ impl Study {
         let region = Region::new(&cfg, &[0], &[]).filter(|_| ends_at_latch).ok_or("its exits")?;
         let mut data = phis_after_early_exits(&cfg, &tree);
         loop {
-            let evolution = Evolution::new(region.clone(), data.clone()).generous();
+            let mut evolution = Evolution::new(region.clone(), data.clone()).generous();
+            evolution.loaded_before = copy.loaded_globals(program.function);
             match (Student { evolution, tree: &tree, copy: &copy, host }).body(target)? {
                 Ok(body) => return Ok(Study { cfg, tree, body, copy }),
                 Err(loads) if loads.iter().all(|load| data.contains(load)) => return Err("a load"),

@@ -11,7 +11,7 @@ const LEAST_GAIN: f64 = 1.25;
 /// A loop is looked at only if this share of the time that its inside takes goes to scalar code.
 const LEAST_SCALAR_SHARE: f64 = 0.3;
 /// A loop in lockstep that gains less leaves room for one around it.
-const GOOD_GAIN: f64 = 2.5;
+pub(super) const GOOD_GAIN: f64 = 2.5;
 /// For weighing loops against each other.
 const TRIPS: f64 = 30.0;
 const LLVM_GAIN: f64 = 3.0;
@@ -113,7 +113,10 @@ impl Pass<'_> {
     /// Whether a nest is better left to lockstep than to a plan with this speed-up.
     pub(super) fn prefers_lockstep(&self, header: Block, speedup: f64) -> bool {
         let may = self.has_lockstep() && !self.settings.always && !self.settings.threads && speedup < GOOD_GAIN;
-        self.find(header).filter(|_| may).map(|id| self.survey(id)).is_some_and(|own| own.before > speedup * own.after)
+        self.find(header)
+            .filter(|_| may)
+            .map(|id| self.survey(id))
+            .is_some_and(|own| own.before > speedup.max(1.0) * own.after)
     }
 
     fn take(&mut self, Pick { header, study, prices }: Pick) {

@@ -1,5 +1,6 @@
 //! What the pass does with a region that it has lifted: plans it for each kind of CPU, and puts the new code in place.
 
+use super::lockstep::GOOD_GAIN;
 use super::{Pass, internal_error};
 use crate::emit::{self, Chooser, Draft, Job, can_start_threads, written_cells};
 use crate::frequency;
@@ -127,7 +128,10 @@ impl Pass<'_> {
                     && matches!(refusal, Refusal::NoGain | Refusal::TooSmall | Refusal::RunsOnce);
             }
         };
-        if alone && planned.len() == 1 && self.prefers_lockstep(headers[0], planned[0].optimized.speedup) {
+        // Lockstep gains at all sizes, and a plan perhaps only at large ones.
+        let Optimized { speedup, modest_speedup, .. } = planned[0].optimized;
+        let speedup = if speedup < GOOD_GAIN { speedup.min((speedup * modest_speedup).sqrt()) } else { speedup };
+        if alone && planned.len() == 1 && self.prefers_lockstep(headers[0], speedup) {
             return true;
         }
         let jobs = planned.iter().map(|Planned { level, target, optimized }| Job {

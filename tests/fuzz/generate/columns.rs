@@ -23,6 +23,11 @@ impl Generator {
             _ => format!("for ({ty} i = 0; i < n; i++) {{"),
         };
         self.loops.push(Index { name: "i".into(), limit: "n".into(), is_time: false });
+        if self.chance(10) {
+            let body = self.record();
+            self.loops.pop();
+            return Node::Control(head, "}".into(), body);
+        }
         let mut body = vec![Node::Do("t0 = $0", vec![self.input()]), Node::Do("t1 = $0", vec![self.input()])];
         body = body.into_iter().map(|own| Node::Needed(own.into())).collect();
         body.extend(match self.rng.u32(..10) {
@@ -162,6 +167,19 @@ impl Generator {
         let body = self.inside(depth - 1);
         self.loops.pop();
         Node::Control(head.replace('J', name), "}".into(), body)
+    }
+
+    /// The same statement for each field of a record, or for all but one. The records are mostly side by side.
+    fn record(&mut self) -> Vec<Node> {
+        self.arrays.iter_mut().for_each(|array| array.rank = 2);
+        let (fields, rows) = (self.pick(&[2, 3, 5, 5, 8]), [(); 3].map(|()| self.pick(&["i", "i", "i + 1", "i + 2"])));
+        let (sources, odd_one) = ([self.pick(&[0, ARRAYS - 1, ARRAYS - 1]), ARRAYS - 2], self.rng.usize(..8 * fields));
+        let field = |field: usize| {
+            let cell = |id: usize, row: &str| Value::Cell(id, vec![row.into(), field.to_string()]);
+            let form = if field == odd_one { "$0 = $1 / 2 + $2" } else { "$0 = $0 / 4 + $1 / 2 - $2 / 8" };
+            Node::Do(form, vec![cell(0, rows[0]), cell(sources[0], rows[1]), cell(sources[1], rows[2])])
+        };
+        (0..fields).map(field).collect()
     }
 
     /// Each trip of an inner loop reads what the one before has stored, or nearly so.
