@@ -9,7 +9,7 @@ contains
   subroutine damp(n)
     integer, intent(in) :: n
     integer :: i, j, m
-    do j = 2, 4
+    do j = 2, size(q, 3) - 1
       do i = 1, n
         do m = 1, 5
           r(m, i, j) = r(m, i, j) - viscosity * (q(m, i, j - 1) - 2 * q(m, i, j) + q(m, i, j + 1))
