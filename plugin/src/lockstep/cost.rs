@@ -3,7 +3,7 @@
 //! The figures are rough, and leave the caches out. Where the bits allow it, a trial has the last word.
 
 use super::manner::{goes_by_lane, has_quick_masked_stores, pieces};
-use super::{Access, Mask, Node, Place, Reach, Step, Study, TERMS_AT_ONCE, tree};
+use super::{Access, Mask, Node, Place, Reach, Step, Study, TERMS_AT_ONCE, loads_in, tree};
 use crate::evolution::{Atom, Poly};
 use crate::ir::{BlockId, Host, LoopId, Opcode::*, Value};
 use crate::lift::{REPLACED, Role, role};
@@ -36,6 +36,8 @@ const WHOLE_SHARE: f64 = 0.6;
 /// A fresh minimum or maximum changes in several early groups. Their branches are guessed wrongly, and lanes take turns.
 /// This is fitted, so that new code starts at the length where it was measured to break even.
 const SETTLING: f64 = 1500.0;
+/// The cycles of a trip that has next to nothing besides its inner loop.
+const LIGHT_TRIP: f64 = 30.0;
 /// The test of size asks for no more trips than this.
 const HIGHEST_GATE: i64 = 1000;
 /// LLVM's vectorizer keeps to vectors of this size, and gives up at so many tests of overlap.
@@ -385,7 +387,14 @@ impl Study {
         let usual = if counts_blocks { USUAL_BLOCKS } else { USUAL_TRIPS[0] };
         let gain = count.map_or_else(|| gain_at(usual, 0.0), |count| gain_at(count as f64, settling));
         let fewest_trips = (2..HIGHEST_GATE).find_or_last(|count| gain_at(*count as f64, settling) > 1.0).unwrap_or(2);
-        let gate = Threshold { factors: vec![vec![Affine::param(0)]], least: fewest_trips };
+        let mut gate = Threshold { factors: vec![vec![Affine::param(0)]], least: fewest_trips };
+        // Where one inner loop is all the work, few trips of that make a call too quick to bear the choice.
+        let cycles_at = |inner: f64| original.at(&|own| if *own == trips { 1.0 } else { inner });
+        if pricer.params.len() == 2 && cycles_at(0.0) < LIGHT_TRIP && loads_in(&[&pricer.params[1]]).is_empty() {
+            let least = target.capacities.least_cycles as f64 * USUAL_TRIPS[1] / cycles_at(USUAL_TRIPS[1]);
+            gate.factors.push(vec![Affine::param(1)]);
+            gate.least = fewest_trips.max(least as i64);
+        }
         Prices {
             params: pricer.params,
             choice: Choice::new(gate, vec![original, new + settling], USUAL_TRIPS[1]),
