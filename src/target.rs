@@ -143,7 +143,7 @@ constants! {
         row_panel_of_thread = 168,
         least_panel_depth = 256,
         steps_on_a_line = 64, // Of time tiles.
-        steps_on_a_plane = 16,
+        steps_on_a_plane = 32,
         rows_of_a_plane = 8,
         steps_in_space = 4,
         rows_in_space = 16,

@@ -72,7 +72,7 @@ impl Search<'_> {
     /// stays in L1 in two dimensions, and in three all its steps stay in L2.
     pub(super) fn time_tile_sizes(&self, spaces: usize, bytes: i64) -> Vec<i64> {
         let (points, room) = (self.model.target.l1_bytes / 2 / bytes.max(LEAST_BYTES), &self.model.target.capacities);
-        let run = points / room.rows_of_a_plane + room.steps_on_a_plane;
+        let run = points / room.rows_of_a_plane + room.skewed_run_unit / 2;
         // Where the runs would be too short for the prefetchers, a step may as well stay in L2.
         let in_l2 = self.model.target.l2_bytes / 2 / bytes.max(LEAST_BYTES) / room.rows_of_a_plane;
         let run = if run < room.least_skewed_run { in_l2 } else { run };
