@@ -130,7 +130,7 @@ constants! {
         address_registers = 10,
         spare_vector_registers = 2,
         prefetched_streams = 8,
-        rows_at_ease = 4, // Of a block whose data is in the cache.
+        rows_at_ease = 4, // Of a stencil whose data is in the cache.
         llvm_vector_bytes = 32, // What LLVM's own vectorizer uses at most,
         llvm_interleave = 4, // and how many vectors a trip of a long loop.
         short_loop = 64, // So few trips are neither interleaved nor tiled.

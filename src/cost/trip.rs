@@ -207,9 +207,13 @@ impl Nest<'_> {
         let nodes = self.bodies.iter().map(|each| each.body.nodes.len() as f64).sum::<f64>() * shape.copies() as f64;
         let undecoded = if nodes > times.decoded_nodes { times.undecoded_factor } else { 0.0 };
         let bulk = 1.0 + nodes / times.nodes_that_double_time + undecoded;
-        // Within a tile, prefetchers have little to do.
-        let crowd = beyond(shape.row_count(), if self.is_cached { room.rows_at_ease } else { 1 })
-            + beyond(tally.streams, room.prefetched_streams);
+        // Within a tile, prefetchers have little to do, and the rows of a stencil share their loads.
+        let is_stencil = || {
+            let mut loads = self.bodies.iter().flat_map(|each| each.body.reads().map(|(_, read)| (&each.body, read)));
+            loads.any(|(body, read)| self.shifted(read, 1) != *read && body.loads(&self.shifted(read, 1)))
+        };
+        let at_ease = if self.is_cached && is_stencil() { room.rows_at_ease } else { 1 };
+        let crowd = beyond(shape.row_count(), at_ease) + beyond(tally.streams, room.prefetched_streams);
         let crowded = bulk * (1.0 + times.crowding_share * crowd);
         let [factor, memory_factor] = if shape.is_packed { [bulk, 1.0] } else { [crowded; 2] };
         let trip = overlapped(busy, self.waiting(), times.stall_share);

@@ -152,8 +152,11 @@ impl Pricer<'_> {
     /// The longest chain from a real number that a trip takes over to one that it hands on.
     fn latency(&self, id: LoopId, runner: Runner) -> f64 {
         let forwards = || self.study.body.forwards.iter().filter(|own| own.id == id);
-        let reloading = if runner == Runner::Original { STORE_TO_LOAD } else { 0.0 };
-        let starts = self.real_phis(id).map(|phi| (phi, 0.0)).chain(forwards().map(|own| (own.load, reloading)));
+        // The prices of plans, which these are compared with, take a sum to stay in its register.
+        let moves = |load: Value| self.study.body.accesses[&load].address.any(&|atom| *atom == Atom::Counter(id));
+        let reloading = |load: Value| if runner == Runner::Original && moves(load) { STORE_TO_LOAD } else { 0.0 };
+        let starts =
+            self.real_phis(id).map(|phi| (phi, 0.0)).chain(forwards().map(|own| (own.load, reloading(own.load))));
         let mut ready: HashMap<Value, f64> = starts.collect();
         let blocks = self.own_blocks(id).filter(|_| !ready.is_empty()).collect_vec();
         for own in blocks.into_iter().flat_map(|block| self.study.cfg.blocks[block].instructions()) {

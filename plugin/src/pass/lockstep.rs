@@ -116,7 +116,7 @@ impl Pass<'_> {
         self.find(header)
             .filter(|_| may)
             .map(|id| self.survey(id))
-            .is_some_and(|own| own.before > speedup.max(1.0) * own.after)
+            .is_some_and(|own| own.before > LEAST_GAIN * speedup.max(1.0) * own.after)
     }
 
     fn take(&mut self, Pick { header, study, prices }: Pick) {

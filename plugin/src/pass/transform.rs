@@ -22,9 +22,9 @@ const MOST_GROWTH: usize = 10;
 const USUAL_GAIN: f64 = 3.0;
 const MOST_WORTH: f64 = 3.0;
 /// Lockstep keeps the branches of a nest with more statements, which a plan would mask one by one. It takes the nest
-/// if it gains more than this.
+/// if it clearly beats this gain.
 const WIDE_NEST: usize = 48;
-const GAIN_OF_WIDE_NEST: f64 = 1.5;
+const GAIN_OF_WIDE_NEST: f64 = 1.2;
 const USUAL_BUDGET: u64 = super::NEST_BUDGET * 1_000_000;
 
 /// A nest's versions for the function's own target, or for a higher level.
@@ -130,7 +130,7 @@ impl Pass<'_> {
         };
         // Lockstep gains at all sizes, and a plan perhaps only at large ones.
         let Optimized { speedup, modest_speedup, .. } = planned[0].optimized;
-        let speedup = if speedup < GOOD_GAIN { speedup.min((speedup * modest_speedup).sqrt()) } else { speedup };
+        let speedup = if speedup < GOOD_GAIN { (speedup * modest_speedup).sqrt() } else { speedup };
         if alone && planned.len() == 1 && self.prefers_lockstep(headers[0], speedup) {
             return true;
         }
