@@ -4,7 +4,7 @@ use super::hull::Hull;
 use super::vectors::{Vector, Version};
 use super::{Bound, Code, Finish, Lowering};
 use crate::plan::{Calm, Kernel, Layout, Member, Offset, Pack, Placed, Refusal, Result, Site, Steady};
-use crate::scop::{Access, Affine, Kind, Var, all};
+use crate::scop::{Access, Affine, Kind, Type, Var, all};
 use itertools::{Itertools, iproduct};
 
 /// A kernel with the cell that each of its packs is read from.
@@ -115,15 +115,16 @@ impl Lowering<'_> {
         let starts = (0..layout.lane.map_or(1, |lane| lane.size)).step_by(layout.width as usize);
         let vectors = iproduct!(0..layout.row.map_or(1, |row| row.size), starts);
         let vectors = vectors.map(|(row, start)| Vector { row: row.into(), start: start.into() }).collect();
-        // LLVM would find nothing to vectorize in a recurrence, and make branches of its choices.
-        let chooses = |Member { body, .. }: &Member| {
-            body.integer_choices() > 0 && body.reads().any(|(_, read)| read.array == body.target.array)
+        // LLVM would find no loop to vectorize in a recurrence. It would make branches of its choices, and pack the
+        // terms of an ordered sum into part of a vector, whose other lanes may raise exceptions.
+        let is_spoilt = |Member { body, .. }: &Member| {
+            let is_sum = body.loads(&body.target)
+                && !body.target.subscripts.iter().any(|it| it.any(&|var| layout.is_sweeping(var)));
+            let chooses = body.integer_choices() > 0 && body.reads().any(|(_, read)| read.array == body.target.array);
+            chooses || is_sum && body.reduction().is_none() && matches!(body.ty(), Type::Float(_))
         };
-        let finish = if layout.offsets().next().is_none() && !members.iter().any(chooses) {
-            Finish::Open
-        } else {
-            Finish::Steady
-        };
+        let is_open = layout.offsets().next().is_none() && !members.iter().any(is_spoilt);
+        let finish = if is_open { Finish::Open } else { Finish::Steady };
         let [held, transposed] =
             [&steady.held, &steady.transposed].map(|cells| cells.iter().map(|cell| self.cell(cell)).collect());
         self.version(&Version { layout, members, vectors, held, transposed, range, step, finish })

@@ -76,11 +76,15 @@ fn campaign(in_ci: Range<u64>, batch: u64, attempt: fn(Range<u64>) -> Outcome) -
 
 #[test]
 fn nests_keep_their_results() {
+    // This one divides the terms of an ordered sum, in a loop without lanes.
+    assert_eq!(nests::attempt(90612..90613).failures, Vec::<String>::new());
     assert!(campaign(0..200, nests::BATCH, nests::attempt) >= 0.6, "too few programs test anything");
 }
 
 #[test]
 fn lockstep_keeps_results() {
+    // This one chooses a subscript by a test that an inner loop has made.
+    assert_eq!(nests::attempt_lockstep(90338..90339).failures, Vec::<String>::new());
     assert!(campaign(0..160, nests::BATCH, nests::attempt_lockstep) >= 0.3, "too few programs test anything");
 }
 

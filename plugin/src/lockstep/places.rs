@@ -132,17 +132,20 @@ impl Access {
     }
 }
 
-/// Whether a block sees the values that the atoms name, and not those of a loop that has ended.
+/// Whether a value is computed on each way to a block, and not in a loop that has ended by then.
+fn is_in_sight(cfg: &Cfg, value: Value, block: BlockId) -> bool {
+    let is_around = |home: BlockId| cfg.loop_of[home].is_none_or(|id| cfg.contains(id, block));
+    cfg.block_of(value).is_none_or(|home| cfg.dominates(home, block) && is_around(home))
+}
+
+/// Whether a block sees the values that the atoms name.
 fn is_current(evolution: &Evolution, poly: &Poly, block: BlockId) -> bool {
     let cfg: &Cfg = evolution.cfg;
     !poly.any(&|atom| match atom {
         Atom::Counter(id) => !cfg.contains(*id, block),
         Atom::Data(id) => {
-            let (value, home) = (evolution.value(*id), cfg.block_of(evolution.value(*id)));
-            let is_in_sight = |home: BlockId| {
-                cfg.dominates(home, block) && cfg.loop_of[home].is_some_and(|id| cfg.contains(id, block))
-            };
-            value.ty().int_bits().is_none() && !value.ty().is_pointer() || !home.is_some_and(is_in_sight)
+            let value = evolution.value(*id);
+            value.ty().int_bits().is_none() && !value.ty().is_pointer() || !is_in_sight(cfg, value, block)
         }
         Atom::Pending(_) => true,
         _ => false,
@@ -178,7 +181,7 @@ impl Lanewise<'_> {
     }
 
     /// The candidates of an atom, with those that are choices themselves taken apart.
-    fn even_candidates(&self, evolution: &mut Evolution, atom: &Atom) -> Option<Vec<Candidate>> {
+    fn even_candidates(&self, evolution: &mut Evolution, atom: &Atom, block: BlockId) -> Option<Vec<Candidate>> {
         let (mut pending, mut even) = (vec![Candidate::always(atom.clone().into())], Vec::<Candidate>::new());
         while let Some(outer) = pending.pop() {
             if let Some(inner) = self.uneven_atoms(evolution, &outer.poly).first() {
@@ -192,6 +195,8 @@ impl Lanewise<'_> {
             }
             (pending.len() + even.len() <= 2 * MOST_CANDIDATES).then_some(())?;
         }
+        let is_known = |(test, _): &(Value, bool)| is_in_sight(evolution.cfg, *test, block);
+        even.iter_mut().for_each(|own| _ = own.tests.take_if(|tests| !tests.iter().all(is_known)));
         // The last takes the lanes that are left, so it needs no test.
         even.sort_by_key(|own| own.tests.is_none());
         (even.len() <= MOST_CANDIDATES).then_some(even)
@@ -203,7 +208,7 @@ impl Lanewise<'_> {
         }
         let chosen = evolution.attempt(|evolution| {
             let [atom] = &self.uneven_atoms(evolution, &access.address)[..] else { return None };
-            let candidates = self.even_candidates(evolution, atom)?;
+            let candidates = self.even_candidates(evolution, atom, access.block)?;
             let place = |own: Candidate| {
                 let place = self.place(evolution, &access.address.replace(atom, &own.poly))?;
                 (is_current(evolution, &own.poly, access.block) && root(&own.poly).is_none()).then_some((own, place))
