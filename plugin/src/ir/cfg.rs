@@ -169,6 +169,11 @@ impl Cfg {
         self.loop_of[block].filter(|own| self.loops[*own].header == block)
     }
 
+    /// Whether a value is an instruction of a loop, or of one inside it.
+    pub fn computes(&self, id: LoopId, value: Value) -> bool {
+        self.block_of(value).is_some_and(|block| self.contains(id, block))
+    }
+
     /// With those of the loops inside it.
     pub fn instructions_in(&self, id: LoopId) -> impl Iterator<Item = Value> {
         self.loops[id].blocks.iter().flat_map(|block| self.blocks[*block].instructions())

@@ -29,8 +29,7 @@ struct Matcher<'a> {
 
 impl Matcher<'_> {
     fn are_alike(&mut self, first: Value, other: Value) -> bool {
-        let is_inside = |value: Value| self.cfg.block_of(value).is_some_and(|block| self.cfg.contains(self.top, block));
-        if !is_inside(first) || !is_inside(other) {
+        if !self.cfg.computes(self.top, first) || !self.cfg.computes(self.top, other) {
             return first == other;
         }
         if !self.alike.insert((first, other)) {

@@ -36,13 +36,9 @@ pub struct Finder<'a> {
 }
 
 impl Finder<'_> {
-    fn is_inside(&self, id: LoopId, value: Value) -> bool {
-        self.cfg.block_of(value).is_some_and(|block| self.cfg.contains(id, block))
-    }
-
     /// The addition that makes a phi's next value, and what it adds.
     fn addition(&self, id: LoopId, phi: Value) -> Option<(Value, Value)> {
-        let next = phi.operands().into_iter().find(|own| self.is_inside(id, *own)).filter(|own| own.is(LLVMAdd))?;
+        let next = phi.operands().into_iter().find(|own| self.cfg.computes(id, *own)).filter(|own| own.is(LLVMAdd))?;
         Some((next, next.operands().into_iter().filter(|own| *own != phi).exactly_one().ok()?))
     }
 
@@ -50,7 +46,7 @@ impl Finder<'_> {
     fn runs_along(&self, id: LoopId, value: Value, depth: usize) -> bool {
         match role(value, self.host) {
             _ if value.ty().int_bits().is_none_or(|bits| bits > SUM_BITS) => false,
-            _ if !self.is_inside(id, value) => true,
+            _ if !self.cfg.computes(id, value) => true,
             Ok(Role::Load) => self.accesses.iter().find(|own| own.instruction == value).is_some_and(|own| {
                 let step = own.address.linear_in(&Atom::Counter(id)).and_then(|(step, _)| step.as_constant());
                 matches!(own.reach, Reach::Even(_)) && !own.address.is_opaque() && step == Some(own.bytes.into())
@@ -79,7 +75,7 @@ impl Finder<'_> {
         let [(_, exit)] = tree::exits(cfg, id)[..] else { return None };
         let mut results = cfg.blocks[exit].phis().filter(|phi| self.live.contains(phi)).flat_map(Value::operands);
         let is_sum = phi.ty().int_bits() == Some(SUM_BITS) && self.runs_along(id, term, 8);
-        (is_sum && results.all(|own| own == next || !self.is_inside(id, own))).then_some(())?;
+        (is_sum && results.all(|own| own == next || !self.cfg.computes(id, own))).then_some(())?;
         Some(RowSum {
             id,
             last: last.clone(),

@@ -33,7 +33,7 @@ impl Group<'_, '_> {
                 }
                 None => vec![builder.equal(self.in_lanes(&atom.clone().into()), self.in_lanes(&candidate.poly))],
             };
-            let taking = outcomes.into_iter().fold(rest, |all, own| builder.select(all, own, all.ty().zero()));
+            let taking = outcomes.into_iter().fold(rest, |all, own| self.both(Some(all), Some(own)).unwrap_or(all));
             rest = builder.and(rest, builder.not(taking));
             match access.is_dense(place) {
                 true => visit(self, place, taking),

@@ -10,7 +10,7 @@ impl Group<'_, '_> {
     /// A value of one lane, for the trips of one step.
     fn along(&mut self, sum: &RowSum, value: Value, lane: u32, known: &mut HashMap<Value, Value>) -> Value {
         let (builder, study, ty) = (self.builder, self.study, value.ty().vector(TERMS_AT_ONCE));
-        let is_inside = study.cfg.block_of(value).is_some_and(|block| study.cfg.contains(sum.id, block));
+        let is_inside = study.cfg.computes(sum.id, value);
         let made = match study.body.accesses.get(&value) {
             _ if known.contains_key(&value) => known[&value],
             _ if !is_inside && study.varies(value) => {
