@@ -77,7 +77,7 @@ constants! {
         waiting_row_share = 0.5,
         idle_block_share = 0.5,
         crowding_share = 0.02, // For each row that needs addresses, and each stream too many.
-        decoded_nodes = 700.0, // A longer loop leaves the cache of decoded instructions.
+        decoded_nodes = 700.0, // A loop that is unrolled beyond this leaves the cache of decoded instructions.
         undecoded_factor = 10.0,
         nodes_that_double_time = 2000.0,
     }
@@ -132,7 +132,8 @@ constants! {
         prefetched_streams = 8,
         rows_at_ease = 4, // Of a stencil whose data is in the cache.
         llvm_vector_bytes = 32, // What LLVM's own vectorizer uses at most,
-        llvm_interleave = 4, // and how many vectors a trip of a long loop.
+        llvm_interleave = 4, // and how many vectors a trip of a long loop,
+        llvm_interleaved_nodes = 100, // unless it has more operations than this.
         short_loop = 64, // So few trips are neither interleaved nor tiled.
         prefetched_run = 32,
         rows_in_l1 = 16,
@@ -162,6 +163,7 @@ constants! {
         thread_lanes = 256,
         pack_bytes = 4 << 20,
         skipped_nodes = 12, // So many under one test on data are worth a branch.
+        window_trips = 8, // Of the loop over a filter's taps.
         short_trips = 4, // Of one loop, in the shapes for which a second version is sought.
         least_cycles = 2000, // A quicker nest would feel the call and the choice.
         least_fixed_cycles = 6000, // One that is never slower is not worth the time to compile.

@@ -57,8 +57,18 @@ impl<'a> Model<'a> {
 
     /// The cycles that an instance of a part can take without being felt beside the part that has the most.
     pub fn unfelt_cycles(&self, part: PartId) -> f64 {
-        let most = self.scop.statements.indices().map(|other| self.sizes.weight(other)).fold(0.0, f64::max);
+        let most = self.scop.statements.indices().map(|other| self.sure_weight(other)).fold(0.0, f64::max);
         self.target.timings.unfelt * most / self.sizes.weight(part)
+    }
+
+    /// The instances of a part if each window that it sums over is short, as those of filters are.
+    fn sure_weight(&self, part: PartId) -> f64 {
+        let (statement, short) = (&self.scop.statements[part], self.target.capacities.window_trips as f64);
+        let sums =
+            || statement.body.accesses().flat_map(|it| &it.subscripts).map(Affine::dims).filter(|it| it.len() > 1);
+        let is_window = |dim: &usize| !statement.body.target.uses_dim(*dim) && sums().any(|dims| dims.contains(dim));
+        let shares = (0..statement.depth()).filter(is_window).map(|dim| (short / self.sizes.trips(part, dim)).min(1.0));
+        self.sizes.weight(part) * shares.reduce(f64::min).unwrap_or(1.0)
     }
 
     pub fn main(&self, parts: &[PartId]) -> PartId {

@@ -64,7 +64,10 @@ impl Model<'_> {
             && self.is_vectorizable(parts, dependences);
         let bytes = sight.bodies.iter().map(|each| lane_bytes(&each.body, &last.var())).fold(1, i64::max);
         let width = (self.target.vector_bytes.min(room.llvm_vector_bytes) / bytes).max(1);
-        let size = width * if sight.extents[last] < room.short_loop as f64 { 1 } else { room.llvm_interleave };
+        let nodes: usize = sight.bodies.iter().map(|each| each.body.nodes.len()).sum();
+        let is_interleaved =
+            sight.extents[last] >= room.short_loop as f64 && nodes as i64 <= room.llvm_interleaved_nodes;
+        let size = width * if is_interleaved { room.llvm_interleave } else { 1 };
         let vectors = &Shape { lanes: Some(Side { axis: last, size }), width, ..Shape::default() };
         let scalars = &Shape { chain: vec![last], width: 1, ..Shape::default() };
         let [scalar, vector] = [scalars, vectors]

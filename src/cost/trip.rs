@@ -205,7 +205,7 @@ impl Nest<'_> {
         let overlapped = |first: f64, second: f64, share: f64| first.max(second) + share * first.min(second);
         let busy = overlapped(tally.arithmetic, tally.moves + spilled, times.port_conflict_share) + times.trip;
         let nodes = self.bodies.iter().map(|each| each.body.nodes.len() as f64).sum::<f64>() * shape.copies() as f64;
-        let undecoded = if nodes > times.decoded_nodes { times.undecoded_factor } else { 0.0 };
+        let undecoded = if nodes > times.decoded_nodes && shape.copies() > 1 { times.undecoded_factor } else { 0.0 };
         let bulk = 1.0 + nodes / times.nodes_that_double_time + undecoded;
         // Within a tile, prefetchers have little to do, and the rows of a stencil share their loads.
         let is_stencil = || {

@@ -90,7 +90,7 @@ impl View<'_> {
     }
 
     /// The chains worth trying inside a block: all sums, or in a permutable band any one axis or none.
-    fn chains(&self, rows: Option<Axis>, lanes: Option<Axis>) -> Vec<Vec<Axis>> {
+    fn chains(&self, rows: Option<Axis>, lanes: Option<Axis>, is_light: bool) -> Vec<Vec<Axis>> {
         let is_once = |axis: Axis| self.band.is_free[axis] && self.extents[axis] <= 1.0;
         let rest = self.axes().filter(|axis| ![rows, lanes].contains(&Some(*axis)) && !is_once(*axis));
         let sums = rest.clone().filter(|axis| !self.band.is_free[*axis] || self.folds(*axis)).collect();
@@ -99,7 +99,7 @@ impl View<'_> {
         let streams = lanes.is_some_and(|lanes| {
             let runs = |access: &Access| self.stride(access, lanes).is_short();
             self.band.is_permutable()
-                && self.extents[lanes] > self.model.target.capacities.prefetched_run as f64
+                && (is_light || self.extents[lanes] > self.model.target.capacities.prefetched_run as f64)
                 && self.main.accesses().all(runs)
         });
         let is_useful = |chain: &Vec<Axis>| {
@@ -199,7 +199,7 @@ impl<'a> Search<'a> {
         for lanes in chain([None], sides.iter().copied().filter(|_| has_vectors)) {
             let Some(parts) = self.order_of_parts(view, lanes)? else { continue };
             for rows in chain(sides.iter().copied().filter(|rows| *rows != lanes && !is_light), [None]) {
-                for chain in view.chains(rows, lanes) {
+                for chain in view.chains(rows, lanes, is_light) {
                     if self.keeps_order(view.situation, &view.band, &chain)? {
                         let has_masks = lanes.is_some() && self.model.target.has_masks(view.main.ty().bytes(), false);
                         let shape =
