@@ -49,6 +49,7 @@ constants! {
         vector_store = 1.0,
         masked_store = 6.0,
         conditional_element = 4.0,
+        idle_operand = 0.5, // For making it harmless in the lanes that a test switches off.
         gathered_element = 1.6,
         scattered_element = 2.0,
         strided_load = 1.0, // For each vector that the lanes span.

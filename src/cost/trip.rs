@@ -2,7 +2,7 @@
 
 use super::Cost;
 use super::nest::{Nest, RARE, Side, Stride, Weighted, is_worth_skipping, stride};
-use crate::scop::{Access, Affine, Body, Touch};
+use crate::scop::{Access, Affine, Body, Op, Touch};
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
@@ -136,7 +136,11 @@ impl Nest<'_> {
     /// around it, or new code does if it is off in all lanes.
     fn taken(&self, body: &Body) -> f64 {
         let branches = self.shape.sides().next().is_none() || !self.splits_sums && is_worth_skipping(body, self.target);
-        if branches { 1.0 - (1.0 - self.target.fitted.taken_share.min(1.0)).powi(self.shape.width as i32) } else { 1.0 }
+        // Where a test chooses between two kinds of work, neither is rare.
+        let has_other_side =
+            |(test, holds): (Op, bool)| self.bodies.iter().any(|each| each.body.tests().contains(&(test, !holds)));
+        let share = || if body.tests().any(has_other_side) { 0.5 } else { self.target.fitted.taken_share.min(1.0) };
+        if branches { 1.0 - (1.0 - share()).powi(self.shape.width as i32) } else { 1.0 }
     }
 
     fn add_body(
@@ -172,6 +176,10 @@ impl Nest<'_> {
                 in_rows,
                 in_lanes,
             };
+            if touch.is_conditional && in_lanes && !touch.writes && !self.splits_sums {
+                tally.arithmetic +=
+                    share * tested_share * self.shape.copies() as f64 * self.target.timings.idle_operand;
+            }
             let group = touch.access.map(&Affine::linear);
             if !tally.groups.contains(&group) {
                 let lines = misses.iter().find(|(other, _)| *other == group).map_or(0.0, |(_, lines)| *lines);

@@ -292,6 +292,20 @@ impl Body {
         (body, tests.into_inner())
     }
 
+    /// The source's tests on data that some node is under, each with whether it must hold or fail.
+    pub fn tests(&self) -> impl Iterator<Item = (Op, bool)> {
+        let test = |id: NodeId, holds: bool| match self.nodes[id].kind {
+            Kind::Apply(op @ Op::Source { .. }, _) => Some((op, holds)),
+            _ => None,
+        };
+        let mut conditions: Vec<NodeId> = self.nodes.iter().filter_map(|node| node.when).collect();
+        conditions.dedup();
+        conditions.into_iter().filter_map(move |id| match &self.nodes[id].kind {
+            Kind::Apply(Op::Not, of) => test(of[0], false),
+            _ => test(id, true),
+        })
+    }
+
     /// The body as if each condition on data held.
     pub fn unconditional(&self) -> Body {
         let nodes = self.nodes.iter().map(|node| Node { when: None, ..node.clone() }).collect();
