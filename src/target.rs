@@ -175,6 +175,50 @@ constants! {
     }
 }
 
+constants! {
+    /// A data-centre GPU behind PCIe, in the CPU's cycles. These are cautious estimates from data sheets, and no fit.
+    GpuTimings: f64 {
+        visit = 1_500_000.0, // For taking memory and giving it back.
+        launch = 15_000.0,
+        sent_bytes_per_cycle = 2.5,
+        fetched_bytes_per_cycle = 1.25, // Through a mirror in fresh pages.
+        bytes_per_cycle = 400.0,
+        sector_bytes = 32.0, // What a thread takes from memory at least.
+        cached_share = 0.25, // Of the bytes of an operand that other threads read too.
+        time_tile_share = 0.4,
+        operations_per_cycle = 1500.0,
+        access_operations = 2.0,
+        division_factor = 20.0,
+        issue_cycles = 4.0, // Of one thread: between independent operations,
+        operation_latency = 12.0, // between dependent ones,
+        load_latency = 400.0, // and for a load, with a few of them overlapping.
+        rival_threads = 8.0, // What the CPU gains under `-hedra-parallel`.
+        size_factor = 6.0, // Of the trips in a nest that is worth a GPU, over the typical ones.
+        longest_copy = 4e9, // More would not fit.
+    }
+}
+
+constants! {
+    /// Counts that suit such a GPU.
+    GpuShapes: i64 {
+        threads = 256, // Of a block.
+        threads_in_a_row = 64,
+        threads_with_loops = 64, // Where there is one parallel loop, around others.
+        streamed_copies = 4, // The points of a thread without loops, whose loads then overlap.
+        held_bytes = 256, // In the registers of a thread.
+        jammed_nodes = 512,
+        vector_bytes = 16,
+        staged_trips = 16,
+        shared_bytes = 48 << 10,
+        team_threads = 512,
+        team_row = 128,
+        diamond_on_a_line = 512,
+        diamond_on_a_plane = 16,
+        run_on_a_plane = 512,
+        diamond_in_space = 8,
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Target {
     pub vector_bytes: i64,
@@ -187,6 +231,8 @@ pub struct Target {
     pub timings: Timings,
     pub fitted: Fitted,
     pub capacities: Capacities,
+    pub gpu: GpuTimings,
+    pub gpu_shapes: GpuShapes,
 }
 
 const KIB: i64 = 1024;
@@ -239,6 +285,8 @@ impl Target {
             timings: Timings::USUAL,
             fitted: Fitted::USUAL,
             capacities: Capacities::USUAL,
+            gpu: GpuTimings::USUAL,
+            gpu_shapes: GpuShapes::USUAL,
         }
     }
 }

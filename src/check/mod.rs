@@ -2,8 +2,9 @@
 //!
 //! `rewrite` and `values` prove that the parts compute what the source does. `order` proves that the plan keeps all
 //! conflicting accesses of the parts in order, but within a reduction whose order is free. `storage` and `kernel`
-//! prove that buffers, registers and masks give each access the cell that it names.
+//! prove that buffers, registers and masks give each access the cell that it names, and `gpu` does so for a GPU.
 
+pub(crate) mod gpu;
 pub(crate) mod kernel;
 pub(crate) mod order;
 mod rewrite;
@@ -35,6 +36,7 @@ pub fn check<'a>(subject: &'a Rewritten, plan: &'a Plan, solver: &mut Solver) ->
         return Err(plan::Refusal::Illegal(violation.explain(subject, solver)?));
     }
     storage::check_homes(subject, plan, solver)?;
+    gpu::check(subject, plan, solver)?;
     for site in sites(&plan.order, &Placed::all(scop), 0)? {
         let proof = kernel::Proof { subject, homes: &plan.homes, site: &site };
         proof.check(solver)?;

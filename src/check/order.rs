@@ -109,7 +109,7 @@ impl Walk<'_> {
     fn looped(&mut self, looped: &Loop) -> Found {
         let (exact, by_tile) = (self.distance(&looped.row, 1), self.distance(&looped.row, looped.tile));
         // Rows that keep their order keep it in tiles, and the question without divisions is much cheaper.
-        let found = match looped.mark {
+        let found = match if looped.is_spread() { Some(Mark::Parallel) } else { looped.mark } {
             Some(Mark::Parallel) if self.any_apart(&exact)?.is_some() => self.any_apart(&by_tile)?,
             Some(Mark::Parallel) => None,
             _ if self.any_backwards(&exact)?.is_some() => self.any_backwards(&by_tile)?,

@@ -1,5 +1,6 @@
 //! Proves that each temporary's home keeps its values apart, and that each pack holds what its reader would compute.
 
+use super::gpu::stays_in_thread;
 use super::kernel::Proof;
 use super::require_whole;
 use crate::deps::Dependence;
@@ -42,7 +43,13 @@ pub fn fits_register(subject: &Rewritten, array: ArrayId, order: &[Node], solver
 }
 
 /// Whether a value lies in a window, which is fixed by the first `depth` loops, wherever some constraints hold.
-fn is_inside(window: &Window, depth: usize, value: &Affine, facts: &[Affine], solver: &mut Solver) -> Result<bool> {
+pub(super) fn is_inside(
+    window: &Window,
+    depth: usize,
+    value: &Affine,
+    facts: &[Affine],
+    solver: &mut Solver,
+) -> Result<bool> {
     let Some(span) = &window.span else { return Ok(true) };
     Ok(span.least.is_known_at(depth) && solver.implies_all(facts, &value.among(&span.least, span.count))?)
 }
@@ -54,7 +61,9 @@ pub fn check_homes(subject: &Rewritten, plan: &Plan, solver: &mut Solver) -> Res
     for (&array, home) in &plan.homes {
         let (name, users) = (&scop.arrays[array].name, scop.users(array));
         let Home::Buffer { depth, windows } = home else {
-            require!(fits_register(subject, array, &plan.order, solver)?, "{name} has more than one value in a lane");
+            let fits = fits_register(subject, array, &plan.order, solver)?
+                || stays_in_thread(subject, array, &plan.order, solver)?;
+            require!(fits, "{name} has more than one value in a lane");
             continue;
         };
         let around = surroundings(&plan.order, &users).0.into_iter().take(*depth).collect_vec();

@@ -1,6 +1,7 @@
 //! The cost model: the cycles that a plan takes on one core. It decides nothing, and its constants are the target's.
 
 mod formula;
+mod gpu;
 mod kernel;
 mod latency;
 mod model;

@@ -55,7 +55,7 @@ pub fn cost(order: &[Node], model: Model, dependences: &[Dependence]) -> Formula
 }
 
 /// The coordinates of a part that some loops leave open.
-fn left_open(depth: usize, part: PartId, loops: &[&Loop]) -> Vec<usize> {
+pub(super) fn left_open(depth: usize, part: PartId, loops: &[&Loop]) -> Vec<usize> {
     let mut open = (0..depth).collect_vec();
     for row in loops.iter().filter(|outer| outer.tile == 1 && !outer.row[&part].has_floor()).map(|outer| &outer.row) {
         let fixed = row[&part].dims().into_iter().rfind(|dim| open.contains(dim));

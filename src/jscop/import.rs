@@ -63,7 +63,7 @@ impl Reader<'_> {
             let (row, tile) = as_tiles(&looped.row).unwrap_or((looped.row.clone(), 1));
             let time = |part: PartId, time| self.convert(self.order.pieces[part].statement, &[time]).remove(0);
             let row = row.into_iter().map(|(part, given)| (part, time(part, given))).collect();
-            Loop { name: looped.name.clone(), row, tile, mark: looped.mark, body: self.nodes(&looped.body) }
+            Loop { name: looped.name.clone(), mark: looped.mark, ..Loop::new(row, tile, self.nodes(&looped.body)) }
         };
         plan::map_loops(order, &converted)
     }

@@ -76,7 +76,7 @@ impl Builder<'_> {
         let (mark, row) = (notes.find_map(|note| note.mark), simplified(row, outer));
         self.order.dimensions.push(dimension);
         let body = self.nodes(group, &[outer, std::slice::from_ref(&row)].concat(), after);
-        vec![Node::Loop(Loop { name, row, tile: 1, mark, body })]
+        vec![Node::Loop(Loop { name, mark, ..Loop::new(row, 1, body) })]
     }
 }
 

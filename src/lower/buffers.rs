@@ -17,7 +17,7 @@ impl Lowering<'_> {
     pub(super) fn cell(&self, access: &Access) -> Access {
         let Some(address) = self.addresses.get(&access.array) else { return access.clone() };
         let subscripts = address.iter().map(|(axis, least)| &access.subscripts[*axis] - least).collect();
-        Access { subscripts, ..*access }
+        Access { subscripts, array: self.device.twins.get(&access.array).copied().unwrap_or(access.array) }
     }
 
     pub(super) fn stored(&self, body: &Body) -> Body {
@@ -42,7 +42,12 @@ impl Lowering<'_> {
         Ok((low.clone(), high - low + 1))
     }
 
-    fn allocate(&mut self, windows: &[Window], uses: &[Use], per_thread: bool) -> Result<(Address, Storage)> {
+    pub(super) fn allocate(
+        &mut self,
+        windows: &[Window],
+        uses: &[Use],
+        per_thread: bool,
+    ) -> Result<(Address, Storage)> {
         let (mut address, mut elements) = (Address::new(), Vec::new());
         for Window { axis, span } in windows.iter().filter(|window| window.is_wide()) {
             let (least, count) = match span {

@@ -1,8 +1,8 @@
 //! Lowered code: loops, tests and straight-line statements, with every address spelled out.
 
-use crate::scop::{Access, Affine, Array, ArrayId, Body, IndexVec, Scop, Storage, Type, Var};
+use super::Step;
+use crate::scop::{Access, Affine, Array, ArrayId, Body, IndexVec, Type};
 use itertools::{Itertools, iproduct};
-use std::fmt::{self, Write};
 
 /// An integer that the code computes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -150,6 +150,7 @@ pub enum Code {
     /// A register's value is no longer needed. Without this, one that is set under a test would stay alive throughout.
     Forget(ArrayId),
     Transpose(Box<Transpose>),
+    Gpu(Box<Step>),
 }
 
 /// Loads or stores a block whose cells are neighbours along the variable `row`, and far apart along `lane`.
@@ -194,6 +195,11 @@ impl Code {
             Code::Sequence(parts) => parts.iter().for_each(|part| part.visit(visit)),
             Code::For(looped) => looped.body.visit(visit),
             Code::If(_, sides) => sides.iter().for_each(|side| side.visit(visit)),
+            Code::Gpu(step) => {
+                if let Step::Launch(launch) = &**step {
+                    launch.body.visit(visit);
+                }
+            }
             Code::Let(..) | Code::Run(_) | Code::Forget(_) | Code::Transpose(_) => {}
         }
     }
@@ -228,87 +234,5 @@ impl Program {
 
     pub fn uses_threads(&self) -> bool {
         self.has_loop(&[Finish::Threads])
-    }
-
-    /// The program as C-like text.
-    pub fn show(&self, scop: &Scop) -> String {
-        let mut printer = Printer { scop: Scop { arrays: self.arrays.clone(), ..scop.clone() }, out: String::new() };
-        printer.program(self).expect("writing to a string cannot fail");
-        printer.out
-    }
-}
-
-struct Printer {
-    scop: Scop,
-    out: String,
-}
-
-impl Printer {
-    fn program(&mut self, program: &Program) -> fmt::Result {
-        program.prelude.iter().try_for_each(|definition| self.code(definition, 1))?;
-        for array in &program.arrays {
-            if let Storage::Scratch { elements, .. } = &array.storage {
-                writeln!(self.out, "  {} {}[{}];", array.element, array.name, self.scop.show_list(elements))?;
-            }
-        }
-        self.code(&program.code, 1)
-    }
-
-    fn test(&self, constraints: &[Affine]) -> String {
-        self.scop.show_constraints(constraints).replace(" and ", " && ").replace(" = ", " == ")
-    }
-
-    fn bound(&self, bound: &Bound) -> String {
-        let list = |parts: &[Bound]| parts.iter().map(|part| self.bound(part)).collect::<Vec<_>>().join(", ");
-        match bound {
-            Bound::Affine(expression) => self.scop.show(expression),
-            Bound::Min(parts) => format!("min({})", list(parts)),
-            Bound::Max(parts) => format!("max({})", list(parts)),
-            Bound::Select(test, sides) => {
-                format!("({} ? {} : {})", self.test(test), self.bound(&sides[0]), self.bound(&sides[1]))
-            }
-        }
-    }
-
-    fn code(&mut self, code: &Code, depth: usize) -> fmt::Result {
-        let indent = "  ".repeat(depth);
-        match code {
-            Code::Sequence(parts) => parts.iter().try_for_each(|part| self.code(part, depth)),
-            Code::Let(var, value) => writeln!(self.out, "{indent}c{var} = {};", self.bound(value)),
-            Code::For(looped) => {
-                let (var, first, last) = (looped.var, self.bound(&looped.first), self.bound(&looped.last));
-                let kind = if looped.finish == Finish::Threads { "parallel for" } else { "for" };
-                let step = looped.step;
-                writeln!(self.out, "{indent}{kind} (c{var} = {first}; c{var} <= {last}; c{var} += {step}) {{")?;
-                self.code(&looped.body, depth + 1)?;
-                writeln!(self.out, "{indent}}}")
-            }
-            Code::If(test, sides) => {
-                writeln!(self.out, "{indent}if ({}) {{", self.test(test))?;
-                self.code(&sides[0], depth + 1)?;
-                if sides[1] != Code::NOTHING {
-                    writeln!(self.out, "{indent}}} else {{")?;
-                    self.code(&sides[1], depth + 1)?;
-                }
-                writeln!(self.out, "{indent}}}")
-            }
-            Code::Forget(_) => Ok(()),
-            Code::Transpose(block) => {
-                let names: Vec<&str> = block.registers.iter().map(|id| self.scop.arrays[*id].name.as_str()).collect();
-                let mut sides = [format!("{{{}}}", names.join(", ")), self.scop.show_access(&block.cells)];
-                sides.rotate_left(block.stores.into());
-                writeln!(self.out, "{indent}{} = transposed({});", sides[0], sides[1])
-            }
-            Code::Run(run) => {
-                let reads: Vec<String> = run.body.reads().map(|(_, access)| self.scop.show_access(access)).collect();
-                let mut text = format!("{} = f({});", self.scop.show_access(&run.body.target), reads.join(", "));
-                if run.width > 1 {
-                    let mask =
-                        if run.mask.is_empty() { String::new() } else { format!(" where {}", self.test(&run.mask)) };
-                    write!(text, " // {} in {} lanes{mask}", Var::Loop(run.lane), run.width)?;
-                }
-                writeln!(self.out, "{indent}{text}")
-            }
-        }
     }
 }

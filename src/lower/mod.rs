@@ -7,13 +7,16 @@
 
 mod buffers;
 mod code;
+mod gpu;
 mod hull;
 pub mod interpret;
+mod print;
 mod sweep;
 mod tidy;
 mod vectors;
 
 pub use code::{Bound, Code, Finish, For, Program, Run, Transpose};
+pub use gpu::{Direction, Launch, SHARED_PADDING_BYTES, Step, Transfer};
 
 use crate::check::Checked;
 use crate::plan::{self, Kernel, Layout, Loop, Mark, Node, Placed, Plan, Result};
@@ -39,9 +42,13 @@ pub fn lower(checked: &Checked, solver: &mut Solver) -> Result<Program> {
             frames: Vec::new(),
             addresses: BTreeMap::new(),
             masks: FxHashMap::default(),
+            device: gpu::Device::default(),
+            launching: None,
         };
         lowering.place_temporaries(scop)?;
+        let copies = if plan::launches(&plan.order).is_empty() { None } else { Some(lowering.place_on_device(scop)?) };
         let code = lowering.sequence(&plan.order, &Placed::all(scop))?;
+        let code = copies.into_iter().fold(code, |code, [before, after]| Code::sequence([before, code, after]));
         let code = tidy::Tidier { solver: lowering.solver, facts: scop.context.clone() }.code(code)?;
         Ok(Program { code, ..lowering.program })
     })
@@ -92,6 +99,8 @@ struct Lowering<'a> {
     addresses: BTreeMap<ArrayId, buffers::Address>,
     /// The answers of `mask_and_test`.
     masks: FxHashMap<[Vec<Affine>; 2], Option<[Vec<Affine>; 2]>>,
+    device: gpu::Device,
+    launching: Option<gpu::Launching>,
 }
 
 impl Lowering<'_> {
@@ -124,13 +133,17 @@ impl Lowering<'_> {
         all(&[constraints, &self.scope.context])
     }
 
+    fn enter_frame(&mut self) {
+        self.frames.push(Frame { scope: self.scope.clone(), fills: Vec::new(), packs: Vec::new() });
+    }
+
     /// The next loop.
     fn scan(&mut self, hull: Hull, steps: Steps, body: impl FnOnce(&mut Self, u32) -> Result<Code>) -> Result<Code> {
         let (Steps { size, is_aligned, mark }, counter) = (steps, self.frames.len() as u32);
         let (unit, step) = if is_aligned { (size, 1) } else { (1, size) };
         let (start, threads) = (Affine::counter(counter) * unit, mark == Some(Mark::Parallel));
         let body = self.assuming(&hull.common.conditions, |this| {
-            this.frames.push(Frame { scope: this.scope.clone(), fills: Vec::new(), packs: Vec::new() });
+            this.enter_frame();
             this.scope.known.push(counter);
             this.scope.in_threads |= threads;
             this.scope.context.extend(hull.holds(&(&start + (unit - 1)), &start).iter().map(Affine::tightened));
@@ -163,6 +176,7 @@ impl Lowering<'_> {
             }
             code.push(match node {
                 _ if inside.is_empty() => continue,
+                Node::Loop(looped @ Loop { role: Some(role), .. }) => self.in_role(looped, role, &inside)?,
                 Node::Loop(looped) => self.looped(looped, &inside)?,
                 Node::Kernel(kernel) => self.blocks(kernel, &Layout::new(kernel, self.frames.len()), 0, inside)?,
                 Node::Part(_) => self.leaf(inside.remove(0))?,
@@ -195,6 +209,9 @@ impl Lowering<'_> {
 
     fn leaf(&mut self, part: Placed) -> Result<Code> {
         let Some(time) = part.open_dim().map(Affine::from) else {
+            if self.launching.is_some() {
+                return self.launched(&part);
+            }
             let guard = self.solver.gist(&part.constraints, &self.scope.context)?;
             return Ok(Code::when(guard, Run::scalar(self.stored(&part.placed_body()).pruned(), part.line).into()));
         };

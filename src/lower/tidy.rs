@@ -1,7 +1,7 @@
 //! Takes bounds, tests and loops out of lowered code where they make no difference. A question to the solver costs far
 //! less than LLVM spends on a branch.
 
-use super::{Bound, Code, Finish, For};
+use super::{Bound, Code, Finish, For, Launch, Step};
 use crate::presburger::Result;
 use crate::scop::{Affine, Solver, Var};
 use itertools::iproduct;
@@ -140,6 +140,15 @@ impl Tidier<'_> {
                     otherwise => Code::If(test, Box::new([then, otherwise])),
                 })
             }
+            Code::Gpu(step) => match *step {
+                Step::Launch(launch) => {
+                    let blocks = launch.blocks.iter().flat_map(|(var, [first, last])| Self::between(*var, first, last));
+                    let facts = blocks.chain(Affine::counter(launch.thread).among(&0.into(), launch.threads)).collect();
+                    let body = self.assuming(facts, |this| this.code(launch.body))?;
+                    Ok(Step::Launch(Launch { body, ..launch }).into())
+                }
+                other => Ok(other.into()),
+            },
             Code::Run(_) | Code::Forget(_) | Code::Transpose(_) => Ok(code),
         }
     }

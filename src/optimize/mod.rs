@@ -4,6 +4,7 @@ pub use hedra_engine::scheduler as affine;
 
 mod choice;
 mod describe;
+mod gpu;
 mod nest;
 
 #[doc(hidden)]
@@ -11,5 +12,6 @@ pub use {
     crate::target::{Settings, Target},
     choice::Choice,
     describe::listed,
+    gpu::{Offloaded, offload},
     nest::{Optimized, Version, optimize, realize},
 };

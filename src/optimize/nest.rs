@@ -75,17 +75,37 @@ fn joins_first_loop(scop: &Scop, mut groups: impl Iterator<Item = Vec<PartId>>) 
     groups.any(|parts| !parts.iter().map(|part| scop.statements[*part].position.first() == first).all_equal())
 }
 
-struct Optimizer<'a> {
-    subject: Rewritten<'a>,
+pub(super) struct Optimizer<'a> {
+    pub subject: Rewritten<'a>,
     settings: &'a Settings,
-    solver: &'a mut Solver,
+    pub solver: &'a mut Solver,
     /// The price of the original.
-    before: Formula,
+    pub before: Formula,
 }
 
-impl Optimizer<'_> {
+impl<'a> Optimizer<'a> {
+    /// Prices the original, unless that is too small to gain. Its sizes come along.
+    pub fn new(source: &'a Scop, settings: &'a Settings, solver: &'a mut Solver) -> Result<(Self, Sizes)> {
+        if source.depth() == 0 {
+            return Err(Refusal::NoGain);
+        }
+        if settings.runs_once && !settings.always && propose::only_initializes(source) {
+            return Err(Refusal::RunsOnce);
+        }
+        let subject = Rewritten::new(source, propose::without_copies(source), solver)?;
+        let (original, sizes) = (&subject.scop, Sizes::new(&subject.scop, solver)?);
+        let model = Model { scop: original, target: &settings.original, sizes: &sizes };
+        let before = cost(&plan::original(original), model, &subject.dependences) * (1.0 + settings.surplus);
+        let room = &settings.target.capacities;
+        let least = if settings.runs_once { room.least_cycles_once } else { room.least_fixed_cycles };
+        if !settings.always && sizes.scenario.price(&before) < least as f64 {
+            return Err(Refusal::TooSmall);
+        }
+        Ok((Optimizer { subject, settings, solver, before }, sizes))
+    }
+
     /// Tries each rewriting, and returns what those that apply are called.
-    fn rewrite(&mut self) -> Result<Vec<&'static str>> {
+    pub fn rewrite(&mut self) -> Result<Vec<&'static str>> {
         let mut done = Vec::new();
         for (rewriting, name) in REWRITINGS {
             if let Some(rewrite) = rewriting(&self.subject, self.solver)? {
@@ -97,7 +117,7 @@ impl Optimizer<'_> {
     }
 
     /// Splits loops at their pivots. Returns the SCoP as the search is to see it, and all that it is to order.
-    fn split(&mut self) -> Result<(Scop, Situation)> {
+    pub fn split(&mut self) -> Result<(Scop, Situation)> {
         let (split, later_pieces) = propose::split_at_pivots(&self.subject, self.solver)?;
         if later_pieces.is_empty() {
             return Ok((self.subject.scop.clone(), Situation::new(&self.subject.scop, &self.subject.dependences)));
@@ -216,24 +236,10 @@ impl Optimizer<'_> {
 
 /// With `must_fuse`, only a plan that joins the first outermost loop to another is of interest.
 pub fn optimize(source: &Scop, settings: &Settings, must_fuse: bool, solver: &mut Solver) -> Result<Optimized> {
-    if source.depth() == 0 {
-        return Err(Refusal::NoGain);
-    }
-    if settings.runs_once && !settings.always && propose::only_initializes(source) {
-        return Err(Refusal::RunsOnce);
-    }
-    let subject = Rewritten::new(source, propose::without_copies(source), solver)?;
-    let (original, sizes) = (subject.scop.clone(), Sizes::new(&subject.scop, solver)?);
-    let model = Model { scop: &original, target: &settings.original, sizes: &sizes };
-    let before = cost(&plan::original(&original), model, &subject.dependences) * (1.0 + settings.surplus);
-    let room = &settings.target.capacities;
-    let least = if settings.runs_once { room.least_cycles_once } else { room.least_fixed_cycles };
-    if !settings.always && sizes.scenario.price(&before) < least as f64 {
-        return Err(Refusal::TooSmall);
-    }
-    let mut optimizer = Optimizer { subject, settings, solver, before };
+    let (mut optimizer, sizes) = Optimizer::new(source, settings, solver)?;
+    let original = optimizer.subject.scop.statements.clone();
     let (rewritings, (view, situation)) = (optimizer.rewrite()?, optimizer.split()?);
-    let sizes = if view.statements == original.statements { sizes } else { Sizes::new(&view, optimizer.solver)? };
+    let sizes = if view.statements == original { sizes } else { Sizes::new(&view, optimizer.solver)? };
     let model = Model { scop: &view, target: &settings.target, sizes: &sizes };
     let (plans, after) = optimizer.plans(model, &situation, must_fuse)?;
     let speedup = optimizer.speedup(model, &after);

@@ -3,12 +3,14 @@
 //! Expressions are over parameters `p0`, ..., a statement's coordinates `i0`, ..., and the counters `c0`, ... of the
 //! plan's loops, numbered from the outermost. A constraint is an expression that must not be negative.
 
+mod gpu;
 mod kernel;
 mod order;
 mod rewrite;
 mod site;
 
 pub use crate::document::Mark;
+pub use gpu::{Points, Role, Staged, launches};
 pub use kernel::{Block, Border, Calm, Home, Kernel, Pack, Span, Steady, Window};
 pub use order::{Loop, Node, Row, kernels, kernels_mut, loops, map_loops, nodes, original, parts};
 pub use rewrite::{Buffer, Part, PartId, Rewrite, Rewritten};
@@ -103,6 +105,14 @@ pub enum Refusal {
     TooMuchScratch,
     #[error("a kernel's loops do not tell its instances apart")]
     Incomplete,
+    #[error("copying its arrays would take about as long as the CPU does")]
+    CopiesCostMore,
+    #[error("none of its loops can run in parallel")]
+    NothingParallel,
+    #[error(
+        "a test on data decides which cells of {0} are read, so they cannot be copied ahead; read them before the test"
+    )]
+    UnsureCells(String),
     /// The checker's verdict. For a plan of the search, it means a fault in Hedra.
     #[error("{0}")]
     Illegal(String),

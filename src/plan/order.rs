@@ -1,6 +1,6 @@
 //! The order of a plan: a tree of loops, whose siblings run one after another.
 
-use super::{Kernel, Mark, PartId, is_usual};
+use super::{Kernel, Mark, PartId, Role, is_usual};
 use crate::scop::{Affine, Scop};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -27,12 +27,15 @@ pub struct Loop {
     pub tile: i64,
     #[serde(default, skip_serializing_if = "is_usual")]
     pub mark: Option<Mark>,
+    /// What it is to a GPU.
+    #[serde(default, skip_serializing_if = "is_usual")]
+    pub role: Option<Role>,
     pub body: Vec<Node>,
 }
 
 impl Loop {
     pub fn new(row: Row, tile: i64, body: Vec<Node>) -> Loop {
-        Loop { name: String::new(), row, tile, mark: None, body }
+        Loop { name: String::new(), row, tile, mark: None, role: None, body }
     }
 
     /// The same loop with another mark and another body.
@@ -47,7 +50,7 @@ impl Loop {
     /// The same loop around another body, which has some of its parts.
     pub fn around(&self, body: Vec<Node>) -> Node {
         let row = parts(&body).into_iter().map(|part| (part, self.row[&part].clone())).collect();
-        Node::Loop(Loop { name: self.name.clone(), row, body, ..*self })
+        Node::Loop(Loop { name: self.name.clone(), role: self.role.clone(), row, body, ..*self })
     }
 
     /// This loop, and those inside it that are all of their parent's body.

@@ -40,7 +40,8 @@ pub fn fixed_span(uses: &[Use], depth: usize, solver: &mut Solver) -> Result<Opt
 
 /// The subscript that should be contiguous: the one along the lanes of most accesses in the deepest parts.
 fn lane_subscript(scop: &Scop, array: ArrayId, order: &[Node]) -> Option<usize> {
-    let rows = plan::kernels(order).flat_map(|kernel| &kernel.lanes).flat_map(|lanes| &lanes.row);
+    let grids = plan::launches(order).into_iter().filter_map(|(_, launch)| launch.grid().pop()).map(|last| &last.row);
+    let rows = plan::kernels(order).flat_map(|kernel| &kernel.lanes).map(|lanes| &lanes.row).chain(grids).flatten();
     let votes = rows.flat_map(|(part, time)| {
         let (dim, depth) = (time.dims().pop(), scop.statements[*part].depth());
         let along = move |it: &Affine| dim.is_some_and(|dim| it.dims().contains(&dim));
@@ -51,7 +52,13 @@ fn lane_subscript(scop: &Scop, array: ArrayId, order: &[Node]) -> Option<usize> 
 }
 
 /// The windows of a temporary within one trip of some loops.
-fn windows(scop: &Scop, array: ArrayId, order: &[Node], around: &[&Loop], solver: &mut Solver) -> Result<Vec<Window>> {
+pub(super) fn windows(
+    scop: &Scop,
+    array: ArrayId,
+    order: &[Node],
+    around: &[&Loop],
+    solver: &mut Solver,
+) -> Result<Vec<Window>> {
     let mut accesses = Vec::new();
     for user in scop.users(array).into_iter().map(|user| Placed::new(scop, user).within(around, 0)) {
         let (constraints, body) = (all(&[&user.constraints, &scop.context]), user.placed_body());

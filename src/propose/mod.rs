@@ -5,6 +5,7 @@ mod copies;
 mod dead;
 mod fusion;
 mod given;
+mod gpu;
 mod homes;
 mod packs;
 mod pluto;
@@ -23,6 +24,7 @@ mod totals;
 
 pub use copies::without_copies;
 pub use given::Given;
+pub use gpu::complete as complete_for_gpu;
 pub use profit::{GAIN, gate, only_initializes, thread_threshold};
 pub use search::Search;
 pub use situation::Situation;

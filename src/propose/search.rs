@@ -136,7 +136,7 @@ impl<'a> Search<'a> {
     }
 
     /// The least skewed row along a loop that can join a band which starts with time.
-    fn skewed_row(&mut self, situation: &Situation, wanted: &Wanted) -> Result<Option<Row>> {
+    pub(super) fn skewed_row(&mut self, situation: &Situation, wanted: &Wanted) -> Result<Option<Row>> {
         let (time, spaces) = (&wanted.band[0], &wanted.band[1..]);
         for (by_spaces, factor) in iproduct!(0..=i64::from(!spaces.is_empty()), 0..=MOST_SKEW) {
             let skew = |part| spaces.iter().fold(&time[part] * factor, |sum, row| sum + &row[part] * by_spaces);
@@ -148,8 +148,8 @@ impl<'a> Search<'a> {
         Ok(None)
     }
 
-    /// Skews the other loops by the outermost until all can be tiled, so that a tile makes many steps on its data.
-    fn time_tiles(&mut self, situation: &Situation) -> Found {
+    /// If a group makes sweep after sweep, the row of its steps and the heaviest part's other loops.
+    pub(super) fn time_and_spaces(&mut self, situation: &Situation) -> Result<Option<(Row, Vec<usize>)>> {
         let seed = self.heaviest(situation);
         let dims = situation.untiled(seed);
         let Some((time, spaces)) =
@@ -159,9 +159,14 @@ impl<'a> Search<'a> {
         };
         let is_sweep = !spaces.is_empty() && spaces.iter().all(|dim| self.model.scop.body(seed).target.uses_dim(*dim));
         let is_open = !situation.is_cached && dims == situation.open[&seed];
-        if !is_open || !is_sweep || situation.is_parallel(&time, self.solver)? {
+        Ok((is_open && is_sweep && !situation.is_parallel(&time, self.solver)?).then(|| (time, spaces.to_vec())))
+    }
+
+    /// Skews the other loops by the outermost until all can be tiled, so that a tile makes many steps on its data.
+    fn time_tiles(&mut self, situation: &Situation) -> Found {
+        let (seed, Some((time, spaces))) = (self.heaviest(situation), self.time_and_spaces(situation)?) else {
             return Ok(None);
-        }
+        };
         let (bytes, mut band) = (self.model.swept_bytes(&situation.parts(), spaces.len()), vec![time.clone()]);
         let sizes = self.time_tile_sizes(spaces.len(), bytes);
         for (at, dim) in spaces.iter().enumerate().take(sizes.len() - 1) {

@@ -155,6 +155,30 @@ impl Affine {
         })
     }
 
+    /// The parts of a choice in it that has none inside.
+    pub fn innermost_choice(&self) -> Option<Rc<[Affine; 3]>> {
+        self.terms.iter().find_map(|(var, _)| {
+            let own = || if let Var::Choice(parts) = var { Some(parts.clone()) } else { None };
+            var.parts().iter().find_map(Affine::innermost_choice).or_else(own)
+        })
+    }
+
+    /// The expression with a value in place of one choice.
+    pub fn with_choice(&self, choice: &[Affine; 3], value: &Affine) -> Affine {
+        self.terms.iter().fold(self.constant.into(), |sum: Affine, (var, factor)| {
+            let term = match var {
+                Var::Choice(parts) if **parts == *choice => value.clone(),
+                Var::Choice(parts) => {
+                    let [test, usual, rare] = parts.each_ref().map(|part| part.with_choice(choice, value));
+                    Affine::choice(test, usual, rare)
+                }
+                Var::Floor(division) => division.0.with_choice(choice, value).floor_div(division.1),
+                _ => var.into(),
+            };
+            sum.plus_scaled(&term, *factor)
+        })
+    }
+
     /// The expression with every choice going its usual way.
     pub fn usual(&self) -> Affine {
         if self.has_data() { self.usually(&|_| true, &mut Vec::new()) } else { self.clone() }

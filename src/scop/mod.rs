@@ -37,6 +37,8 @@ pub enum Storage {
     Result(u32),
     /// After lowering: scratch memory, private to each thread or not.
     Scratch { elements: Vec<Affine>, per_thread: bool },
+    /// After lowering: memory that the threads of one block of a GPU share.
+    Shared { elements: Vec<i64> },
     /// After lowering: a scalar or a vector that stays in a register.
     Register { lanes: u32 },
 }

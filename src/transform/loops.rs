@@ -121,7 +121,7 @@ impl Editor<'_> {
         let row = own.row.iter().map(|(part, time)| (*part, time.floor_div(size))).collect();
         // Threads stay with the outer of the two.
         let mark = self.at(path).mark.take_if(|mark| *mark == Mark::Parallel);
-        Loop { name, row, tile: 1, mark, body: Vec::new() }
+        Loop { name, mark, ..Loop::new(row, 1, Vec::new()) }
     }
 
     /// Splits a loop into blocks, and marks the loop within a block, which may sink to the bottom.
@@ -237,6 +237,7 @@ impl Editor<'_> {
             match node {
                 Node::Part(part) => Node::Part(copies[part]),
                 Node::Loop(own) => Node::Loop(Loop {
+                    role: None,
                     name: format!("{}_{suffix}", own.name),
                     row: own.row.iter().map(|(part, time)| (copies[part], time.clone())).collect(),
                     body: own.body.iter().map(|inner| copied(inner, copies, suffix)).collect(),

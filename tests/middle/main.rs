@@ -2,6 +2,7 @@
 //! `HEDRA_FUZZ_SEEDS=FIRST..END` picks other seeds.
 
 mod generate;
+mod gpu;
 mod spoil;
 
 use fastrand::Rng;

@@ -159,6 +159,7 @@ impl Coder<'_> {
                 builder.set(slot, if ty.is_real() && !ty.is_vector() { one() } else { ty.zero() });
             }
             Code::Transpose(block) => self.transpose(block),
+            Code::Gpu(_) => unreachable!("no job is for a GPU"),
             Code::For(own) if own.finish == Finish::Threads => self.threaded(own),
             Code::For(own) => self.serial(own, self.bound(&own.first), self.bound(&own.last)),
             Code::If(test, sides) if sides[1] == Code::NOTHING => builder.when(self.all_hold(test), || {

@@ -170,7 +170,7 @@ impl Job<'_> {
                 Code::Let(_, value) => weight(value),
                 Code::If(test, _) => test.iter().map(Affine::weight).max().unwrap_or(0),
                 Code::Run(run) => run.mask.iter().map(Affine::weight).max().unwrap_or(0),
-                Code::Sequence(_) | Code::Forget(_) | Code::Transpose(_) => 0,
+                Code::Sequence(_) | Code::Forget(_) | Code::Transpose(_) | Code::Gpu(_) => 0,
             });
         };
         self.programs().for_each(|program| program.code.visit(&mut weigh));

@@ -30,6 +30,7 @@ impl Machine<'_> {
                 Ok(())
             }
             Code::Transpose(block) => self.transpose(block),
+            Code::Gpu(step) => self.step(step),
         }
     }
 

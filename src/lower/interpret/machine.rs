@@ -35,7 +35,9 @@ pub struct Machine<'a> {
     params: &'a [i64],
     /// The coordinates of an instance of the source.
     pub dims: Vec<i64>,
-    vars: FxHashMap<u32, i64>,
+    pub vars: FxHashMap<u32, i64>,
+    /// In a launch, the thread that runs. Each has its own registers.
+    pub thread: i64,
     pub written: FxHashMap<Cell, Word>,
     pub read: FxHashSet<Cell>,
     /// Set inside a parallel loop.
@@ -86,7 +88,7 @@ fn apply(op: &Op, operands: &[Word]) -> Word {
 impl<'a> Machine<'a> {
     pub fn new(arrays: &'a IndexVec<ArrayId, Array>, params: &'a [i64]) -> Self {
         let (vars, written, read) = Default::default();
-        Machine { arrays, params, dims: Vec::new(), vars, written, read, ownership: None }
+        Machine { arrays, params, dims: Vec::new(), vars, thread: 0, written, read, ownership: None }
     }
 
     pub fn define(&mut self, var: u32, value: i64) {
@@ -133,7 +135,7 @@ impl<'a> Machine<'a> {
 
     pub fn cell(&self, access: &Access, lane: i64, nodes: &[Word]) -> Result<Cell> {
         if let Storage::Register { lanes } = self.arrays[access.array].storage {
-            return Ok((access.array, [if lanes == 1 { 0 } else { lane }].into_iter().collect()));
+            return Ok((access.array, [if lanes == 1 { self.thread } else { lane }].into_iter().collect()));
         }
         let subscripts = access.subscripts.iter().map(|subscript| self.subscript(subscript, nodes));
         Ok((access.array, subscripts.collect::<Option<_>>().ok_or(Fault::Undefined)?))
@@ -142,6 +144,11 @@ impl<'a> Machine<'a> {
     fn touch(&mut self, cell: &Cell, writes: bool) -> Result<()> {
         if let Storage::Scratch { elements, .. } = &self.arrays[cell.0].storage
             && cell.1.iter().zip(elements).any(|(at, count)| !(0..self.index(count).max(1)).contains(at))
+        {
+            return Err(Fault::OutOfBounds(self.name(cell)));
+        }
+        if let Storage::Shared { elements } = &self.arrays[cell.0].storage
+            && cell.1.iter().zip(elements).any(|(at, count)| !(0..*count).contains(at))
         {
             return Err(Fault::OutOfBounds(self.name(cell)));
         }

@@ -4,6 +4,7 @@
 //! operands. An order-free operator is the exception: it really is commutative and associative.
 
 mod code;
+mod gpu;
 mod machine;
 
 use super::Program;
@@ -27,6 +28,8 @@ pub enum Fault {
     Undefined,
     #[error("no lane takes part in a statement that counts on one")]
     NoLane,
+    #[error("the threads of a block do not all reach a barrier")]
+    Divergence,
     #[error("a loop of the source has no bound of its own")]
     Unbounded,
 }
