@@ -57,6 +57,7 @@ constants! {
         transposed_load = 1.0,
         transposed_store = 1.5,
         store_to_load = 7.0,
+        overlapping_store_to_load = 20.0,
         masked_store_to_load = 12.0,
         spilled_address = 0.5,
         trip = 0.5,

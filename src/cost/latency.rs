@@ -42,6 +42,13 @@ impl Nest<'_> {
             && gaps.iter().find(|(slope, _)| *slope != 0).is_none_or(|(slope, gap)| gap * slope.signum() == 1)
     }
 
+    /// Whether a read takes a vector that the trip before has stored a lane further on. It then waits for the cache.
+    fn slides_under(&self, read: &Access, write: &Access) -> bool {
+        let inner = self.shape.innermost().var();
+        let slides = |lane| write.subscripts.last().is_some_and(|last| last.uses(&inner) && last.uses(&lane));
+        read == write && self.lane().filter(|lane| *lane != inner).is_some_and(slides)
+    }
+
     /// The longest path from a value that one trip of the innermost loop leaves to the one that the next leaves.
     fn latency(&self) -> f64 {
         let (mut longest, mut stored): (f64, Vec<(&Access, f64)>) = (0.0, Vec::new());
@@ -50,6 +57,8 @@ impl Nest<'_> {
                 let is_reloaded = read.uses(&self.shape.innermost().var()) && self.shape.sides().next().is_some();
                 let carried = self.targets().any(|target| self.follows(read, target));
                 let earlier = stored.iter().rfind(|(cell, _)| *cell == read).map(|(_, ready)| *ready);
+                let slides = self.targets().any(|target| self.slides_under(read, target));
+                let earlier = earlier.or(slides.then_some(self.target.timings.overlapping_store_to_load));
                 earlier.or(carried.then_some(if is_reloaded { self.target.timings.store_to_load } else { 0.0 }))
             };
             let mut arrivals: Vec<Option<f64>> = Vec::new();
@@ -60,8 +69,11 @@ impl Nest<'_> {
             }
             let Some(done) = body.roots().iter().filter_map(|root| arrivals[*root]).reduce(f64::max) else { continue };
             stored.push((&body.target, done));
-            let feeds_back =
-                self.bodies.iter().flat_map(|each| each.body.reads()).any(|(_, read)| self.follows(read, &body.target));
+            let feeds_back = self
+                .bodies
+                .iter()
+                .flat_map(|each| each.body.reads())
+                .any(|(_, read)| self.follows(read, &body.target) || self.slides_under(read, &body.target));
             if feeds_back && !(self.splits_sums && body.reduction().is_some()) {
                 longest = longest.max(done);
             }

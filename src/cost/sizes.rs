@@ -8,6 +8,9 @@ use itertools::{Itertools, iproduct};
 /// The trips of a loop in a nest that is worth optimizing, by the number of long loops in the nest.
 const TYPICAL_TRIPS: [f64; 6] = [1.0, 200_003.0, 2003.0, 503.0, 151.0, 53.0];
 const LONG_LOOP: i64 = 16;
+/// A nest with so many loops, of which some slide along others, is a layer of filters with so many taps a side.
+const LAYER_DEPTH: usize = 5;
+const TAPS: f64 = 3.0;
 /// Of a statement's instances, for a case at a clamped border.
 const BORDER_SHARE: f64 = 0.01;
 /// Of its longest run, what a loop of a triangle makes on average.
@@ -24,6 +27,8 @@ struct Length {
     reach: Vec<Affine>,
     /// What the declared size of some array lets that be at most.
     most: Option<i64>,
+    /// Whether it goes over the taps of a layer of filters, which are few.
+    is_taps: bool,
 }
 
 /// Guessed sizes.
@@ -94,7 +99,13 @@ impl Length {
         let is_box = varying.is_empty() && bounds.iter().all(|it| it.as_constant().is_none());
         let (reach, is_triangular) = (if is_box { bounds.clone() } else { spans(0)? }, bounds.is_empty());
         bounds.extend(reach.iter().filter(|_| !varying.is_empty()).cloned());
-        Ok(Length { most: None, bounds: bounds.into_iter().unique_by(Affine::linear).collect(), is_triangular, reach })
+        Ok(Length {
+            most: None,
+            is_taps: false,
+            bounds: bounds.into_iter().unique_by(Affine::linear).collect(),
+            is_triangular,
+            reach,
+        })
     }
 
     fn fixed(&self) -> Option<i64> {
@@ -120,6 +131,10 @@ impl Sizes {
         let limits = limits.into_grouping_map().min();
         for length in lengths.iter_mut().flatten() {
             length.most = length.reach.iter().filter_map(|extent| limits.get(extent)).min().copied();
+        }
+        for (statement, own) in scop.statements.iter().zip(&mut lengths).filter(|it| it.0.depth() >= LAYER_DEPTH) {
+            let sums = statement.body.accesses().flat_map(|access| &access.subscripts).map(Affine::dims);
+            sums.filter(|dims| dims.len() == 2).for_each(|dims| own[dims[1]].is_taps = own[dims[1]].fixed().is_none());
         }
         let is_long = |length: &&Length| length.fixed().is_none_or(|count| count > LONG_LOOP);
         let long = lengths.iter().map(|own| own.iter().filter(is_long).count()).max().unwrap_or(0);
@@ -161,6 +176,7 @@ impl Sizes {
         let length = &self.lengths[statement][dim];
         let guess = |bound: &Affine| self.scenario.price(&Quantity::Extent(bound.clone()).into());
         let guessed = || length.bounds.iter().map(guess).reduce(f64::min).unwrap_or(self.scenario.usual);
+        let guessed = || if length.is_taps { guessed().min(TAPS) } else { guessed() };
         length.fixed().map_or_else(guessed, |count| count as f64).min(length.most.unwrap_or(i64::MAX) as f64).max(1.0)
     }
 

@@ -109,6 +109,12 @@ impl Pricer<'_> {
         }
     }
 
+    /// The loads or stores that a lane makes for each cell of a row.
+    fn piece_share(&self, access: &Access) -> f64 {
+        let cells = self.study.cells_beside(access);
+        pieces(cells.clone(), access.ty, access.bytes, self.study.body.lanes).len() as f64 / cells.len() as f64
+    }
+
     fn in_lockstep(&self, instruction: Value, is_masked: bool) -> f64 {
         let (study, lanes) = (self.study, f64::from(self.study.body.lanes));
         let Some(access) = study.body.accesses.get(&instruction) else {
@@ -128,14 +134,13 @@ impl Pricer<'_> {
                 if access.is_store() { 5.0 } else { 2.5 }
             }
             Reach::Even(place) if access.is_strided() => {
-                let cells = study.cells_beside(access);
-                let share =
-                    pieces(cells.clone(), access.ty, access.bytes, study.body.lanes).len() as f64 / cells.len() as f64;
-                self.place(access, place, is_masked) * share
+                self.place(access, place, is_masked) * self.piece_share(access)
             }
             Reach::Even(place) => self.place(access, place, is_masked),
             Reach::Chosen(_, places) => places.iter().map(|own| self.place(access, &own.1, true)).sum(),
-            Reach::Scattered => 2.0 * lanes,
+            Reach::Scattered => {
+                lanes * (1.1 * self.piece_share(access) + 0.9 / study.cells_beside(access).len() as f64)
+            }
             Reach::Private(_) => 1.0,
         }
     }
@@ -316,7 +321,8 @@ impl Pricer<'_> {
     fn scouted_share(&self) -> f64 {
         let (body, price) = (&self.study.body, |own: &Value| self.in_lockstep(*own, false));
         let ordered = || self.study.tree.order.iter().flat_map(|block| self.study.work(*block));
-        let tests: usize = body.scouting.loads.values().map(Vec::len).sum();
+        let tested = body.scouting.loads.iter().filter(|own| self.study.scouted_bytes(&body.accesses[own.0]).is_some());
+        let tests: usize = tested.map(|own| own.1.len()).sum();
         let dry: f64 = ordered().filter(|own| body.scouting.live.contains(own)).map(|own| price(&own)).sum();
         ((dry + 2.0 * tests as f64) / ordered().map(|own| price(&own)).sum::<f64>()).min(1.0)
     }

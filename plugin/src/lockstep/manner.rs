@@ -8,6 +8,7 @@ use hedra::optimize::Target;
 use hedra::scop::{Class, ERRNO_DOMAIN, ERRNO_RANGE};
 use itertools::Itertools;
 use std::collections::{BTreeSet, HashSet};
+use std::ops::Range;
 
 /// Larger work arrays come from the heap, since threads may have small stacks.
 pub const STACK_BYTES: i64 = 4096;
@@ -23,6 +24,8 @@ const LEAST_UNMASKED: usize = 6;
 const MOST_VECTORS: usize = 4;
 const CHAIN_REGISTERS: usize = 8;
 const MOST_WIDENED: usize = 100;
+/// Cells that lie further apart are no record.
+const WIDEST_SCOUTED: i128 = 256;
 /// Prefetchers follow no longer steps. So many columns get prefetches at most.
 const FAR_BYTES: i128 = 2048;
 const MOST_PREFETCHED: usize = 8;
@@ -108,6 +111,11 @@ impl Access {
             && self.places()[0].step.as_constant() == Some(2 * i128::from(self.bytes))
     }
 
+    /// Whether each lane has a row of its own, at even distances or wherever data says.
+    pub fn is_in_rows(&self) -> bool {
+        self.is_strided() || matches!(self.reach, Reach::Scattered)
+    }
+
     /// The address of the row's cell 0, and the number of its own.
     pub fn cell_in_row(&self) -> (Poly, i128) {
         let cell = self.address.constant().div_euclid(self.bytes.into());
@@ -116,9 +124,22 @@ impl Access {
 }
 
 impl Study {
-    /// The cells of its row that the block of a strided access touches.
+    /// The cells of its row that the block of an access in rows touches.
     pub fn cells_beside(&self, access: &Access) -> BTreeSet<i128> {
         self.body.rows[&(access.block, access.cell_in_row().0, access.ty)].clone()
+    }
+
+    /// The bytes that the dry run tests for a load, from its address. The first load from a record stands for all.
+    pub fn scouted_bytes(&self, load: &Access) -> Option<Range<i64>> {
+        let (start, own) = load.cell_in_row();
+        let cells = if matches!(load.reach, Reach::Scattered) { self.cells_beside(load) } else { [own].into() };
+        let [first, end] = [*cells.first()?, *cells.last()? + 1].map(|cell| (cell - own) * i128::from(load.bytes));
+        if cells.len() == 1 || end - first > WIDEST_SCOUTED {
+            return Some(0..load.bytes);
+        }
+        let mut loads = self.work(load.block).filter_map(|own| self.body.accesses.get(&own));
+        let leader = loads.find(|own| own.ty == load.ty && own.cell_in_row().0 == start)?;
+        (leader.instruction == load.instruction).then_some(first as i64..end as i64)
     }
 
     /// Whether a block runs with its mask even if that is empty.

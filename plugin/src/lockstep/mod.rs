@@ -68,7 +68,7 @@ pub struct Body {
     /// The part of that which only makes subscripts that tests tell as well, and which LLVM then drops.
     spared: HashSet<Value>,
     pub accesses: HashMap<Value, Access>,
-    /// The cells of each row that the strided accesses of each block touch.
+    /// The cells of each row that each block touches, where lanes have rows of their own.
     rows: HashMap<(BlockId, Poly, Ty), BTreeSet<i128>>,
     pub forwards: Vec<Forward>,
     pub prefetched: Vec<Value>,
@@ -205,8 +205,9 @@ impl Student<'_> {
         accesses.iter_mut().for_each(|own| own.address = assume(&own.address));
         let is_fresh =
             |root: &Atom| matches!(root, Atom::Pointer(id) if self.copy.lives_in_one_trip(self.evolution.value(*id)));
-        let areas = private::find_areas(&mut accesses, &domain, top, is_fresh).ok_or("the shape of a work array")?;
-        let walk = private::Walker { cfg, tree, domain: &domain, accesses: &accesses, areas: &areas }
+        let mut areas =
+            private::find_areas(&mut accesses, &domain, top, is_fresh).ok_or("the shape of a work array")?;
+        let walk = private::Walker { cfg, tree, domain: &domain, accesses: &accesses, areas: &mut areas }
             .walk()
             .ok_or("a shared cell")?;
 
@@ -269,7 +270,7 @@ impl Student<'_> {
         let surveyed =
             |own: u32| Some((own, survey(own).footprints(&areas, &guard.loaded, !failing_calls.is_empty())?));
         let widths = (0..=vectors.ilog2()).rev().map(|doublings| lanes << doublings);
-        let (most_lanes, (footprints, unbounded)) =
+        let (most_lanes, (mut footprints, unbounded)) =
             widths.filter(|own| *own == lanes || i128::from(*own) <= trips).find_map(surveyed).ok_or("a dependence")?;
         let scout = scouts::Scout {
             evolution: &self.evolution,
@@ -279,8 +280,10 @@ impl Student<'_> {
             failing_calls: &failing_calls,
         };
         let scouting = scout.plan(unbounded).ok_or("a place that data decides")?;
+        // The dry run must see what the loop will, however far ahead another array's stores are.
+        footprints.iter_mut().for_each(|own| own.is_alone |= !scouting.loads.is_empty());
         let cell = |own: &Access| ((own.block, own.cell_in_row().0, own.ty), own.cell_in_row().1);
-        let is_in_row = |own: &&Access| own.is_strided() && forwards.iter().all(|it| it.load != own.instruction);
+        let is_in_row = |own: &&Access| own.is_in_rows() && forwards.iter().all(|it| it.load != own.instruction);
         let finder =
             sums::Finder { cfg, tree, host: self.host, divergence: &divergence, live: &live, accesses: &accesses };
         let row_sums = (0..cfg.loops.len()).filter_map(|id| finder.row_sum(id, domain.lasts[id].as_ref()?)).collect();

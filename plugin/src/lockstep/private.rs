@@ -1,4 +1,4 @@
-//! Work arrays that every trip fills and uses anew. Each lane gets a copy.
+//! Work arrays that each trip fills and uses anew. Each lane gets a copy.
 //!
 //! That no value passes through them from trip to trip depends on the sizes, so the guard walks one trip's accesses.
 
@@ -17,6 +17,8 @@ pub struct Area {
     pub span: [Poly; 2],
     /// Whether it lives no longer than a trip, so that there is nothing to check, to copy in or to copy out.
     pub is_fresh: bool,
+    /// The block that only some trips enter, as those over land do not, if no other trip touches it.
+    pub gate: Option<BlockId>,
 }
 
 /// In step with `runtime/lockstep.h`.
@@ -64,7 +66,7 @@ pub fn find_areas(
         }
         let [lows, highs] = ends.map(|known| known.into_iter().map(|(poly, constant)| poly.offset(constant)));
         let span = [lows.reduce(|a, b| a.least(&b))?, highs.reduce(|a, b| a.greatest(&b))?];
-        areas.push(Area { is_fresh: is_fresh(&root), root, cell_bytes, span });
+        areas.push(Area { is_fresh: is_fresh(&root), root, cell_bytes, span, gate: None });
     }
     Some(areas)
 }
@@ -74,7 +76,15 @@ pub struct Walker<'a> {
     pub tree: &'a Tree,
     pub domain: &'a Domain,
     pub accesses: &'a [Access],
-    pub areas: &'a [Area],
+    pub areas: &'a mut [Area],
+}
+
+/// What decides whether a block runs, besides the sizes.
+#[derive(Clone, Copy, PartialEq)]
+enum Doubt {
+    /// Nothing, or nothing but whether a trip enters a gate.
+    Gate(Option<BlockId>),
+    InnerLoop,
 }
 
 fn with_inner_counters(poly: &Poly) -> Poly {
@@ -83,9 +93,10 @@ fn with_inner_counters(poly: &Poly) -> Poly {
 
 impl Walker<'_> {
     /// `None` if it is plain that the walk would fail.
-    pub fn walk(&self) -> Option<Vec<Visit>> {
-        let mut first_touches = Vec::new();
-        let visits = self.node(Node { block: self.tree.order[0], is_loop: false }, true, &mut first_touches)?;
+    pub fn walk(&mut self) -> Option<Vec<Visit>> {
+        (0..self.areas.len()).for_each(|area| self.areas[area].gate = self.gate(area));
+        let (mut first_touches, first) = (Vec::new(), Node { block: self.tree.order[0], is_loop: false });
+        let visits = self.node(first, Doubt::Gate(None), &mut first_touches)?;
         let is_filled_first = |area: usize| {
             first_touches.iter().find(|own: &&(usize, Touch)| own.0 == area).is_some_and(|own| own.1 == Touch::Writes)
         };
@@ -96,23 +107,46 @@ impl Walker<'_> {
         !poly.any(&|atom| *atom == Atom::Counter(self.tree.top))
     }
 
-    fn node(&self, node: Node, is_sure: bool, touches: &mut Vec<(usize, Touch)>) -> Option<Vec<Visit>> {
+    /// When a block's node runs, if that is the same on each trip.
+    fn test(&self, block: BlockId) -> Option<&Condition> {
+        let test = self.domain.tests[block].as_ref();
+        test.filter(|test| test.polys().into_iter().all(|poly| self.is_same_on_each_trip(poly)))
+    }
+
+    fn is_gate(&self, block: BlockId) -> bool {
+        self.cfg.loop_of[block] == Some(self.tree.top) && self.test(block).is_none()
+    }
+
+    /// The last gate on the way to all accesses of an area.
+    fn gate(&self, area: usize) -> Option<BlockId> {
+        let mut blocks = self.accesses.iter().filter(|own| matches!(own.reach, Reach::Private(at) if at == area));
+        let above = |at: &BlockId| Some(self.tree.above[*at].block).filter(|above| above != at);
+        let mut way = std::iter::successors(blocks.next().map(|own| own.block), above);
+        let leads_to_all = |at: BlockId| blocks.clone().all(|own| self.cfg.dominates(at, own.block));
+        way.find(|at| self.is_gate(*at) && leads_to_all(*at)).filter(|_| !self.areas[area].is_fresh)
+    }
+
+    fn node(&self, node: Node, doubt: Doubt, touches: &mut Vec<(usize, Touch)>) -> Option<Vec<Visit>> {
         let mut visits = match self.cfg.loop_at(node.block).filter(|_| node.is_loop) {
             Some(id) => {
                 let exact = self.domain.lasts[id].as_ref().filter(|last| self.is_same_on_each_trip(last));
-                let is_sure = is_sure && exact.is_some() && exits(self.cfg, id).len() == 1;
-                let body = self.node(Node { is_loop: false, ..node }, is_sure, touches)?;
+                let doubt = if exact.is_some() && exits(self.cfg, id).len() == 1 { doubt } else { Doubt::InnerLoop };
+                let body = self.node(Node { is_loop: false, ..node }, doubt, touches)?;
                 let bound = || self.domain.atom_span(&Atom::Counter(id)).map_or(Poly::default(), |[_, high]| high);
                 let last = with_inner_counters(&exact.cloned().unwrap_or_else(bound));
                 // A loop without a bound has no part in any address.
                 if body.is_empty() { Vec::new() } else { vec![Visit::Loop(id, last, body)] }
             }
-            None => self.block(node.block, is_sure, touches),
+            None => self.block(node.block, doubt, touches),
         };
         for below in self.tree.below(node) {
-            let test = self.domain.tests[below.block].as_ref();
-            let test = test.filter(|test| test.polys().into_iter().all(|poly| self.is_same_on_each_trip(poly)));
-            let body = self.node(*below, is_sure && test.is_some(), touches)?;
+            let test = self.test(below.block);
+            let doubt = match test {
+                Some(_) => doubt,
+                None if self.is_gate(below.block) => Doubt::Gate(Some(below.block)),
+                None => Doubt::InnerLoop,
+            };
+            let body = self.node(*below, doubt, touches)?;
             match test.filter(|test| test.as_truth() != Some(true) && !body.is_empty()) {
                 Some(test) => visits.push(Visit::When(test.map(&with_inner_counters), body)),
                 None => visits.extend(body),
@@ -122,14 +156,19 @@ impl Walker<'_> {
     }
 
     /// First the reads of cells that the block has not written by then, and then its writes, each in runs of cells.
-    fn block(&self, block: BlockId, is_sure: bool, touches: &mut Vec<(usize, Touch)>) -> Vec<Visit> {
-        let [read, write] = if is_sure { [Touch::Reads, Touch::Writes] } else { [Touch::Unsure; 2] };
+    fn block(&self, block: BlockId, doubt: Doubt, touches: &mut Vec<(usize, Touch)>) -> Vec<Visit> {
         let mut cells: BTreeMap<(Touch, usize, Poly, i64), BTreeSet<i128>> = BTreeMap::new();
         for access in self.accesses.iter().filter(|own| own.block == block) {
             let Reach::Private(area) = access.reach else { continue };
             if self.areas[area].is_fresh {
                 continue;
             }
+            let [read, write] = match self.areas[area].gate {
+                gate if doubt != Doubt::Gate(gate) => [Touch::Unsure; 2],
+                // If no trip enters, the cells need not exist, so none can be copied in.
+                Some(_) => [Touch::Unsure, Touch::Writes],
+                None => [Touch::Reads, Touch::Writes],
+            };
             let offset = access.address.minus(&access.root.clone().into());
             let key = |touch: Touch| (touch, area, offset.offset(-offset.constant()), access.bytes);
             if !cells.get(&key(write)).is_some_and(|written| written.contains(&offset.constant())) {
@@ -139,7 +178,7 @@ impl Walker<'_> {
             }
         }
         let mut visits = Vec::new();
-        for ((touch, area, base, bytes), offsets) in cells {
+        for ((touch, area, base, bytes), offsets) in cells.into_iter().sorted_by_key(|own| own.0.0 == Touch::Writes) {
             let runs = offsets.into_iter().map(|offset| (offset, 1)).coalesce(|run, next| {
                 if run.0 + i128::from(run.1 * bytes) == next.0 { Ok((run.0, run.1 + 1)) } else { Err((run, next)) }
             });

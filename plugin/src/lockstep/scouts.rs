@@ -2,7 +2,7 @@
 //!
 //! The guard runs the loop once without its stores, as far as it takes to find those places.
 
-use super::places::Access;
+use super::places::{Access, Reach};
 use super::{Carry, Handover, Tree};
 use crate::evolution::Evolution;
 use crate::ir::{BlockId, Value};
@@ -41,6 +41,24 @@ impl Scout<'_> {
         Some(&order[..=last])
     }
 
+    /// Whether no store to its own array comes before a load. Each trip may go on to update its own record.
+    fn sees_first_value(&self, load: &Access) -> bool {
+        let record = |own: &Access| match &own.reach {
+            Reach::Even(place) if self.evolution.cfg.loop_of[own.block] == Some(self.tree.top) => {
+                place.step.as_constant()
+            }
+            _ => None,
+        };
+        let at = self.accesses.iter().position(|own| own.instruction == load.instruction);
+        let stores = self.accesses.iter().enumerate().filter(|(_, own)| own.is_store() && own.root == load.root);
+        stores.into_iter().all(|(place, store)| {
+            let step = record(load).filter(|step| record(store) == Some(*step));
+            let span = |gap: i128| (gap + i128::from(store.bytes)).max(load.bytes.into()) - gap.min(0);
+            let gap = store.address.minus(&load.address).as_constant();
+            Some(place) > at && gap.zip(step).is_some_and(|(gap, step)| span(gap) <= step.abs())
+        })
+    }
+
     /// `None` if the places depend on what the loop stores or hands on.
     pub fn plan(&self, loads: HashMap<Value, Vec<usize>>) -> Option<Scouting> {
         let Some(blocks) = self.blocks(&loads) else { return Some(Scouting::default()) };
@@ -57,7 +75,7 @@ impl Scout<'_> {
                 continue;
             }
             if let Some(own) = access(value) {
-                (!self.accesses.iter().any(|other| other.is_store() && other.root == own.root)).then_some(())?;
+                self.sees_first_value(own).then_some(())?;
                 pending.extend(own.data(self.evolution));
             } else if let Some(carried) = self.handover.values.iter().find(|own| own.phi == value) {
                 matches!(carried.carry, Carry::Counted(_)).then_some(())?;

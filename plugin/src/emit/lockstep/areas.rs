@@ -5,7 +5,7 @@
 use super::{Job, Refusal};
 use crate::emit::invariants::Invariants;
 use crate::emit::runtime;
-use crate::ir::{Block, Builder, Opcode, Ty, Value};
+use crate::ir::{Block, BlockId, Builder, Opcode, Slot, Ty, Value};
 use crate::lockstep::{Area, STACK_BYTES, Visit};
 
 const ALIGNMENT: i64 = 64;
@@ -22,6 +22,8 @@ struct Laid<'a> {
     cells: Value,
     copies: Value,
     marks: Value,
+    /// The lane of the latest trip that has touched it, or -1.
+    latest: Slot,
 }
 
 #[derive(Default)]
@@ -51,7 +53,10 @@ impl<'a> Areas<'a> {
             let cells = if cells.as_int() > Some(0) { cells } else { builder.max(cells, builder.index(0)) };
             let fits = builder.and(invariants.all_exact(), builder.at_most(cells, builder.index(MOST_CELLS)));
             builder.require(fits, refuse(Refusal::NoMemory));
-            laid.push(Laid { area, home: builder.offset(invariants.raw(&area.root), low), low, cells, copies, marks });
+            let latest =
+                builder.variable(builder.index(if area.gate.is_some() { -1 } else { i64::from(body.lanes) - 1 }));
+            let home = builder.offset(invariants.raw(&area.root), low);
+            laid.push(Laid { area, home, low, cells, copies, marks, latest });
             copies =
                 builder.add(copies, round(builder.mul(cells, builder.index(area.cell_bytes * i64::from(body.lanes)))));
             marks = if area.is_fresh { marks } else { builder.add(marks, cells) };
@@ -83,7 +88,7 @@ impl<'a> Areas<'a> {
             give_up.jump(refuse(Refusal::HandsOn));
             areas.walk(job, builder, invariants, &body.walk, give_up.here());
         }
-        areas.each_marked(builder, TAKEN, |home, copies, cell| {
+        areas.each_marked(builder, TAKEN, |home, copies, cell, _| {
             builder.store(builder.splat(builder.load(cell, home, 1), areas.lanes), copies, 1);
         });
         areas
@@ -120,15 +125,22 @@ impl<'a> Areas<'a> {
         }
     }
 
-    /// Calls `visit` in a loop with each cell that has a mark, with its copies and its type.
-    fn each_marked(&self, builder: &Builder, mark: i64, visit: impl Fn(Value, Value, Ty)) {
-        for Laid { area, home, cells, copies, marks, .. } in self.laid.iter().filter(|own| !own.area.is_fresh) {
-            let closing = builder.count(builder.index(0), builder.sub(*cells, builder.index(1)), 1, |cell| {
+    /// Calls `visit` in a loop with each cell that has a mark, with its copies, its type and its latest lane.
+    fn each_marked(&self, builder: &Builder, mark: i64, visit: impl Fn(Value, Value, Ty, Value)) {
+        for Laid { area, home, cells, copies, marks, latest, .. } in self.laid.iter().filter(|own| !own.area.is_fresh) {
+            let (latest, none) = (builder.get(*latest), builder.index(-1));
+            let last = builder.select(builder.equal(latest, none), none, builder.add(*cells, none));
+            let closing = builder.count(builder.index(0), last, 1, |cell| {
                 let own = builder.load(builder.module.int(8), builder.offset(*marks, cell), 1);
                 builder.when(builder.equal(own, own.ty().constant(mark)), || {
                     let offset = builder.mul(cell, builder.index(area.cell_bytes));
                     let copies = builder.offset(*copies, builder.mul(offset, builder.index(self.lanes.into())));
-                    visit(builder.offset(*home, offset), copies, builder.module.int(8 * area.cell_bytes as u32));
+                    visit(
+                        builder.offset(*home, offset),
+                        copies,
+                        builder.module.int(8 * area.cell_bytes as u32),
+                        latest,
+                    );
                 });
             });
             builder.mark_loop(closing, false, false);
@@ -142,10 +154,15 @@ impl<'a> Areas<'a> {
         self.laid.iter().map(origin).collect()
     }
 
-    /// Leaves the work arrays as the last trip does.
+    /// The blocks that trips enter to use an area, each with the place for the latest lane to do so.
+    pub fn gates(&self) -> Vec<(BlockId, Slot)> {
+        self.laid.iter().filter_map(|own| Some((own.area.gate?, own.latest))).collect()
+    }
+
+    /// Leaves each work array as the last trip that uses it does.
     pub fn finish(&self, job: &Job, builder: &Builder) {
-        self.each_marked(builder, FILLED, |home, copies, cell| {
-            let last = builder.index((builder.module.size_of(cell) * u64::from(self.lanes - 1)) as i64);
+        self.each_marked(builder, FILLED, |home, copies, cell, latest| {
+            let last = builder.mul(latest, builder.index(builder.module.size_of(cell) as i64));
             builder.store(builder.load(cell, builder.offset(copies, last), 1), home, 1);
         });
         self.heap.iter().for_each(|heap| runtime::release(builder, job.parent, *heap));

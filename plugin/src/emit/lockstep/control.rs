@@ -231,6 +231,9 @@ impl<'a, 'i> Group<'a, 'i> {
         for phi in self.live_phis(block).into_iter().filter(|_| block != study.tree.order[0]) {
             self.values.insert(phi, builder.get(self.phis[&phi]));
         }
+        for (_, latest) in self.kept.gates.iter().filter(|own| own.0 == block) {
+            builder.set(*latest, self.highest(self.mask().unwrap_or(self.mask_type().constant(1))));
+        }
         for instruction in study.work(block) {
             self.scout(instruction);
             match study.body.handover.is_running(instruction) {

@@ -2,7 +2,7 @@
 
 use super::control::Group;
 use crate::evolution::Poly;
-use crate::ir::{LoopId, Opcode, Value};
+use crate::ir::{LoopId, Value};
 use crate::lockstep::{Access, Forward, Place, Reach};
 
 /// Two lines.
@@ -110,7 +110,7 @@ impl Group<'_, '_> {
         self.prefetch(access);
         match self.forwarded.get(&access.instruction) {
             Some(slot) => self.builder.get(*slot),
-            None if access.is_strided() => self.load_from_rows(access),
+            None if access.is_in_rows() => self.load_from_rows(access),
             None => self.load_alone(access),
         }
     }
@@ -131,16 +131,7 @@ impl Group<'_, '_> {
                 });
                 builder.get(chosen)
             }
-            Reach::Scattered => {
-                let (root, offsets) = self.rooted(access);
-                let offsets = self.in_lanes(&offsets);
-                let offsets = mask.map_or(offsets, |mask| self.filled(offsets, mask, self.lowest(self.bits(mask))));
-                let pointer = |lane: u32| match (root, builder.extract(offsets, lane)) {
-                    (Some(root), offset) => builder.offset(root, offset),
-                    (None, address) => builder.cast(Opcode::LLVMIntToPtr, address, builder.module.pointer()),
-                };
-                self.load_columns(access.ty, 1, &(0..self.lanes).map(pointer).collect::<Vec<_>>())[0]
-            }
+            Reach::Scattered => unreachable!("it is loaded with its row"),
             Reach::Private(area) => {
                 let (cells, alignment) = self.private_cells(access, *area);
                 builder.load(access.ty.vector(self.lanes), cells, alignment)

@@ -17,7 +17,7 @@ use super::install::{Draft, Splice, finish_function, make_callable, passed, pass
 use super::invariants::Invariants;
 use super::stats::Outcome;
 use super::{Exits, RESULT_BYTES, last_arguments, new_function, place, runtime};
-use crate::ir::{Block, Builder, Cfg, Counting, Function, Host, LoopId, Predicate, Slot, Ty, Value};
+use crate::ir::{Block, BlockId, Builder, Cfg, Counting, Function, Host, LoopId, Predicate, Slot, Ty, Value};
 use crate::lift::REPLACED;
 use crate::lockstep::{Carry, Prices, Refusal, Step, Study, edges, loads_in};
 use areas::Areas;
@@ -54,6 +54,7 @@ struct Kept<'a> {
     /// Likewise, for each value that is used after the loop.
     results: Vec<Slot>,
     origins: Vec<Value>,
+    gates: Vec<(BlockId, Slot)>,
     errors: Option<Errors>,
     dry_run: Option<DryRun>,
 }
@@ -117,6 +118,7 @@ impl Job<'_> {
             carried: carried.collect(),
             results: results.collect(),
             origins: areas.origins(builder),
+            gates: areas.gates(),
             errors: self.study.must_order_errors(self.host).then(|| Errors::start(builder, body.lanes)),
             dry_run: None,
         }
@@ -168,6 +170,7 @@ impl Job<'_> {
                 carried: HashMap::new(),
                 results: Vec::new(),
                 origins: Vec::new(),
+                gates: Vec::new(),
                 errors: None,
                 dry_run,
             };

@@ -5,8 +5,8 @@
 
 use super::control::Group;
 use crate::evolution::{Atom, Poly};
-use crate::ir::{Ty, Value};
-use crate::lockstep::{Access, has_quick_masked_stores, pieces};
+use crate::ir::{Opcode, Ty, Value};
+use crate::lockstep::{Access, Reach, has_quick_masked_stores, pieces};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The cells of one type whose addresses differ by whole elements.
@@ -34,13 +34,29 @@ impl Rows {
 }
 
 impl Group<'_, '_> {
+    /// Where an access goes in each lane. One outside the mask goes where one inside it does.
+    fn in_each_lane(&mut self, access: &Access) -> Vec<Value> {
+        let (builder, mask) = (self.builder, self.mask());
+        if let Reach::Even(place) = &access.reach {
+            let (first, offsets) = (self.pointer(&access.address), self.lane_offsets(&place.step, mask));
+            return offsets.into_iter().map(|own| builder.offset(first, own)).collect();
+        }
+        let (root, offsets) = self.rooted(access);
+        let offsets = self.in_lanes(&offsets);
+        let offsets = mask.map_or(offsets, |mask| self.filled(offsets, mask, self.lowest(self.bits(mask))));
+        let pointer = |lane: u32| match (root, builder.extract(offsets, lane)) {
+            (Some(root), offset) => builder.offset(root, offset),
+            (None, address) => builder.cast(Opcode::LLVMIntToPtr, address, builder.module.pointer()),
+        };
+        (0..self.lanes).map(pointer).collect()
+    }
+
     /// The number of an access's row, and of its cell. Stores to other rows of the array are done first.
     fn row_of(&mut self, access: &Access) -> (usize, i128) {
         let (start, cell) = access.cell_in_row();
         let known = self.rows.0.iter().position(|row| row.start == start && row.ty == access.ty);
         let at = known.unwrap_or_else(|| {
-            let (first, offsets) = (self.pointer(&start), self.lane_offsets(&access.places()[0].step, self.mask()));
-            let pointers = offsets.into_iter().map(|own| self.builder.offset(first, own)).collect();
+            let pointers = self.in_each_lane(&Access { address: start.clone(), ..access.clone() });
             let (root, ty, bytes) = (access.root.clone(), access.ty, access.bytes);
             let is_alternate = access.is_alternate() && self.mask().or(self.last_lane).is_none();
             self.rows.0.push(Row {

@@ -25,8 +25,9 @@ impl Group<'_, '_> {
         let (builder, body) = (self.builder, &self.study.body);
         let Some((dry_run, partners)) = self.kept.dry_run.as_ref().zip(body.scouting.loads.get(&load)) else { return };
         let access = &body.accesses[&load];
+        let Some(bytes) = self.study.scouted_bytes(access) else { return };
         let (root, offset) = self.rooted(access);
-        let root = root.map_or(builder.index(0), |own| builder.widened(own));
+        let root = builder.add(root.map_or(builder.index(0), |own| builder.widened(own)), builder.index(bytes.start));
         // Cells that lie together are tested as one.
         let (offset, cells) = match &access.reach {
             Reach::Even(place) if place.step.is_zero() => (self.in_first_lane(&offset), Some(builder.index(1))),
@@ -36,8 +37,10 @@ impl Group<'_, '_> {
             }
             _ => (self.in_lanes(&offset), None),
         };
-        let beyond =
-            builder.sub(builder.mul(cells.unwrap_or(builder.index(1)), builder.index(access.bytes)), builder.index(1));
+        let beyond = builder.sub(
+            builder.mul(cells.unwrap_or(builder.index(1)), builder.index(bytes.end - bytes.start)),
+            builder.index(1),
+        );
         let lanes = if cells.is_some() { 1 } else { self.lanes };
         for [low, length] in partners.iter().filter_map(|array| dry_run.extents.get(array)) {
             let lead = builder.splat(builder.add(builder.sub(root, *low), beyond), lanes);

@@ -40,6 +40,12 @@ impl Group<'_, '_> {
         self.builder.intrinsic("llvm.cttz", &[bits.ty()], &[bits, self.builder.truth(true)])
     }
 
+    /// The highest lane of a mask, which must have one.
+    pub fn highest(&self, mask: Value) -> Value {
+        let (builder, bits) = (self.builder, self.builder.resize(self.bits(mask), self.builder.module.int(64), false));
+        builder.sub(builder.index(63), builder.intrinsic("llvm.ctlz", &[bits.ty()], &[bits, builder.truth(true)]))
+    }
+
     /// A conjunction in which the second may be poison where the first is false.
     pub fn both(&self, first: Option<Value>, second: Option<Value>) -> Option<Value> {
         let (Some(first), Some(second)) = (first, second) else { return first.or(second) };
