@@ -31,6 +31,7 @@ impl Generator {
         let mut body = vec![Node::Do("t0 = $0", vec![self.input()]), Node::Do("t1 = $0", vec![self.input()])];
         body = body.into_iter().map(|own| Node::Needed(own.into())).collect();
         body.extend(match self.rng.u32(..10) {
+            3 if self.written % 2 == 1 => self.particle(),
             0 | 1 => vec![self.recurrence()],
             2 => vec![self.groups()],
             _ => self.inside(3),
@@ -72,10 +73,15 @@ impl Generator {
                 let beside = format!("{inner} + (int)i");
                 let place = self.pick(&[place, inner, &beside]);
                 let row = if place == beside { "0" } else { "i" };
-                Value::Cell(
-                    source,
-                    std::iter::repeat_n(row, self.arrays[source].rank - 1).chain([place]).map(String::from).collect(),
-                )
+                let rows = std::iter::repeat_n(row.to_owned(), self.arrays[source].rank - 1);
+                let field = |at: usize| Value::Cell(source, rows.clone().chain([format!("{place} + {at}")]).collect());
+                // Some arrays are read a record at a time.
+                let is_record = (source + self.written).is_multiple_of(2);
+                if is_record {
+                    Value::Apply("(T)($0 / 2 + $1 / 4 - $2 / 8)", [1, 0, 2].map(field).into())
+                } else {
+                    field(0)
+                }
             }
             9 => {
                 let choice =
@@ -167,6 +173,22 @@ impl Generator {
         let body = self.inside(depth - 1);
         self.loops.pop();
         Node::Control(head.replace('J', name), "}".into(), body)
+    }
+
+    /// A cell that the trip goes on to write picks the cells that it reads, as the place of a particle does.
+    fn particle(&mut self) -> Vec<Node> {
+        let (own, source) = (self.own_cell(), ARRAYS - 1);
+        let rows = std::iter::repeat_n("0".to_owned(), self.arrays[source].rank - 1);
+        let near =
+            |at: usize| Value::Cell(source, rows.clone().chain([format!("(is_measuring ? 3 : c1) + {at}")]).collect());
+        let reach = Value::Cell(source, rows.clone().chain(["0".into()]).collect());
+        vec![
+            Node::Needed(
+                Node::Do("t1 = $1; c1 = $0 > 0 && $0 < 1 ? (int)(3 * $0) : 3 * ($0 > t1)", vec![own.clone(), reach])
+                    .into(),
+            ),
+            Node::Do("$0 = t0 = $1 / 2 - $2 / 4", vec![own, near(1), near(0)]),
+        ]
     }
 
     /// The same statement for each field of a record, or for all but one. The records are mostly side by side.
