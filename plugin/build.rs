@@ -75,7 +75,7 @@ fn main() {
         build.flag(flag);
     }
     build.files(
-        ["register", "tags", "late", "queries", "edits", "symbols", "runtime", "copies"]
+        ["register", "tags", "late", "queries", "edits", "symbols", "runtime", "copies", "gpu"]
             .map(|name| format!("shim/{name}.cpp")),
     );
     // A weak reference would not pull a file out of the archive.

@@ -5,6 +5,7 @@
 // libc: those come as arguments, and are null in a program that lacks them.
 
 #include "choice.h"
+#include "gpu.h"
 #include "intervals.h"
 #include "lockstep.h"
 #include "log.h"

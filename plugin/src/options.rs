@@ -1,5 +1,6 @@
 //! The `-hedra-*` options, from `-mllvm` and from the environment variable `HEDRA_FLAGS`.
 
+use crate::ir::Architecture;
 use crate::levels::{LEVELS, Level};
 use regex_lite::Regex;
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,6 +18,9 @@ pub struct Options {
     pub no_trials: bool,
     pub no_lockstep: bool,
     pub cpus: BTreeSet<Level>,
+    pub gpu: bool,
+    /// The oldest GPU to support.
+    pub gpu_arch: Architecture,
     pub stats: bool,
     pub verify: bool,
     pub only: Option<Regex>,
@@ -48,7 +52,7 @@ pub struct Options {
     pub inject_panic: bool,
 }
 
-const KNOWN: [&str; 19] = [
+const KNOWN: [&str; 21] = [
     "verify",
     "always",
     "small-tiles",
@@ -57,6 +61,8 @@ const KNOWN: [&str; 19] = [
     "no-trials",
     "no-lockstep",
     "cpus",
+    "gpu",
+    "gpu-arch",
     "stats",
     "only",
     "skip",
@@ -120,6 +126,14 @@ impl Options {
                     found.ok_or_else(|| wrong(&format!("a list of {known}, and `{name}` is none of those")))
                 };
                 self.cpus = value.unwrap_or_default().split(',').map(level).collect::<Result<_, _>>()?;
+            }
+            "gpu" => self.gpu = switch()?,
+            "gpu-arch" => {
+                let known = Architecture::ALL.into_iter().find(|own| Some(own.name) == value);
+                let names = Architecture::ALL.map(|own| own.name).join(", ");
+                self.gpu_arch = known.ok_or_else(|| {
+                    wrong(&format!("the oldest GPU to support, one of {names}; later GPUs run that code too"))
+                })?;
             }
             "force" => self.force = number()?,
             "predict" => self.predict = switch()?,

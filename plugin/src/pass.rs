@@ -2,6 +2,7 @@
 
 mod calls;
 mod exchange;
+mod gpu;
 mod lockstep;
 mod sections;
 mod transform;
@@ -94,12 +95,14 @@ pub fn run(module: Module, only: Option<Function>, host: Host, mode: Mode) -> bo
                 cfg: Rc::new(cfg),
                 budget,
                 left,
+                left_for_gpu: left,
                 remarks: Remarks::default(),
                 unit: &mut unit,
                 task: Task::Optimize,
                 headers,
                 imported: Vec::new(),
                 declined: Vec::new(),
+                offloaded: Vec::new(),
                 made: 0,
             };
             let plans = options.lockstep_depth.is_none();
@@ -180,6 +183,7 @@ struct Pass<'a> {
     /// The work allowed for one nest, and what is left for the function.
     budget: u64,
     left: u64,
+    left_for_gpu: u64,
     remarks: Remarks,
     unit: &'a mut Unit,
     task: Task,
@@ -188,6 +192,8 @@ struct Pass<'a> {
     imported: Vec<Block>,
     /// The first blocks of the nests that are too small or too rare for any new code.
     declined: Vec<Block>,
+    /// Those of the loops that have code for a GPU.
+    offloaded: Vec<Block>,
     /// The nests changed in this function.
     made: usize,
 }
@@ -198,9 +204,15 @@ impl Pass<'_> {
         self.cfg.loop_at(self.cfg.id(header)?)
     }
 
-    /// The loops directly inside one, or the outermost. Later nests go first: they may take values from earlier
-    /// ones, whose new code must then hand those out too.
-    fn level(&mut self, outer: Option<Block>) {
+    /// Offers the loops directly inside one, or the outermost, to `take`, the longest runs of neighbours first. `rest`
+    /// gets each loop that is left. Later nests go first: they may take values from earlier ones, whose new code must
+    /// then hand those out too.
+    fn offer(
+        &mut self,
+        outer: Option<Block>,
+        take: fn(&mut Self, &[Block], &[Block]) -> bool,
+        rest: fn(&mut Self, Block),
+    ) {
         let cfg = self.cfg.clone();
         let header = |id: &LoopId| cfg.blocks[cfg.loops[*id].header];
         let mut chains = lift::chains(&cfg, outer.and_then(|header| self.find(header)));
@@ -214,23 +226,33 @@ impl Pass<'_> {
             let mut end = headers.len();
             while end > 0 {
                 let longest =
-                    (0..end - 1).find(|start| self.nest(&headers[*start..end], &links[*start..end - 1].concat()));
+                    (0..end).find(|start| take(self, &headers[*start..end], &links[*start..end - 1].concat()));
                 end = longest.unwrap_or_else(|| {
-                    if !self.nest(&headers[end - 1..end], &[]) {
-                        self.level(Some(headers[end - 1]));
-                    }
+                    rest(self, headers[end - 1]);
                     end - 1
                 });
             }
         }
     }
 
+    fn level(&mut self, outer: Option<Block>) {
+        let plans = self.task == Task::Optimize && !matches!(self.mode, Mode::PrintScops | Mode::PrintDeps);
+        if self.options.gpu && plans && outer.is_none_or(|header| !self.offloaded.contains(&header)) {
+            self.offer(outer, Self::offload, |_, _| {});
+        }
+        self.offer(outer, Self::nest, |pass, header| pass.level(Some(header)));
+    }
+
+    /// The numbers that some loops and blocks have now.
+    fn locate(&self, headers: &[Block], links: &[Block]) -> Option<(Vec<LoopId>, Vec<usize>)> {
+        let loops: Option<Vec<LoopId>> = headers.iter().map(|header| self.find(*header)).collect();
+        loops.zip(links.iter().map(|block| self.cfg.id(*block)).collect())
+    }
+
     /// Whether some neighbouring loops have been dealt with, so that their parts need not be tried.
     fn nest(&mut self, headers: &[Block], links: &[Block]) -> bool {
         let cfg = self.cfg.clone();
-        let loops: Option<Vec<LoopId>> = headers.iter().map(|header| self.find(*header)).collect();
-        let links: Option<Vec<usize>> = links.iter().map(|block| cfg.id(*block)).collect();
-        let (Some(loops), Some(links)) = (loops, links) else { return false };
+        let Some((loops, links)) = self.locate(headers, links) else { return false };
         let (alone, height) = (loops.len() == 1, loops.iter().map(|id| cfg.height(*id)).max().unwrap_or(0));
         let prints = matches!(self.mode, Mode::PrintScops | Mode::PrintDeps);
         let is_plain = alone && height == 1 && !self.settings.always && self.task == Task::Optimize;

@@ -1,11 +1,14 @@
 //! What Hedra tells the user: one remark for each nest, at its line.
 
-use crate::emit::lockstep;
+use crate::emit::{Chooser, lockstep};
 use crate::ir::{Module, Value, Verdict};
 use crate::lift::{Check, Lifted, Obstacle, Step};
 use hedra::jscop::import::Imported;
-use hedra::optimize::{Optimized, Version, listed};
+use hedra::optimize::{Offloaded, Optimized, Version, listed};
 use hedra::plan::{self, Refusal};
+
+/// Names the remarks on the GPU, which stand beside those on the CPU's code.
+const GPU: &str = "Gpu";
 
 pub struct Remark {
     /// The branch that closes the nest's outermost loop.
@@ -77,9 +80,29 @@ impl Remarks {
         self.add(nest, nest.0, Verdict::Analysis, "Estimate", message);
     }
 
+    pub fn on_gpu(&mut self, nest: (Value, usize), lifted: &Lifted, offloaded: &Offloaded, chooser: Chooser) {
+        let size =
+            offloaded.least_trips.map_or(String::new(), |trips| format!(" from about {trips} trips of each long loop"));
+        let start = match chooser {
+            _ if offloaded.choice.is_none() => "",
+            Chooser::Gpu { may_learn: true, .. } => {
+                ", once such calls would have saved the half second that a GPU takes to start"
+            }
+            _ => ", in calls that save the half second that a GPU takes to start",
+        };
+        let (summary, checks) = (offloaded.summary(), at_run_time(&checks(lifted)));
+        let message = format!("runs this loop nest on the GPU{size}{start}: {summary}{checks}");
+        self.add(nest, nest.0, Verdict::Optimized, GPU, message);
+    }
+
+    pub fn kept_on_cpu(&mut self, nest: (Value, usize), why: &str) {
+        self.add(nest, nest.0, Verdict::Missed, GPU, format!("keeps this loop nest on the CPU: {why}"));
+    }
+
     /// This takes the place of what has been said of `loops`, the loop and those inside it.
     pub fn in_lockstep(&mut self, nest: (Value, usize), loops: &[Value], job: &lockstep::Job) {
-        self.0.retain(|remark| remark.verdict != Verdict::Missed || !loops.contains(&remark.nest));
+        self.0
+            .retain(|remark| remark.verdict != Verdict::Missed || remark.name == GPU || !loops.contains(&remark.nest));
         let (body, copy) = (&job.study.body, &job.study.copy);
         let phrases =
             |all: &[(bool, &str)]| all.iter().filter(|own| own.0).map(|own| own.1.to_owned()).collect::<Vec<_>>();
@@ -145,7 +168,9 @@ impl Remarks {
         for (at, remark) in self.0.iter().enumerate() {
             let speaks_for_it = |other: &Remark| {
                 let same_nest = other.nest.line() == remark.nest.line() && remark.nest.line() > 0;
+                let has_new_code = other.verdict == Verdict::Optimized && remark.verdict == Verdict::Missed;
                 same_nest
+                    && ((other.name == GPU) == (remark.name == GPU) || other.name == GPU && has_new_code)
                     && (other.verdict == remark.verdict
                         || remark.verdict == Verdict::Missed && other.height >= remark.height)
             };

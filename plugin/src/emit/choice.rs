@@ -1,9 +1,9 @@
 //! Asks `runtime/choice.h` which version is to run.
 
 use super::invariants::Invariants;
-use super::{Job, last_arguments, runtime};
+use super::{Job, gpu, last_arguments, runtime};
 use crate::evolution::{Atom, Poly};
-use crate::ir::{Builder, Function, Predicate, Value};
+use crate::ir::{Architecture, Builder, Function, Predicate, Value};
 use crate::lift::polynomial;
 use hedra::cost::{LEAST_ALIGNMENT, Quantity};
 use hedra::optimize::Choice;
@@ -25,6 +25,11 @@ pub enum Chooser {
     /// For measuring the model: this version at any size, and the original once the prices are printed.
     Forced(u64),
     Printing,
+    /// Between the CPU and a GPU. With `may_learn`, earlier calls count too.
+    Gpu {
+        architecture: Architecture,
+        may_learn: bool,
+    },
 }
 
 /// What the choice needs to know of a job.
@@ -90,7 +95,7 @@ impl Choosing<'_> {
         )
     }
 
-    /// The number of the version to run, from 1, or 0 for the original.
+    /// The number of the version to run, from 1, or 0 for the original. For a GPU, any number but 0 is the CPU's price.
     pub(super) fn choose(
         &self,
         builder: &Builder,
@@ -120,6 +125,9 @@ impl Choosing<'_> {
             Chooser::Afresh | Chooser::ByPrice => ("choose_by_price", vec![records]),
             Chooser::ByTrial => {
                 ("choose_by_trial", vec![records, caller, self.work(builder, invariants, &choice.gate)])
+            }
+            Chooser::Gpu { may_learn, .. } => {
+                ("gpu_pays", vec![gpu::shared_record(module), records, builder.index(may_learn.into())])
             }
             Chooser::Forced(_) | Chooser::Printing => {
                 let arguments = [table, values, module.text(&self.place), runtime::printer(module).0];

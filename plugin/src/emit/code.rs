@@ -1,6 +1,7 @@
 //! Loops, tests and integer expressions of lowered code.
 
 use super::Job;
+use super::gpu::Side;
 use crate::ir::{Builder, Counting, Function, Opcode, Scopes, Slot, Ty, Value};
 use hedra::lower::{Bound, Code, Finish, For, Program};
 use hedra::scop::{Affine, ArrayId, Storage, Type, Var};
@@ -65,12 +66,18 @@ pub struct Coder<'a> {
     pub visitor: Option<Visitor<'a>>,
     /// The counter of the innermost loop around.
     pub innermost: Option<u32>,
+    pub side: Side<'a>,
 }
 
 /// With inputs below 2^40, an expression of at most this weight cannot overflow.
 pub const MOST_WEIGHT: i64 = 1 << 22;
 
 impl Coder<'_> {
+    /// There, no operation raises an exception, and each cell of each array may be read.
+    pub fn is_on_device(&self) -> bool {
+        matches!(self.side, Side::Device(_))
+    }
+
     pub fn affine(&self, expression: &Affine) -> Value {
         self.affine_with(expression, &|_| None)
     }
@@ -159,7 +166,7 @@ impl Coder<'_> {
                 builder.set(slot, if ty.is_real() && !ty.is_vector() { one() } else { ty.zero() });
             }
             Code::Transpose(block) => self.transpose(block),
-            Code::Gpu(_) => unreachable!("no job is for a GPU"),
+            Code::Gpu(step) => self.step(step),
             Code::For(own) if own.finish == Finish::Threads => self.threaded(own),
             Code::For(own) => self.serial(own, self.bound(&own.first), self.bound(&own.last)),
             Code::If(test, sides) if sides[1] == Code::NOTHING => builder.when(self.all_hold(test), || {
@@ -197,6 +204,10 @@ impl Coder<'_> {
         let is_hidden = !open && !is_final;
         let closing =
             builder.count_as([first, last], own.step, Counting { is_hidden, is_entered: own.is_entered }, body);
+        if self.is_on_device() {
+            // The driver's compiler unrolls as it sees fit.
+            return;
+        }
         builder.mark_loop(closing, open, open);
         // Left to guess, LLVM takes the deeper loops of the borders for the hot ones, and gives them the registers.
         builder.expect_trips(closing, if matches!(own.finish, Finish::Done | Finish::Border) { 4 } else { 256 });

@@ -12,6 +12,7 @@ pub const BYTES: i64 = 32;
 const X87_STATUS: i64 = 4;
 const MXCSR: i64 = 28;
 const X86_FLAGS: i64 = 0x3f;
+const USUAL_MXCSR: i64 = 0x1f80;
 const FPSR: i64 = 8;
 const AARCH64_REGISTERS: [(&str, i64); 2] = [("fpcr", 0), ("fpsr", FPSR)];
 
@@ -48,6 +49,13 @@ pub fn install(builder: &Builder, from: Value) {
 
 fn word(builder: &Builder, environment: Value, offset: i64) -> Value {
     builder.load(builder.module.int(32), builder.offset(environment, builder.index(offset)), 4)
+}
+
+/// Whether a saved environment rounds to nearest, keeps denormals and has no traps.
+pub fn is_default(builder: &Builder, environment: Value) -> Value {
+    let (offset, modes, usual) = if is_aarch64(builder) { (0, -1, 0) } else { (MXCSR, !X86_FLAGS, USUAL_MXCSR) };
+    let own = word(builder, environment, offset);
+    builder.equal(builder.and(own, own.ty().constant(modes)), own.ty().constant(usual))
 }
 
 /// The exceptions that this thread has raised, as a 32-bit set.

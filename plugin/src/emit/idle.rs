@@ -39,7 +39,7 @@ impl Coder<'_> {
         let Code::Run(run) = code else { return };
         let is_real = |node: &Node| node.class().is_some() && matches!(node.ty, Type::Float(_) | Type::Other { .. });
         let in_register = self.program.arrays[run.body.target.array].is_register();
-        if in_register && run.body.nodes.iter().any(is_real) {
+        if in_register && !self.is_on_device() && run.body.nodes.iter().any(is_real) {
             self.builder.intrinsic("llvm.sideeffect", &[], &[]);
         }
     }
@@ -103,7 +103,9 @@ impl Vectorizer<'_, '_> {
     /// The operands of an operation of the source, such that only lanes that take part can raise an exception.
     pub fn safe_operands(&self, original: Value, operands: &[NodeId], node: &Node) -> Vec<Lanes> {
         let mut values: Vec<Lanes> = operands.iter().map(|id| self.values[*id].clone()).collect();
-        let Some(harmless) = harmless_operand(original, node.class()) else { return values };
+        let Some(harmless) = harmless_operand(original, node.class()).filter(|_| !self.coder.is_on_device()) else {
+            return values;
+        };
         let is_shared = values.iter().all(|value| matches!(value, Lanes::Same(_)));
         let active = match is_shared {
             true => self.wanted(node.when, true).map(Lanes::Same),

@@ -3,7 +3,7 @@
 use super::choice::{Chooser, RECORDS_BYTES};
 use super::invariants::Invariants;
 use super::stats::{Outcome, Stats};
-use super::{DONE, Job, RESULT_BYTES, is_scalar, new_function, runtime};
+use super::{DONE, Job, ON_GPU, RESULT_BYTES, gpu, is_scalar, new_function, runtime};
 use crate::ir::{Block, Builder, Function, Host, Module, Ty, Value};
 use crate::lift::{Check, REPLACED};
 use crate::platform::Platform;
@@ -27,21 +27,33 @@ pub struct Draft {
     pub(super) stats: Option<Stats>,
     /// What the runtime learns of the nest, or null. Only one level ever runs, so all share it.
     pub(super) records: Value,
+    is_for_gpu: bool,
 }
 
 impl Draft {
     pub(super) fn new(host: Host, module: Module, inputs: Vec<Value>, stats: bool, chooser: Option<Chooser>) -> Draft {
         let records = match chooser {
             Some(Chooser::ByPrice | Chooser::ByTrial) => module.zeros("hedra.records", RECORDS_BYTES),
+            Some(Chooser::Gpu { .. }) => module.zeros("hedra.visits", gpu::RECORD_BYTES),
             _ => module.pointer().zero(),
         };
-        Draft { host, functions: RefCell::default(), inputs, stats: stats.then(|| Stats::new(module)), records }
+        let is_for_gpu = matches!(chooser, Some(Chooser::Gpu { .. }));
+        Draft {
+            is_for_gpu,
+            host,
+            functions: RefCell::default(),
+            inputs,
+            stats: stats.then(|| Stats::new(module)),
+            records,
+        }
     }
 
     /// The last step, once the parent calls the new code. `calls_out` says that this may call a library or keep state.
     pub(super) fn close(&self, parent: Function, place: &str, calls_out: bool) {
         let module = parent.module();
-        self.stats.iter().for_each(|stats| stats.printer(module, place).run_at_exit());
+        self.stats
+            .iter()
+            .for_each(|stats| stats.printer(module, place, self.is_for_gpu.then_some(self.records)).run_at_exit());
         runtime::link(module);
         parent.set(DONE, "");
         if calls_out || self.stats.is_some() || self.records != module.pointer().zero() {
@@ -91,7 +103,8 @@ fn dispatch(function: Function, jobs: &[Job], callees: &[Function], draft: &Draf
 /// Builds and verifies the new code: one job for each level of CPUs, the lowest first. `None` means a fault in Hedra.
 pub fn draft(jobs: &[Job]) -> Option<Draft> {
     let (first, module) = (&jobs[0], jobs[0].parent.module());
-    let draft = Draft::new(first.host, module, first.inputs(), first.stats, first.choice.map(|_| first.chooser));
+    let chooser = (first.choice.is_some() || first.is_for_gpu()).then_some(first.chooser);
+    let draft = Draft::new(first.host, module, first.inputs(), first.stats, chooser);
     let passed_as = |input: &Value| passed_as(module, *input);
     let parameters: Vec<Ty> =
         draft.inputs.iter().map(passed_as).chain([module.pointer(), module.int(1), module.int(1)]).collect();
@@ -105,7 +118,7 @@ pub fn draft(jobs: &[Job]) -> Option<Draft> {
         let function =
             job.code_function(&if has_levels { format!("{}.{level}", job.name) } else { job.name.clone() }, signature);
         draft.functions.borrow_mut().push(function);
-        job.build(function, &draft);
+        job.build(function, &draft)?;
         callees.push(function);
         owners.resize(draft.functions.borrow().len(), Some(job));
     }
@@ -238,7 +251,7 @@ impl Splice {
 pub fn install(jobs: &[Job], draft: Draft) {
     let job @ &Job { lifted, parent, line, .. } = &jobs[0];
     let functions = draft.functions.take();
-    lifted.loops.iter().for_each(|branch| branch.add_loop_hint(REPLACED));
+    lifted.loops.iter().for_each(|branch| branch.add_loop_hint(if job.is_for_gpu() { ON_GPU } else { REPLACED }));
     lifted.lifetime_markers.iter().for_each(|marker| marker.erase());
     let splice = Splice::new(parent, line, (&lifted.entry.0, lifted.entry.1), lifted.exit);
     let builder = &splice.builder;

@@ -3,6 +3,7 @@
 //! A value that is the same in all lanes stays a scalar. An operation without a vector form runs lane by lane.
 
 use super::code::Coder;
+use super::gpu::Side;
 use super::idle::is_below_zero;
 use crate::ir::{Builder, Opcode, Ty, Value};
 use crate::lift::is_square_root;
@@ -249,13 +250,15 @@ impl Vectorizer<'_, '_> {
             // Whatever all lanes share must stay a scalar, for a store to one cell.
             return if same { Lanes::Same(self.lane(&all, 0)) } else { all };
         }
-        if sets_errno && is_square_root(original) {
+        if (sets_errno || self.coder.is_on_device()) && is_square_root(original) {
             // The instruction gives the value, and the library is called only for its `errno`.
             let negative = self.lanewise(operands, |values, lanes| is_below_zero(builder, values[0], lanes));
             let fails = self.both(active(), Some(negative)).map_or(builder.truth(false), |fails| self.any(&fails));
-            builder.when(fails, || {
-                _ = builder.repeat(original, ty, &[builder.cast(Opcode::LLVMSIToFP, builder.index(-1), ty)])
-            });
+            let fail = || match self.coder.side {
+                Side::Device(errors) => builder.store(builder.module.int(32).constant(1), errors, 4),
+                _ => builder.repeat(original, ty, &[builder.cast(Opcode::LLVMSIToFP, builder.index(-1), ty)]),
+            };
+            sets_errno.then(|| builder.when(fails, || _ = fail()));
             let root = |values: &[Value], _| builder.intrinsic("llvm.sqrt", &[values[0].ty()], values);
             return self.lanewise(operands, |values, _| self.in_whole_registers(original, values, root));
         }

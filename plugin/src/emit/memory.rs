@@ -45,7 +45,9 @@ impl Vectorizer<'_, '_> {
 
     /// The address itself if the condition holds, and else one that is harmless to load from.
     fn or_spare(&self, address: Value, condition: Option<Value>) -> Value {
-        let (builder, Some(condition)) = (self.builder, condition) else { return address };
+        let (builder, Some(condition), false) = (self.builder, condition, self.coder.is_on_device()) else {
+            return address;
+        };
         let module = builder.module;
         let zeros = || module.constant(SPARE, module.int(8).array(LARGEST_VALUE).zero());
         builder.select(condition, address, module.find_variable(SPARE).unwrap_or_else(zeros))

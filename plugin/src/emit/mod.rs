@@ -7,6 +7,7 @@ mod bypass;
 mod choice;
 mod code;
 mod fpenv;
+pub mod gpu;
 mod guard;
 mod idle;
 mod install;
@@ -31,10 +32,11 @@ pub use verify::written_cells;
 
 use crate::attributes;
 use crate::evolution::Atom;
-use crate::ir::{Block, Builder, Function, Host, Opcode, Ty, Value};
+use crate::ir::{Block, Builder, Function, Host, Opcode, Scopes, Ty, Value};
 use crate::levels::Level;
 use crate::lift::{Check, LARGEST_VALUE, Lifted, REPLACED, Step};
 use code::{Coder, Env};
+use gpu::Side;
 use hedra::lower::{Bound, Code, Finish, Program};
 use hedra::optimize::{Choice, Target, Version};
 use hedra::plan::Threshold;
@@ -49,6 +51,9 @@ use std::collections::{BTreeSet, HashMap};
 const RESULT_BYTES: i64 = LARGEST_VALUE as i64;
 /// Marks the functions that Hedra has made or changed.
 pub const DONE: &str = "hedra-done";
+/// Marks the loops that have code for a GPU before them.
+pub const ON_GPU: &str = "hedra.gpu";
+
 /// The new code of one nest for one kind of CPU.
 pub struct Job<'a> {
     pub host: Host,
@@ -99,6 +104,11 @@ fn weight(bound: &Bound) -> i64 {
     }
 }
 
+/// The tables of row pointers get the last scope.
+fn scopes_of(program: &Program, builder: &Builder) -> Scopes {
+    builder.module.scopes(program.arrays.len() + 1)
+}
+
 fn is_scalar(ty: Ty) -> bool {
     !ty.is_vector() && !ty.is_aggregate()
 }
@@ -147,7 +157,11 @@ impl Job<'_> {
     }
 
     fn place(&self) -> String {
-        place(self.parent, self.lifted.loops[0], self.line)
+        place(self.parent, self.lifted.loops[0], self.line) + if self.is_for_gpu() { ": GPU" } else { "" }
+    }
+
+    fn is_for_gpu(&self) -> bool {
+        matches!(self.chooser, Chooser::Gpu { .. })
     }
 
     fn sets_errno(&self) -> bool {
@@ -170,7 +184,14 @@ impl Job<'_> {
                 Code::Let(_, value) => weight(value),
                 Code::If(test, _) => test.iter().map(Affine::weight).max().unwrap_or(0),
                 Code::Run(run) => run.mask.iter().map(Affine::weight).max().unwrap_or(0),
-                Code::Sequence(_) | Code::Forget(_) | Code::Transpose(_) | Code::Gpu(_) => 0,
+                Code::Gpu(step) => match &**step {
+                    hedra::lower::Step::Launch(own) => {
+                        own.blocks.iter().flat_map(|it| &it.1).map(weight).max().unwrap_or(0)
+                    }
+                    hedra::lower::Step::Transfer(own) => own.count.weight(),
+                    _ => 0,
+                },
+                Code::Sequence(_) | Code::Forget(_) | Code::Transpose(_) => 0,
             });
         };
         self.programs().for_each(|program| program.code.visit(&mut weigh));
@@ -268,21 +289,33 @@ impl Job<'_> {
         }
     }
 
-    /// Runs one version, and returns from the function.
-    fn run(&self, builder: &Builder, program: &Program, env: Env, draft: &Draft, no_memory: Block) {
-        // The tables of row pointers get the last scope.
-        let scopes = &builder.module.scopes(program.arrays.len() + 1);
-        let mut coder = Coder {
+    fn coder<'c>(
+        &'c self,
+        builder: &'c Builder,
+        program: &'c Program,
+        scopes: &'c Scopes,
+        env: Env,
+        draft: &'c Draft,
+    ) -> Coder<'c> {
+        let (made, registers) = (&draft.functions, HashMap::new());
+        Coder {
             builder,
             job: self,
             program,
             scopes,
-            made: &draft.functions,
+            made,
             env,
-            registers: HashMap::new(),
+            registers,
             visitor: None,
             innermost: None,
-        };
+            side: Side::Cpu,
+        }
+    }
+
+    /// Runs one version, and returns from the function.
+    fn run(&self, builder: &Builder, program: &Program, env: Env, draft: &Draft, no_memory: Block) {
+        let scopes = &scopes_of(program, builder);
+        let mut coder = self.coder(builder, program, scopes, env, draft);
         program.prelude.iter().for_each(|definition| coder.code(definition));
         let memory = coder.allocate(no_memory);
         let log = self.verify.as_ref().map(|cells| {
@@ -298,7 +331,8 @@ impl Job<'_> {
         builder.finish(Some(builder.truth(log.is_none())));
     }
 
-    fn build(&self, function: Function, draft: &Draft) {
+    /// `None` means a fault in Hedra.
+    fn build(&self, function: Function, draft: &Draft) -> Option<()> {
         let (builder, arguments) =
             (&Builder::at(function, function.add_block("entry"), self.line), function.arguments());
         let received = |(input, argument): (&Value, &Value)| (*input, install::received(builder, *input, *argument));
@@ -314,6 +348,10 @@ impl Job<'_> {
         };
         let pays: Vec<Option<Value>> = self.versions.iter().map(&mut pays_for_threads).collect();
         builder.require(invariants.all_exact(), exits.to(Outcome::Failed, Check::NoWrap.failure(&self.lifted.scop)));
+        if let (Chooser::Gpu { architecture, .. }, [Version { program, .. }]) = (self.chooser, self.versions) {
+            let scopes = &scopes_of(program, builder);
+            return self.visit(self.coder(builder, program, scopes, env, draft), architecture, draft, exits, chosen);
+        }
         let no_memory = exits.to(Outcome::Failed, "no memory for buffers".into());
         for ((version, pays), number) in self.versions.iter().zip(pays).zip(1..) {
             let later = (number < self.versions.len()).then(|| function.add_block("version"));
@@ -328,5 +366,6 @@ impl Job<'_> {
             self.run(builder, &version.program, Env { threads, ..env.clone() }, draft, no_memory);
             later.iter().for_each(|later| builder.go_to(*later));
         }
+        Some(())
     }
 }

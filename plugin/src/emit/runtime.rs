@@ -83,7 +83,8 @@ impl Routine {
         builder.call(self.signature, self.require(builder.module), arguments)
     }
 
-    fn optional(&self, module: Module) -> Value {
+    /// Null in a program that lacks it.
+    pub fn optional(&self, module: Module) -> Value {
         module.import(self.name, self.signature, Platform::of(module).is_some_and(|known| known.has_weak_references))
     }
 

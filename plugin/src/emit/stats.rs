@@ -29,11 +29,25 @@ impl Stats {
         runtime::call(builder, "count", module.void(), &[self.0, builder.index(outcome as i64), reason]);
     }
 
-    /// A function that prints the nest's line.
-    pub fn printer(&self, module: Module, place: &str) -> Function {
+    /// A failure whose reason only the run knows.
+    pub fn count_failure(&self, builder: &Builder, reason: Value) {
+        runtime::call(
+            builder,
+            "count",
+            builder.module.void(),
+            &[self.0, builder.index(Outcome::Failed as i64), reason],
+        );
+    }
+
+    /// A function that prints the nest's line, and another if it has a record of visits to a GPU.
+    pub fn printer(&self, module: Module, place: &str, visits: Option<Value>) -> Function {
         let function = module.define("hedra.report", module.signature(module.void(), &[], false));
         let builder = Builder::at(function, function.add_block("entry"), 0);
-        runtime::call(&builder, "report", module.void(), &[self.0, module.text(place), runtime::printer(module).0]);
+        let (place, print) = (module.text(place), runtime::printer(module).0);
+        runtime::call(&builder, "report", module.void(), &[self.0, place, print]);
+        visits
+            .iter()
+            .for_each(|record| _ = runtime::call(&builder, "gpu_report", module.void(), &[*record, place, print]));
         builder.finish(None);
         function
     }

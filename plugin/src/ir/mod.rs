@@ -6,6 +6,7 @@
 mod build;
 mod cfg;
 mod copies;
+mod device;
 mod module;
 pub mod shim;
 mod value;
@@ -13,6 +14,7 @@ mod value;
 pub use build::{Builder, Counting, Slot};
 pub use cfg::{BlockId, Cfg, LoopId};
 pub use copies::Outline;
+pub use device::{Architecture, Device};
 pub use llvm_sys::{LLVMIntPredicate as Predicate, LLVMOpcode as Opcode};
 pub use module::{Function, Host, Mode, Module, Scopes, Verdict, handles};
 pub use value::{Block, Ty, Value};

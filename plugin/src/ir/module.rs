@@ -7,7 +7,7 @@ use llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyFunction};
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 use llvm_sys::target::{LLVMABISizeOfType, LLVMGetModuleDataLayout, LLVMPointerSize, LLVMSizeOfTypeInBits};
-use llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage};
+use llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage, LLVMVisibility};
 use std::ffi::{CStr, CString};
 use std::io::Write;
 
@@ -190,6 +190,16 @@ impl Module {
         variable
     }
 
+    /// Likewise, with one copy for all modules of an executable or a library.
+    pub fn common_zeros(self, name: &str, bytes: u64) -> Value {
+        self.find_variable(name).unwrap_or_else(|| {
+            let variable = self.zeros(name, bytes);
+            llvm!(LLVMSetLinkage(variable.0, LLVMLinkage::LLVMWeakODRLinkage));
+            llvm!(LLVMSetVisibility(variable.0, LLVMVisibility::LLVMHiddenVisibility));
+            variable
+        })
+    }
+
     /// A new function that only this module sees.
     pub fn define(self, name: &str, signature: Ty) -> Function {
         let name = c_string(name);
@@ -245,6 +255,15 @@ impl Module {
 
     pub fn error(self, message: &str) {
         llvm!(shim::hedra_error(self.0, Text::new(message)));
+    }
+}
+
+impl Value {
+    /// Deletes a constant of `Module::constant`, whose uses go to another.
+    pub fn replace_constant(self, other: Value) {
+        assert!(self.is_constant_data() && other.is_constant_data());
+        llvm!(LLVMReplaceAllUsesWith(self.0, other.0));
+        llvm!(LLVMDeleteGlobal(self.0));
     }
 }
 

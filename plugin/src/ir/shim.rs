@@ -120,4 +120,9 @@ unsafe extern "C" {
     pub fn hedra_set_machine_code(function: Value, bytes: Text);
     pub fn hedra_run_at_start(function: Value);
     pub fn hedra_run_at_exit(function: Value);
+
+    pub fn hedra_device_module(host: LLVMModuleRef, architecture: Text, features: Text) -> LLVMModuleRef;
+    pub fn hedra_shared_memory(module: LLVMModuleRef, bytes: u64) -> Value;
+    pub fn hedra_mark_read_only(argument: Value);
+    pub fn hedra_ptx(module: LLVMModuleRef, architecture: Text, features: Text, pipeline: Text, fuses: bool) -> Text;
 }

@@ -12,7 +12,7 @@ use hedra::lower::Program;
 use hedra::optimize::{Optimized, Settings, Target, Version, optimize};
 use hedra::plan::Refusal;
 use hedra::presburger::Budget;
-use hedra::scop::Solver;
+use hedra::scop::{Scop, Solver};
 use std::rc::Rc;
 
 /// The instructions that one version may have with the usual budget: so many, and so many for each of the original.
@@ -85,9 +85,11 @@ impl Pass<'_> {
     fn print_plans(&self, Planned { level, optimized, .. }: &Planned, line: u32) {
         let level = level.map_or(String::new(), |level| format!(" for {}", level.name));
         println!("nest in {} at line {line}{level}: {}", self.cfg.function.name(), optimized.summary());
-        for Version { plan, program, .. } in optimized.versions.iter().flat_map(Version::variants) {
-            if self.mode == Mode::PrintPlans { println!("{plan}") } else { print!("{}", program.show(&optimized.scop)) }
-        }
+        optimized.versions.iter().flat_map(Version::variants).for_each(|own| self.print_version(own, &optimized.scop));
+    }
+
+    pub(super) fn print_version(&self, Version { plan, program, .. }: &Version, scop: &Scop) {
+        if self.mode == Mode::PrintPlans { println!("{plan}") } else { print!("{}", program.show(scop)) }
     }
 
     pub(super) fn transform(
