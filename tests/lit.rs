@@ -7,15 +7,17 @@
 //! - `REQUIRES: command` must succeed, or the test is ignored.
 //! - `SAME: flags` builds the program with and without Hedra, in several ways. The outputs must be equal, and new code
 //!   must have run. The checks after it see the statistics.
+//! - `GPU: flags` does so with `-hedra-gpu`, through the stand-in for the driver, and has `ptxas` assemble each kernel. The
+//!   checks see its report too. In a `RUN:`, `%gpu` before a command gives it the stand-in.
 //!
-//! The benchmark programs are run as `SAME:` tests too, each in one of those ways.
+//! The benchmark programs are run as `SAME:` tests too, each in one of those ways, and as `GPU:` tests.
 
 mod support;
 
 use libtest_mimic::{Arguments, Trial};
 use regex::Regex;
 use std::path::Path;
-use support::{HEDRA, ROOT, compiler, entered, llvm, plugin, same_results, sources, succeed, with_hedra};
+use support::{HEDRA, ROOT, compiler, entered, gpu, llvm, plugin, same_results, sources, succeed, with_hedra};
 
 const WAYS: [(&str, &[&str]); 3] = [
     ("-O3 -march=native", &["always", "stats"]),
@@ -59,19 +61,34 @@ fn same(source: &Path, flags: &str, (common, options): (&str, &[&str])) -> Resul
     if entered(&stats) { Ok(stats) } else { Err(format!("with {common}, no new code has run:\n{stats}")) }
 }
 
+fn on_gpu(source: &Path, flags: &str) -> Result<String, String> {
+    let folder = tempfile::tempdir().unwrap();
+    let flags = format!("-O3 -march=native {flags}");
+    let stats = support::same_results_in(folder.path(), source, &flags, &["gpu", "always", "stats"])?;
+    let report = gpu::assemble(&folder.path().join("new"))?;
+    let is_tame = |line: &str| !line.contains("spill") || line.contains(" 0 bytes spill stores");
+    match () {
+        () if !stats.lines().any(gpu::entered) => Err(format!("nothing has run on the GPU:\n{stats}")),
+        () if !report.lines().all(is_tame) => Err(format!("a kernel spills:\n{report}")),
+        () => Ok(stats + &report),
+    }
+}
+
 fn run_file(source: &Path) -> Result<(), String> {
     let (text, folder) = (std::fs::read_to_string(source).unwrap(), tempfile::tempdir().unwrap());
-    let directive = Regex::new(r"(?://|;|!) (RUN|SAME|CHECK|CHECK-NEXT|CHECK-NOT):(.*)").unwrap();
+    let directive = Regex::new(r"(?://|;|!) (RUN|SAME|GPU|CHECK|CHECK-NEXT|CHECK-NOT):(.*)").unwrap();
     let lines = text.lines().zip(1..).filter_map(|(text, line)| Some((directive.captures(text)?.extract().1, line)));
     let directives: Vec<(&str, usize, &str)> = lines.map(|([kind, rest], line)| (kind, line, rest.trim())).collect();
     if directives.first().is_none_or(|first| first.0.starts_with("CHECK")) {
-        return Err("a test starts with RUN: or SAME:".into());
+        return Err("a test starts with RUN:, SAME: or GPU:".into());
     }
     for step in directives.chunk_by(|_, next| next.0.starts_with("CHECK")) {
         let output = match step[0] {
             ("SAME", _, flags) => WAYS.iter().map(|way| same(source, flags, *way)).collect::<Result<String, _>>()?,
+            ("GPU", _, flags) => on_gpu(source, flags)?,
             (_, _, command) => {
                 let command = command
+                    .replace("%gpu", if command.contains("%gpu") { gpu::stand_in() } else { "" })
                     .replace("%s", &source.to_string_lossy())
                     .replace("%S", &source.parent().unwrap().to_string_lossy())
                     .replace("%cc", &compiler(source))
@@ -109,6 +126,8 @@ fn main() {
     }
     let programs = ["benches/apps", "benches/kernels"].into_iter().flat_map(|folder| sources(&root.join(folder)));
     for (path, way) in programs.zip(WAYS.into_iter().cycle()) {
+        let program = path.clone();
+        trials.push(Trial::test(format!("gpu::{}", name(&path)), move || Ok(on_gpu(&program, "").map(drop)?)));
         trials.push(Trial::test(name(&path), move || Ok(same(&path, "", way).map(drop)?)));
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit();

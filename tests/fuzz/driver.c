@@ -29,7 +29,8 @@ void touch_squares(int n, int m, int p, const Array *arrays, const unsigned char
   for (int a = 0; a < ARRAYS; a++) touch(a, 0, 0, 0), touch(a, 0, end, end);
 }
 
-static volatile int is_starving;
+// An argument forbids starving, which a GPU's driver would not survive.
+static volatile int is_starving, is_fed;
 void *__libc_malloc(size_t);
 void *malloc(size_t bytes) { return is_starving ? errno = ENOMEM, NULL : __libc_malloc(bytes); }
 __attribute__((weak)) int omp_get_max_threads(void);
@@ -114,7 +115,7 @@ static Run run(const Program *program, Kernel *kernel, int n, int m, int p, enum
   int has_threads = omp_get_max_threads != NULL;
   fesetround(has_threads && mode == PADDED ? FE_TOWARDZERO : FE_TONEAREST);
   feclearexcept(FE_ALL_EXCEPT);
-  errno = 0, is_starving = program->may_starve && !has_threads && mode == PADDED && n % 2;
+  errno = 0, is_starving = program->may_starve && !is_fed && !has_threads && mode == PADDED && n % 2;
   kernel(n, m, p, arrays, table, run.out);
   is_starving = 0, run.error = errno, run.exceptions = fetestexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW);
   fesetround(FE_TONEAREST);
@@ -144,7 +145,8 @@ static void trial(int number, int n, int m, int p, enum Mode mode) {
     munmap(wanted.maps[a], room_of(program, a) + 2 * PAGE), munmap(got.maps[a], room_of(program, a) + 2 * PAGE);
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+  is_fed = argc > 1;
   static const int sizes[][3] = {{0, 0, 0}, {1, 1, 1},  {2, 3, 1},   {3, 0, 2},    {5, 4, 7},   {6, 10, 5},
                                  {9, 17, 8}, {16, 8, 16}, {13, 33, 11}, {35, 19, 34}, {70, 37, 41}, {131, 97, 67}};
   for (int number = 0; programs[number]; number++)

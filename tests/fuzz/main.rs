@@ -89,6 +89,11 @@ fn lockstep_keeps_results() {
 }
 
 #[test]
+fn a_gpu_keeps_results() {
+    assert!(campaign(0..80, nests::BATCH, nests::attempt_on_gpu) >= 0.3, "too few programs test anything");
+}
+
+#[test]
 fn csmith_programs_keep_their_results() {
     // This one tests a cell of an array that is declared inside the nest.
     assert_eq!(csmith::attempt(2330..2331).failures, Vec::<String>::new());

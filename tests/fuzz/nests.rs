@@ -78,13 +78,17 @@ fn program_of(statistic: &str) -> Option<u64> {
 fn run(programs: &Programs, way: &Way, with_hedra: bool) -> Result<Report, String> {
     let folder = tempfile::tempdir().unwrap();
     programs.write(way, folder.path());
-    let done = support::succeed_within(folder.path(), &format!("{} && ./a.out", way.build(with_hedra, driver())), 600)?;
+    let done = support::succeed_within(folder.path(), &way.build_and_run(with_hedra, driver()), 600)?;
     if done.stderr.contains("internal error") {
         return Err(done.stderr);
     }
+    if way.is_on_gpu() {
+        support::gpu::assemble(&folder.path().join("a.out"))?;
+    }
+    let entered = if way.is_on_gpu() { support::gpu::entered } else { support::entered };
     let difference = |line: &str| line.split_once(' ').map(|(number, what)| (number.parse().unwrap(), what.to_owned()));
     Ok(Report {
-        entered: done.stderr.lines().filter(|line| support::entered(line)).filter_map(program_of).collect(),
+        entered: done.stderr.lines().filter(|line| entered(line)).filter_map(program_of).collect(),
         differences: done
             .stdout
             .lines()
@@ -133,7 +137,7 @@ fn blame(seed: u64, way: &Way) -> Outcome {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("fuzz-{seed}"));
     std::fs::create_dir_all(&folder).unwrap();
     program.write(way, &folder);
-    std::fs::write(folder.join("run"), format!("{} && ./a.out\n", way.build(true, driver()))).unwrap();
+    std::fs::write(folder.join("run"), way.build_and_run(true, driver()) + "\n").unwrap();
     Outcome { failures: vec![format!("seed {seed}, in {}: {problem}", folder.display())], ..Outcome::default() }
 }
 
@@ -144,6 +148,11 @@ pub fn attempt(seeds: Range<u64>) -> Outcome {
 pub fn attempt_lockstep(seeds: Range<u64>) -> Outcome {
     let batch = seeds.start / BATCH;
     attempt_in(Way::of(batch).in_lockstep(batch), seeds)
+}
+
+pub fn attempt_on_gpu(seeds: Range<u64>) -> Outcome {
+    let batch = seeds.start / BATCH;
+    attempt_in(Way::of(batch).on_gpu(batch), seeds)
 }
 
 fn attempt_in(way: Way, seeds: Range<u64>) -> Outcome {

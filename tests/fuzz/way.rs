@@ -92,6 +92,24 @@ impl Way {
         Way { options: vec!["stats", depth], ..self }
     }
 
+    /// The same language, through the stand-in for a GPU's driver.
+    pub fn on_gpu(self, batch: u64) -> Way {
+        let flags = ["-O3 -march=native", "-O2", "-O2 -march=native -fno-math-errno"][batch as usize % 3];
+        let flags = if self.language == Language::Fortran { "-O3 -march=native" } else { flags }.into();
+        let options = ["stats", "gpu", "always"].into_iter().chain((batch % 4 != 3).then_some("small-tiles")).collect();
+        Way { flags, options, effort: Effort::All, ..self }
+    }
+
+    pub fn is_on_gpu(&self) -> bool {
+        self.options.contains(&"gpu")
+    }
+
+    /// The commands that build the programs and run them.
+    pub fn build_and_run(&self, with_hedra: bool, driver: &str) -> String {
+        let run = if self.is_on_gpu() { format!("{} ./a.out fed", support::gpu::stand_in()) } else { "./a.out".into() };
+        format!("{} && {run}", self.build(with_hedra, driver))
+    }
+
     /// Whether the order of the failing calls is defined.
     pub fn keeps_errno(&self) -> bool {
         !self.flags.contains("-fno-math-errno")
@@ -115,7 +133,7 @@ impl Way {
     }
 
     /// The commands that build `a.out` with the driver's object.
-    pub fn build(&self, with_hedra: bool, driver: &str) -> String {
+    fn build(&self, with_hedra: bool, driver: &str) -> String {
         let (file, flags, clang) = (self.file(), &self.flags, llvm("clang"));
         let (compiler, headers) = (support::compiler(file.as_ref()), format!("-I{}/tests/fuzz", support::ROOT));
         let options: Vec<String> = self.options.iter().map(|option| format!("-hedra-{option}")).collect();

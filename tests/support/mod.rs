@@ -1,6 +1,8 @@
 //! What the tests that run a compiler share.
 #![allow(dead_code)]
 
+pub mod gpu;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
@@ -10,22 +12,27 @@ pub const HEDRA: &str = env!("CARGO_BIN_EXE_hedra");
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const USUAL_SECONDS: u32 = 120;
 
+/// Builds some targets, and returns the path of one of their libraries.
+fn built(library: &str, targets: &[&str]) -> PathBuf {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(ROOT).args(["build", "--quiet"]).args(targets);
+    cargo.args((!cfg!(debug_assertions)).then_some("--release"));
+    // Build scripts would take the test's own variables for a change, and run again.
+    for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_")) {
+        cargo.env_remove(name);
+    }
+    assert!(cargo.status().expect("cargo runs").success(), "{library} does not build");
+    Path::new(HEDRA).with_file_name(library)
+}
+
 /// The plugin, which `cargo test` does not build by itself. `HEDRA_PLUGIN` names another.
 pub fn plugin() -> &'static Path {
     static PLUGIN: LazyLock<PathBuf> = LazyLock::new(|| {
         if let Some(given) = std::env::var_os("HEDRA_PLUGIN") {
             return std::fs::canonicalize(given).expect("HEDRA_PLUGIN names a file");
         }
-        let mut cargo = Command::new(env!("CARGO"));
         // With a test among the targets, dependencies have the features that they were just built with.
-        cargo.current_dir(ROOT).args(["build", "--quiet", "--workspace", "--lib", "--test", "lit"]);
-        cargo.args((!cfg!(debug_assertions)).then_some("--release"));
-        // Build scripts would take the test's own variables for a change, and run again.
-        for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_")) {
-            cargo.env_remove(name);
-        }
-        assert!(cargo.status().expect("cargo runs").success(), "the plugin does not build");
-        Path::new(HEDRA).with_file_name("libhedra_plugin.so")
+        built("libhedra_plugin.so", &["--lib", "--test", "lit"])
     });
     &PLUGIN
 }
@@ -110,10 +117,16 @@ pub fn entered(stats: &str) -> bool {
 /// Returns what Hedra's build and its run wrote to stderr.
 pub fn same_results(source: &Path, flags: &str, options: &[&str]) -> Result<String, String> {
     let folder = tempfile::tempdir().map_err(|problem| problem.to_string())?;
+    same_results_in(folder.path(), source, flags, options)
+}
+
+/// Likewise, and leaves Hedra's build in a folder as `new`.
+pub fn same_results_in(folder: &Path, source: &Path, flags: &str, options: &[&str]) -> Result<String, String> {
     let build = format!("{} {} {flags} {} -lm", compiler(source), source.display(), own_flags(source));
-    let plain = succeed(folder.path(), &format!("{build} -o plain && ./plain small"))?;
-    let command = format!("{build} {} -o new && ./new small", with_hedra(options));
-    let new = succeed(folder.path(), &command)?;
+    let plain = succeed(folder, &format!("{build} -o plain && ./plain small"))?;
+    let driver = if options.contains(&"gpu") { gpu::stand_in() } else { "" };
+    let command = format!("{build} {} -o new && {driver} ./new small", with_hedra(options));
+    let new = succeed(folder, &command)?;
     match () {
         () if plain.stdout.is_empty() => Err("the program prints nothing to compare".into()),
         () if new.stderr.contains("internal error") => Err(format!("{command}\n{}", new.stderr)),
