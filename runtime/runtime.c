@@ -9,6 +9,7 @@
 #include "intervals.h"
 #include "lockstep.h"
 #include "log.h"
+#include "maths.h"
 #include "memory.h"
 #include "processor.h"
 #include "sections.h"

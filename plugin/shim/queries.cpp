@@ -199,4 +199,9 @@ bool hedra_may_reassociate(LLVMValueRef value) {
   auto *operation = dyn_cast<FPMathOperator>(unwrap(value));
   return operation && operation->hasAllowReassoc() && operation->hasNoSignedZeros();
 }
+
+bool hedra_may_approximate(LLVMValueRef value) {
+  auto *operation = dyn_cast<FPMathOperator>(unwrap(value));
+  return operation && operation->hasApproxFunc();
+}
 }

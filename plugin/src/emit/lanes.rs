@@ -250,6 +250,9 @@ impl Vectorizer<'_, '_> {
             // Whatever all lanes share must stay a scalar, for a store to one cell.
             return if same { Lanes::Same(self.lane(&all, 0)) } else { all };
         }
+        if let Some(name) = self.coder.is_on_device().then(|| super::gpu::maths::own_function(original)).flatten() {
+            return Lanes::Same(super::gpu::maths::call(builder, name, &in_lane(0)));
+        }
         if (sets_errno || self.coder.is_on_device()) && is_square_root(original) {
             // The instruction gives the value, and the library is called only for its `errno`.
             let negative = self.lanewise(operands, |values, lanes| is_below_zero(builder, values[0], lanes));

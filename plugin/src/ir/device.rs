@@ -71,6 +71,8 @@ impl Device {
         kernel.set_convention(KERNEL_CONVENTION);
         ["convergent", "nounwind"].into_iter().for_each(|flag| kernel.add_flag(flag));
         kernel.set("nvvm.maxntid", &threads.to_string());
+        // Otherwise `ptxas` spills registers to fit more blocks on a multiprocessor.
+        kernel.set("nvvm.minctasm", "1");
         kernel
     }
 

@@ -304,6 +304,10 @@ impl Value {
         llvm!(shim::hedra_may_reassociate(self.0))
     }
 
+    pub fn may_approximate(self) -> bool {
+        llvm!(shim::hedra_may_approximate(self.0))
+    }
+
     /// Whether an extension is promised a value that is not negative.
     pub fn is_non_negative_extension(self) -> bool {
         self.is(Opcode::LLVMZExt) && llvm!(shim::hedra_has_non_negative_flag(self.0))

@@ -7,9 +7,9 @@
 enum { PAGE = 4096, WIDTH = PAGE / sizeof(double) };
 
 // Each row of the arrays is a page, and every other one is used.
-__attribute__((noinline)) void steps(int count, int n, long stride, double *restrict out, const double *restrict in) {
+__attribute__((noinline)) void steps(int count, int m, int n, long stride, double *restrict out, const double *restrict in) {
   for (int t = 0; t < count; t++)
-    for (int i = 0; i < 2; i++)
+    for (int i = 0; i < m; i++)
       for (int j = 0; j < n; j++) out[i * stride + j] = out[i * stride + j] * 0.7 + in[i * stride + j] * t;
 }
 
@@ -25,6 +25,6 @@ __attribute__((optnone)) int main(void) {
   mprotect(in, 4 * PAGE, PROT_READ), mprotect(cells + WIDTH, PAGE, PROT_NONE);
   where_positive(3, WIDTH, (void *)cells, (void *)in);
   mprotect(in + WIDTH, PAGE, PROT_NONE);
-  steps(20, WIDTH, 2 * WIDTH, cells, in);
+  steps(20, 2, WIDTH, 2 * WIDTH, cells, in);
   for (int i = 0; i < WIDTH; i++) printf("%a %a\n", cells[i], cells[2 * WIDTH + i]);
 }

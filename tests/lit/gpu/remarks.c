@@ -9,7 +9,7 @@ __attribute__((noinline)) void product(long n, float c[n][n], float a[n][n], flo
       for (long k = 0; k < n; k++) c[i][j] += a[i][k] * b[k][j];
 }
 
-// CHECK: :[[@LINE+2]]:3: remark: keeps this loop nest on the CPU: {{.*}}copies
+// CHECK: :[[@LINE+2]]:3: remark: keeps this loop nest on the CPU: copying its arrays would take
 void sum(long n, float c[n][n], float a[n][n]) {
   for (long i = 0; i < n; i++)
     for (long j = 0; j < n; j++) c[i][j] += a[i][j];

@@ -1,6 +1,7 @@
 //! The host's side of code for a GPU: its memory, the copies and the launches, through `runtime/gpu.h`.
 
 mod kernel;
+pub mod maths;
 mod screen;
 
 use super::code::{Coder, Home};
@@ -194,6 +195,7 @@ impl Job<'_> {
             draft.stats.iter().for_each(|stats| stats.count_failure(builder, builder.get(failure)))
         });
         builder.finish(Some(has_run));
+        runtime::link(device.module);
         ptx.replace_constant(module.text(&device.ptx(screen::has_fused_multiply_add(self.parent))?));
         Some(())
     }

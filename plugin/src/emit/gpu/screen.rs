@@ -1,5 +1,6 @@
 //! What a GPU computes with the CPU's bits. Whatever is not on these lists stays on the CPU.
 
+use super::maths;
 use crate::ir::{Function, Opcode::*, Value};
 use crate::lift::{Lifted, is_square_root};
 use crate::platform::{Platform, Processor};
@@ -54,10 +55,11 @@ pub fn obstacle_in(lifted: &Lifted) -> Option<String> {
     for node in bodies().flat_map(|body| &body.nodes) {
         let Kind::Apply(Op::Source { handle, .. }, _) = node.kind else { continue };
         let operation = lifted.handles.values[handle as usize];
-        if !is_exact(operation) {
+        if !is_exact(operation) && maths::own_function(operation).is_none() {
             let name = operation.callee().unwrap_or("fmod".into());
             let name = name.strip_prefix("llvm.").map_or(&name[..], |rest| rest.split('.').next().unwrap_or(rest));
-            return Some(format!("the GPU has no `{name}` that gives the CPU's bits"));
+            let remedy = if maths::is_known(name) { "; -fapprox-func with -fno-math-errno allows others" } else { "" };
+            return Some(format!("the GPU has no `{name}` that gives the CPU's bits{remedy}"));
         }
     }
     let mut types =
