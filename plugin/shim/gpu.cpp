@@ -67,6 +67,19 @@ static void makeExact(Function &kernel, bool fuses) {
   }
 }
 
+// The back end would make `min` of `x < 0 ? x : 0`, which gives -0 for -0. It leaves a choice between integers alone.
+static void chooseAmongBits(Function &kernel) {
+  for (Instruction &instruction : make_early_inc_range(instructions(kernel))) {
+    auto *choice = dyn_cast<SelectInst>(&instruction);
+    if (!choice || !choice->getType()->isFloatingPointTy()) continue;
+    IRBuilder<> builder(choice);
+    auto bitsOf = [&](Value *real) { return builder.CreateBitCast(real, builder.getIntNTy(real->getType()->getScalarSizeInBits())); };
+    Value *first = bitsOf(choice->getTrueValue()), *second = bitsOf(choice->getFalseValue());
+    choice->replaceAllUsesWith(builder.CreateBitCast(builder.CreateSelect(choice->getCondition(), first, second), choice->getType()));
+    choice->eraseFromParent();
+  }
+}
+
 extern "C" {
 
 // An empty module for kernels, in the context of another. It is null if this LLVM has no such back end.
@@ -107,6 +120,7 @@ Text hedra_ptx(LLVMModuleRef module, Text architecture, Text features, Text pipe
   LLVMErrorRef error = LLVMRunPasses(module, StringRef(pipeline).str().c_str(), machine.get(), options);
   LLVMDisposePassBuilderOptions(options);
   if (error) return LLVMConsumeError(error), textOf(text);
+  for (Function &kernel : *unwrap(module)) chooseAmongBits(kernel);
   char *message = nullptr;
   LLVMMemoryBufferRef buffer;
   if (LLVMTargetMachineEmitToMemoryBuffer(machine.get(), module, LLVMAssemblyFile, &message, &buffer))

@@ -17,7 +17,8 @@
   }
 
 EACH(doubles, double, floor(x * y), ceil(x * y), trunc(x * y), round(x * y), rint(x * y), nearbyint(x + y), copysign(x, y),
-     fabs(x - y), fmin(x, y), fmax(x, y), fma(x, y, x), (float)(x / y), (long)(x * y), isinf(1e308 * x * y))
+     fabs(x - y), fmin(x, y), fmax(x, y), fma(x, y, x), (float)(x / y), (long)(x * y), isinf(1e308 * x * y),
+     x * y * 0 < 0 ? x * y * 0 : 0, (x + y) * 0 > -0.0 ? (x + y) * 0 : -0.0)
 EACH(singles, float, floorf(x * y), roundf(x * y), rintf(x * y), copysignf(x, y), fminf(x, y), sqrtf(fabsf(x)) / y, (short)(x * y))
 EACH(words, unsigned, __builtin_popcount(x ^ y), __builtin_clz(x | 1), __builtin_ctz(x + y | 256), __builtin_bswap32(x + y),
      __builtin_bitreverse32(x - y), x << (y & 31) | x >> (-y & 31), x / (y | 1), (int)x % 7, x > y ? x - y : 0, (x > y) - (x < y))
