@@ -177,6 +177,20 @@ impl Lowering<'_> {
         )
     }
 
+    /// Whether a guard keeps reads of shared memory in their boxes, which are narrower than a tile where a loop is short.
+    fn stays_in_boxes(&mut self, body: &Body, guard: &[Affine]) -> Result<bool> {
+        let known = self.within(guard);
+        for cell in body.accesses() {
+            let Storage::Shared { elements } = self.program.arrays[cell.array].storage.clone() else { continue };
+            for limit in cell.subscripts.iter().zip(elements).flat_map(|(it, count)| it.among(&0.into(), count)) {
+                if !self.solver.implies(&known, &limit)? {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+
     pub(super) fn for_each_point(&mut self, part: &Placed) -> Result<Code> {
         let (placed, held) = (part.placed_body(), self.launching().held.clone());
         let kept = |cell: &Access| match held.contains(&cell.array) {
@@ -194,7 +208,10 @@ impl Lowering<'_> {
         let may_stray =
             is_quiet && body.when.is_none() && is_register(body.target.array) && body.accesses().all(is_near);
         let common = if may_stray { self.launching().share.common.clone() } else { Vec::new() };
-        let guard = self.solver.gist(&part.constraints, &self.within(&common))?;
+        let mut guard = self.solver.gist(&part.constraints, &self.within(&common))?;
+        if may_stray && !self.stays_in_boxes(&body, &guard)? {
+            guard = self.solver.gist(&part.constraints, &self.scope.context)?;
+        }
         // The store may change what its own condition reads.
         let bodies = chain(self.marking(&body), [body]).collect_vec();
         Ok(self.jammed(&bodies, guard, part.line))

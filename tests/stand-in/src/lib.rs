@@ -17,6 +17,8 @@ type Status = i32;
 const OUT_OF_MEMORY: Status = 2;
 const NO_DEVICE: Status = 100;
 const UNKNOWN: Status = 999;
+/// A program that cannot have so much memory leaves no room for the C compiler either.
+const COMPILER_BYTES: usize = 256 << 20;
 const CONTEXT: usize = 0xc0de;
 
 thread_local!(static CONTEXTS: Cell<u32> = const { Cell::new(0) });
@@ -75,6 +77,9 @@ driver! {
     }
     fn cuModuleLoadData(module: *mut *mut c_void, ptx: *const c_char) or UNKNOWN {
         require_context();
+        if Vec::<u8>::new().try_reserve(COMPILER_BYTES).is_err() {
+            return OUT_OF_MEMORY;
+        }
         *module = Box::into_raw(Box::new(Module::compile(&CStr::from_ptr(ptx).to_string_lossy()))).cast()
     }
     fn cuModuleUnload(module: *mut c_void) or UNKNOWN { drop(Box::from_raw(module.cast::<Module>())) }
