@@ -52,16 +52,20 @@ static inline double clock_seconds(void) {
 }
 #define TIMED(call) (elapsed -= clock_seconds(), call, elapsed += clock_seconds())
 
-// Each program defines `run`, which takes three sizes and ignores those that it does not need. Three arguments replace them.
+#ifdef SIZES_ARE_ARGUMENTS
+#define SIZE(at, usual) (argc > at ? atoi(argv[at]) : usual)
+#else
+#define SIZE(at, usual) usual
+#endif
+
+// Each program defines `run`, which takes three sizes and ignores those that it does not need.
 #define MAIN(x, y, z)                                                                                   \
   int main(int argc, char **argv) {                                                                     \
     static const int odd[][3] = {{1, 1, 1},  {2, 3, 2},    {3, 1, 5},    {5, 18, 1},                    \
                                  {13, 7, 9}, {32, 16, 24}, {45, 70, 19}, {101, 53, 37}};                \
     if (argc > 1 && strcmp(argv[1], "small") == 0)                                                      \
       for (size_t i = 0; i < sizeof odd / sizeof *odd; i++) run(odd[i][0], odd[i][1], odd[i][2]);       \
-    else if (argc == 4)                                                                                 \
-      run(atoi(argv[1]), atoi(argv[2]), atoi(argv[3]));                                                 \
     else                                                                                                \
-      run(x, y, z);                                                                                     \
+      run(SIZE(1, x), SIZE(2, y), SIZE(3, z));                                                          \
     fprintf(stderr, "time: %.6f\n", elapsed);                                                           \
   }

@@ -110,7 +110,7 @@ impl Lowering<'_> {
             let store = Body::copy(cell, register, ty);
             for piece in written {
                 let guard = self.solver.gist(&piece, &self.scope.context)?;
-                stores.push(self.jammed(&[store.clone()], guard, 0));
+                stores.push(self.jammed(std::slice::from_ref(&store), guard, 0));
             }
         }
         Ok(Code::sequence(chain!(loads, [self.body(looped, parts)?], stores)))

@@ -42,7 +42,7 @@ impl Search<'_> {
             });
             each.sum()
         };
-        let best = rows.iter().position_max_by_key(|row| score(row));
+        let best = rows.iter().position_max_by_key(score);
         let best = best.map(|at| rows.remove(at));
         chain(rows, best).collect()
     }
