@@ -8,6 +8,7 @@ use crate::plan::{self, Loop, Placed, Result, Role};
 use crate::scop::{Access, Affine, ArrayId};
 pub(super) use copies::Device;
 use points::Share;
+use std::collections::BTreeMap;
 
 /// Rows in shared memory are so much longer, which spreads a column over the banks and keeps vectors aligned.
 pub const SHARED_PADDING_BYTES: i64 = 16;
@@ -67,7 +68,8 @@ pub(super) struct Launching {
     launch: Launch,
     /// What the host knows.
     host: Scope,
-    held: Vec<ArrayId>,
+    /// For each array with a held cell, the register that stands for that.
+    held: BTreeMap<ArrayId, ArrayId>,
     /// Whether each thread has one point and shares nothing, so that it can have loops of its own.
     is_solitary: bool,
     /// Whether the code is outside the loops that threads share, in a launch that has some.
@@ -111,10 +113,11 @@ impl Lowering<'_> {
     fn launch(&mut self, looped: &Loop, held: &[ArrayId], parts: &[Placed]) -> Result<Code> {
         let (counter, thread, threads) = (self.frames.len() as u32, self.fresh(), looped.block_size());
         let has = |test: fn(&Role) -> bool| plan::loops(&looped.body).flat_map(|it| &it.role).any(test);
+        let held = held.iter().map(|array| (*array, self.register_like(*array))).collect();
         self.launching = Some(Launching {
             launch: Launch { blocks: Vec::new(), thread, threads, body: Code::NOTHING },
             host: self.scope.clone(),
-            held: held.to_vec(),
+            held,
             is_solitary: !has(|role| matches!(role, Role::Staging(_) | Role::Points(plan::Points { copies: 2.., .. }))),
             is_for_first_thread: has(|role| matches!(role, Role::Team(_))),
             share: Share::default(),

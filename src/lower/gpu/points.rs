@@ -89,10 +89,10 @@ impl Lowering<'_> {
             }
         }
         let (mut loads, mut stores) = (Vec::new(), Vec::new());
-        for array in self.launching().held.clone() {
+        for (array, held) in self.launching().held.clone() {
             let bodies = parts.iter().map(Placed::placed_body).collect_vec();
             let Some(cell) = bodies.iter().find_map(|body| body.accesses_of(array).next().cloned()) else { continue };
-            let (register, ty) = (Access { array, subscripts: Vec::new() }, self.program.arrays[array].element);
+            let (register, ty) = (Access { array: held, subscripts: Vec::new() }, self.program.arrays[array].element);
             let mut written = Vec::new();
             for writer in parts.iter().filter(|part| part.body.target.array == array) {
                 let pieces = self.solver.project(&self.within(&writer.constraints), &is_outer)?;
@@ -100,7 +100,7 @@ impl Lowering<'_> {
                 written.extend(fresh);
             }
             let (cell, points) = (self.cell(&cell), self.launching().share.points());
-            let registers = self.registers(array);
+            let registers = self.registers(held);
             for (point, own) in points.iter().zip(&registers) {
                 let cell =
                     cell.map(&|subscript| self.launching.as_ref().expect("it is set").share.place(subscript, point));
@@ -116,15 +116,19 @@ impl Lowering<'_> {
         Ok(Code::sequence(chain!(loads, [self.body(looped, parts)?], stores)))
     }
 
-    /// The registers that stand for an array, one for each point.
+    pub(super) fn register_like(&mut self, array: ArrayId) -> ArrayId {
+        let arrays = &mut self.program.arrays;
+        let own = Array::temporary(format!("r{}", arrays.len()), arrays[array].element);
+        arrays.push(Array { storage: Storage::Register { lanes: 1 }, ..own })
+    }
+
+    /// The copies of a register, one for each point.
     fn registers(&mut self, array: ArrayId) -> Vec<ArrayId> {
-        let (arrays, share) = (&mut self.program.arrays, &mut self.launching.as_mut().expect("it is set").share);
-        let (count, ty) = (share.points().len(), arrays[array].element);
-        let mut add = || {
-            let name = format!("r{}", arrays.len());
-            arrays.push(Array { storage: Storage::Register { lanes: 1 }, ..Array::temporary(name, ty) })
-        };
-        share.registers.entry(array).or_insert_with(|| (0..count).map(|_| add()).collect()).clone()
+        if !self.launching().share.registers.contains_key(&array) {
+            let copies = self.launching().share.points().iter().map(|_| self.register_like(array)).collect();
+            self.launching().share.registers.insert(array, copies);
+        }
+        self.launching().share.registers[&array].clone()
     }
 
     /// The nearest cell that the device's array has. Any may be read, and loads without branches overlap.
@@ -193,12 +197,12 @@ impl Lowering<'_> {
 
     pub(super) fn for_each_point(&mut self, part: &Placed) -> Result<Code> {
         let (placed, held) = (part.placed_body(), self.launching().held.clone());
-        let kept = |cell: &Access| match held.contains(&cell.array) {
-            true => Access { array: cell.array, subscripts: Vec::new() },
-            false => self.cell(cell),
+        let kept = |cell: &Access| match held.get(&cell.array) {
+            Some(&array) => Access { array, subscripts: Vec::new() },
+            None => self.cell(cell),
         };
         let body = placed.map_accesses(&kept).pruned();
-        let is_register = |array: ArrayId| held.contains(&array) || self.program.arrays[array].is_register();
+        let is_register = |array: ArrayId| self.program.arrays[array].is_register();
         let is_near = |cell: &Access| {
             is_register(cell.array) || matches!(self.program.arrays[cell.array].storage, Storage::Shared { .. })
         };
