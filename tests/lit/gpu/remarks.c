@@ -21,13 +21,18 @@ void weights(long n, float *restrict s, float *a) {
     for (long j = 0; j < n; j++) s[i] += expf(a[i] - a[j]);
 }
 
-float a[300 * 300], c[300 * 300];
+float a[1024 * 1024], c[1024 * 1024];
 
-__attribute__((optnone)) int main(void) { product(8, (void *)c, (void *)a, (void *)a), product(300, (void *)c, (void *)a, (void *)a); }
+__attribute__((optnone)) int main(int argc, char **argv) {
+  product(8, (void *)c, (void *)a, (void *)a);
+  for (int call = 0; call < (argc > 1 ? 80 : 1); call++) product(1024, (void *)c, (void *)a, (void *)a);
+}
 
-// Small calls do not start the driver.
+// The driver starts only once calls would have saved that time.
 // RUN: %gpu HEDRA_STAND_IN_FAIL=cuInit ./a.out
 // CHECK: GPU: 0 optimized, {{\d}} too small, 0 failed
+// RUN: %gpu HEDRA_STAND_IN_FAIL=cuInit ./a.out often
+// CHECK: GPU: 0 optimized, {{\d+}} too small, {{[1-9]\d*}} failed (no device)
 // RUN: %cc -O3 -c %s %load -mllvm -hedra-gpu -mllvm -hedra-gpu-arch=sm_80 && strings remarks.o
 // CHECK: .target sm_80
 // RUN: ! %cc -O3 -c %s %load -mllvm -hedra-gpu -mllvm -hedra-gpu-arch=ampere
