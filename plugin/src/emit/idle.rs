@@ -23,6 +23,11 @@ pub fn idle_replaced(builder: &Builder, operand: Value, active: Value, harmless:
     builder.fence(builder.select(active, operand, idle))
 }
 
+/// Calls a square root of the source with -1, for the `errno` that this sets.
+pub fn root_of_negative(builder: &Builder, root: Value) -> Value {
+    builder.repeat(root, root.ty(), &[builder.cast(Opcode::LLVMSIToFP, builder.index(-1), root.ty())])
+}
+
 /// This goes by the bits, since a comparison would raise an exception for a NaN.
 pub fn is_below_zero(builder: &Builder, value: Value, lanes: u32) -> Value {
     let bits = value.ty().scalar().float_bits().expect("a float or a double");

@@ -4,7 +4,7 @@
 
 use super::code::Coder;
 use super::gpu::Side;
-use super::idle::is_below_zero;
+use super::idle::{is_below_zero, root_of_negative};
 use crate::ir::{Builder, Opcode, Ty, Value};
 use crate::lift::is_square_root;
 use hedra::lower::Run;
@@ -259,7 +259,7 @@ impl Vectorizer<'_, '_> {
             let fails = self.both(active(), Some(negative)).map_or(builder.truth(false), |fails| self.any(&fails));
             let fail = || match self.coder.side {
                 Side::Device(errors) => builder.store(builder.module.int(32).constant(1), errors, 4),
-                _ => builder.repeat(original, ty, &[builder.cast(Opcode::LLVMSIToFP, builder.index(-1), ty)]),
+                _ => root_of_negative(builder, original),
             };
             sets_errno.then(|| builder.when(fails, || _ = fail()));
             let root = |values: &[Value], _| builder.intrinsic("llvm.sqrt", &[values[0].ty()], values);

@@ -26,17 +26,12 @@ impl Stats {
     pub fn count(&self, builder: &Builder, outcome: Outcome, reason: Option<&str>) {
         let module = builder.module;
         let reason = reason.map_or(module.pointer().zero(), |reason| module.text(&format!(" ({reason})")));
-        runtime::call(builder, "count", module.void(), &[self.0, builder.index(outcome as i64), reason]);
+        self.count_with(builder, outcome, reason);
     }
 
-    /// A failure whose reason only the run knows.
-    pub fn count_failure(&self, builder: &Builder, reason: Value) {
-        runtime::call(
-            builder,
-            "count",
-            builder.module.void(),
-            &[self.0, builder.index(Outcome::Failed as i64), reason],
-        );
+    /// Likewise, with a pointer to the reason's text, which only the run may know.
+    pub fn count_with(&self, builder: &Builder, outcome: Outcome, reason: Value) {
+        runtime::call(builder, "count", builder.module.void(), &[self.0, builder.index(outcome as i64), reason]);
     }
 
     /// A function that prints the nest's line, and another if it has a record of visits to a GPU.

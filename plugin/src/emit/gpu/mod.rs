@@ -5,6 +5,7 @@ pub mod maths;
 mod screen;
 
 use super::code::{Coder, Home};
+use super::idle::root_of_negative;
 use super::lanes::Vectorizer;
 use super::runtime::{self, Routine};
 use super::stats::Outcome;
@@ -138,8 +139,7 @@ impl Job<'_> {
         if let Some(Kind::Apply(Op::Source { handle, .. }, _)) =
             nodes.into_iter().find(|it| it.errno() != 0).map(|it| &it.kind)
         {
-            let root = self.lifted.handles.values[*handle as usize];
-            builder.repeat(root, root.ty(), &[builder.cast(Opcode::LLVMSIToFP, builder.index(-1), root.ty())]);
+            root_of_negative(builder, self.lifted.handles.values[*handle as usize]);
         }
     }
 
@@ -192,7 +192,7 @@ impl Job<'_> {
             draft.stats.iter().for_each(|stats| stats.count(builder, Outcome::Optimized, None));
         };
         builder.either(has_run, count_run, || {
-            draft.stats.iter().for_each(|stats| stats.count_failure(builder, builder.get(failure)))
+            draft.stats.iter().for_each(|stats| stats.count_with(builder, Outcome::Failed, builder.get(failure)))
         });
         builder.finish(Some(has_run));
         runtime::link(device.module);
