@@ -20,6 +20,12 @@
 
 using namespace llvm;
 
+#if LLVM_VERSION_MAJOR >= 22
+static const Triple &tripleArgument(const Triple &triple) { return triple; }
+#else
+static const std::string &tripleArgument(const Triple &triple) { return triple.str(); }
+#endif
+
 extern "C" {
 
 // Splits an address computation into a constant and at most `room` scaled values. Returns their number, or -1.
@@ -112,16 +118,16 @@ Text hedra_vector_variant(Host *host, LLVMValueRef value, unsigned lanes) {
 
 bool hedra_has_feature(LLVMValueRef value, Text feature) {
   auto *function = unwrap<Function>(value);
-  auto triple = function->getParent()->getTargetTriple();
+  Triple triple(function->getParent()->getTargetTriple());
   StringRef name = function->getFnAttribute("target-cpu").getValueAsString();
   StringRef features = function->getFnAttribute("target-features").getValueAsString();
   // Nearly all functions have the target of the one before, which is slow to set up.
   static thread_local std::string last;
   static thread_local MCSubtargetInfo *cpu;
-  if (std::string key = Triple(triple).str() + ' ' + name.str() + ' ' + features.str(); key != last) {
+  if (std::string key = triple.str() + ' ' + name.str() + ' ' + features.str(); key != last) {
     std::string problem;
-    const Target *target = TargetRegistry::lookupTarget(triple, problem);
-    delete std::exchange(cpu, target ? target->createMCSubtargetInfo(triple, name, features) : nullptr);
+    const Target *target = TargetRegistry::lookupTarget(tripleArgument(triple), problem);
+    delete std::exchange(cpu, target ? target->createMCSubtargetInfo(tripleArgument(triple), name, features) : nullptr);
     last = key;
   }
   if (!cpu) return false;

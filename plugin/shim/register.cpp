@@ -97,9 +97,10 @@ void registerPasses(PassBuilder &builder) {
   builder.registerPipelineStartEPCallback([=](ModulePassManager &passes, OptimizationLevel level) {
     if (level.getSpeedupLevel() >= 2) passes.addPass(TagPass(unrolling));
   });
-  builder.registerOptimizerEarlyEPCallback([](ModulePassManager &passes, OptimizationLevel level, ThinOrFullLTOPhase phase) {
+  // LLVM 19 passes no phase, and has no place for the pass in full LTO either.
+  builder.registerOptimizerEarlyEPCallback([](ModulePassManager &passes, OptimizationLevel level, auto... phase) {
     if (level.getSpeedupLevel() >= 2 && level.getSizeLevel() == 0)
-      passes.addPass(HedraPass(Mode::Pipeline, phase == ThinOrFullLTOPhase::FullLTOPreLink));
+      passes.addPass(HedraPass(Mode::Pipeline, ((phase == ThinOrFullLTOPhase::FullLTOPreLink) || ...)));
   });
   auto finish = [](ModulePassManager &passes, auto...) { passes.addPass(LatePass()); };
   builder.registerOptimizerLastEPCallback(finish);
