@@ -1,11 +1,28 @@
 //! Compiles the C++ shim against the headers of the chosen LLVM, and the runtime with its clang. No LLVM library is
 //! linked: the host has one.
 
+use std::path::Path;
 use std::process::Command;
+
+const VERSIONS: [u32; 4] = [22, 21, 20, 19];
 
 fn ask(tool: &str, question: &str) -> Option<String> {
     let answer = Command::new(tool).arg(question).output().ok().filter(|answer| answer.status.success())?;
     Some(String::from_utf8_lossy(&answer.stdout).trim().to_owned())
+}
+
+fn major_version(tool: &str) -> Option<u32> {
+    ask(tool, "--version")?.split('.').next()?.parse().ok()
+}
+
+/// That of the newest LLVM whose headers are there.
+fn installed_llvm_config() -> String {
+    let has_headers = |tool: &String| {
+        major_version(tool).is_some_and(|major| VERSIONS.contains(&major))
+            && ask(tool, "--includedir").is_some_and(|folder| Path::new(&folder).join("llvm/Pass.h").exists())
+    };
+    let numbered = VERSIONS.map(|version| format!("llvm-config-{version}"));
+    numbered.iter().cloned().chain(["llvm-config".into()]).find(has_headers).unwrap_or(numbered[0].clone())
 }
 
 /// The runtime as bitcode, once for each size of pointers. Nothing else about these targets shows in it.
@@ -13,12 +30,14 @@ fn compile_runtime(clang: &str, folder: &str) {
     println!("cargo:rerun-if-changed=../runtime");
     for (bits, target) in [(32, "--target=i686-unknown-linux"), (64, "--target=x86_64-unknown-linux")] {
         let flags = ["-O2", "-ffreestanding", "-fPIC", "-fwrapv", "-fno-strict-aliasing", "-fno-slp-vectorize"];
-        let output = ["-c", "-emit-llvm", "../runtime/runtime.c", "-o", &format!("{folder}/runtime{bits}.bc")];
-        let compiled = Command::new(clang).arg(target).args(flags).args(output).status();
-        assert!(
-            compiled.is_ok_and(|status| status.success()),
-            "cannot compile the runtime with {clang}: install it (scripts/setup does)"
-        );
+        for name in ["runtime", "profile"] {
+            let files = [format!("../runtime/{name}.c"), "-o".into(), format!("{folder}/{name}{bits}.bc")];
+            let compiled = Command::new(clang).args([target, "-c", "-emit-llvm"]).args(flags).args(files).status();
+            assert!(
+                compiled.is_ok_and(|status| status.success()),
+                "cannot compile the runtime with {clang}: install it (scripts/setup does)"
+            );
+        }
     }
 }
 
@@ -57,13 +76,14 @@ fn assemble_runtime(tools: &str, folder: &str) {
 fn main() {
     println!("cargo:rerun-if-changed=shim");
     println!("cargo:rerun-if-env-changed=LLVM_CONFIG");
-    let tool = std::env::var("LLVM_CONFIG").unwrap_or_else(|_| "llvm-config-22".into());
+    let tool = std::env::var("LLVM_CONFIG").unwrap_or_else(|_| installed_llvm_config());
     let (Some(flags), Some(headers)) = (ask(&tool, "--cxxflags"), ask(&tool, "--includedir")) else {
         panic!(
             "cannot run `{tool}`: install llvm-22-dev (scripts/setup does), or name your llvm-config in LLVM_CONFIG"
         );
     };
-    let major: u32 = ask(&tool, "--version").and_then(|text| text.split('.').next()?.parse().ok()).unwrap_or(0);
+    let major = major_version(&tool).unwrap_or(0);
+    assert!(VERSIONS.contains(&major), "`{tool}` is LLVM {major}, and Hedra needs one from 19 to 22");
     println!("cargo:rustc-env=HEDRA_LLVM_MAJOR={major}");
     println!("cargo:rustc-env=HEDRA_PLUGIN_INFO_WORDS={}", if major >= 22 { 5 } else { 4 });
     let (tools, folder) = (ask(&tool, "--bindir").unwrap_or_default(), std::env::var("OUT_DIR").unwrap_or_default());
@@ -75,7 +95,7 @@ fn main() {
         build.flag(flag);
     }
     build.files(
-        ["register", "tags", "late", "queries", "edits", "symbols", "runtime", "copies", "gpu"]
+        ["register", "tags", "late", "queries", "edits", "symbols", "runtime", "copies", "gpu", "profile"]
             .map(|name| format!("shim/{name}.cpp")),
     );
     // A weak reference would not pull a file out of the archive.

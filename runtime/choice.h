@@ -5,9 +5,6 @@
 #pragma once
 #include "prices.h"
 
-#define GET(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
-#define SET(field, value) __atomic_store_n(&(field), (value), __ATOMIC_RELAXED)
-
 // What is known of one class of sizes. Times are in 4096ths of a cycle for each unit of work.
 struct __attribute__((aligned(64))) Record {
   // The key, then the flags below, then the leader: the version that runs unless it is another's turn.
@@ -142,4 +139,13 @@ LIGHT void __hedra_stop_timing(struct Nest *nest, const void *caller, _Bool has_
   u32 time = capped(((__builtin_readcyclecounter() - nest->start) << TIME_BITS) / nest->work);
   if (time < GET(*nest->time)) SET(*nest->time, time);
   __atomic_store_n(&nest->owner, 0, __ATOMIC_RELEASE);
+}
+
+// -hedra-predict
+void __hedra_predict(const struct Table *table, const i64 *quantities, const char *place, Print *print) {
+  u64 stack[STACK] = {0};
+  compute_prices(table, key_of(table, quantities), stack);
+  print(2, "hedra: %s: work %llu, cycles", place, stack[table->prices] >> FRACTION);
+  PLAIN_LOOP for (int at = 0; at < table->prices; at++) print(2, " %llu", stack[at] >> FRACTION);
+  print(2, "\n");
 }

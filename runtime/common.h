@@ -14,6 +14,8 @@ typedef int Print(int descriptor, const char *format, ...);
 #endif
 // These loops run once for a whole nest, and are not worth more code.
 #define PLAIN_LOOP _Pragma("clang loop unroll(disable) vectorize(disable) interleave(disable)")
+#define GET(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
+#define SET(field, value) __atomic_store_n(&(field), (value), __ATOMIC_RELAXED)
 
 HELPER i64 least(i64 first, i64 second) { return first < second ? first : second; }
 HELPER i64 greatest(i64 first, i64 second) { return first > second ? first : second; }

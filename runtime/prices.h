@@ -59,12 +59,3 @@ HELPER void compute_prices(const struct Table *table, u64 key, u64 stack[STACK])
     else top--, *top = apply(*word, top[0], top[1]);
   }
 }
-
-// -hedra-predict
-void __hedra_predict(const struct Table *table, const i64 *quantities, const char *place, Print *print) {
-  u64 stack[STACK] = {0};
-  compute_prices(table, key_of(table, quantities), stack);
-  print(2, "hedra: %s: work %llu, cycles", place, stack[table->prices] >> FRACTION);
-  PLAIN_LOOP for (int at = 0; at < table->prices; at++) print(2, " %llu", stack[at] >> FRACTION);
-  print(2, "\n");
-}

@@ -18,6 +18,8 @@ pub mod optimize;
 #[doc(hidden)]
 pub mod plan;
 #[doc(hidden)]
+pub mod profile;
+#[doc(hidden)]
 pub mod propose;
 #[doc(hidden)]
 pub mod record;

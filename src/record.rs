@@ -13,7 +13,6 @@ pub struct Record {
 pub struct Nest {
     pub file: String,
     pub line: u32,
-    pub function: String,
     pub falls_back_if: Vec<String>,
     /// JSCoP files.
     pub before: serde_json::Value,
@@ -26,14 +25,9 @@ pub struct Remark {
     /// The line of the nest, and that of the remark itself.
     pub nest: u32,
     pub line: u32,
-    pub verdict: Verdict,
+    pub function: String,
     pub message: String,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Verdict {
-    Optimized,
-    Missed,
-    Analysis,
+    /// The part of the message that says why a nest is left alone, if it is.
+    pub why: Option<String>,
+    pub estimate: Option<String>,
 }

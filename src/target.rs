@@ -292,6 +292,17 @@ impl Target {
     }
 }
 
+/// How to depart from the cost model's choice, for a version that is to be timed.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Variation {
+    /// So many cheaper shapes of a kernel are passed over.
+    pub rank: u8,
+    /// Its block is smaller if this is negative, and larger if it is positive.
+    pub block: i8,
+    /// Tiles are doubled so many times.
+    pub tiles: i8,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
     pub target: Target,
@@ -310,11 +321,15 @@ pub struct Settings {
     pub threads: bool,
     /// Whether the code may allocate buffers.
     pub heap: bool,
+    /// With one, there is a single version, whether it is expected to gain or not.
+    pub variation: Option<Variation>,
 }
 
 impl Settings {
     /// A tile size near the one wanted that is a multiple of `unit`.
     pub fn tile(&self, wanted: i64, unit: i64) -> i64 {
+        let doublings = self.variation.map_or(0, |own| own.tiles);
+        let wanted = if doublings < 0 { (wanted >> -doublings).max(2) } else { wanted << doublings };
         match (self.small_tiles, unit) {
             (true, 1) => wanted.min(5),
             (true, _) => 2 * unit,

@@ -4,7 +4,8 @@
 //!   compiler), `%opt` (with the plugin loaded), `%load` (the flag that loads it in a compiler) and `%hedra`.
 //! - `CHECK:`, `CHECK-NEXT:` and `CHECK-NOT:` match, in order, the output of the command before them. `{{...}}` is a
 //!   regular expression, and `[[@LINE+1]]` the number of the next line.
-//! - `REQUIRES: command` must succeed, or the test is ignored.
+//! - `REQUIRES: command` must succeed, or the test is ignored. With an older LLVM, so are those for Fortran, and
+//!   those that name a command of version 22.
 //! - `SAME: flags` builds the program with and without Hedra, in several ways. The outputs must be equal, and new code
 //!   must have run. The checks after it see the statistics.
 //! - `GPU: flags` does so with `-hedra-gpu`, through the stand-in for the driver, and has `ptxas` assemble each kernel. The
@@ -17,7 +18,9 @@ mod support;
 use libtest_mimic::{Arguments, Trial};
 use regex::Regex;
 use std::path::Path;
-use support::{HEDRA, ROOT, compiler, entered, gpu, llvm, plugin, same_results, sources, succeed, with_hedra};
+use support::{
+    HEDRA, ROOT, compiler, entered, gpu, is_newest, llvm, plugin, same_results, sources, succeed, with_hedra,
+};
 
 const WAYS: [(&str, &[&str]); 3] = [
     ("-O3 -march=native", &["always", "stats"]),
@@ -117,14 +120,20 @@ fn the_checker_can_fail() -> Result<(), String> {
 fn main() {
     let root = Path::new(ROOT);
     let name = |path: &Path| path.strip_prefix(root).unwrap().to_string_lossy().into_owned();
+    let can_run = |path: &Path| is_newest() || !compiler(path).starts_with("flang");
     let mut trials = vec![Trial::test("the_checker_can_fail", || Ok(the_checker_can_fail()?))];
     for path in sources(&root.join("tests/lit")) {
         let text = std::fs::read_to_string(&path).unwrap();
         let mut needs = text.lines().filter_map(|line| Some(line.split_once(" REQUIRES:")?.1));
-        let ignored = needs.any(|command| succeed(root, command).is_err());
+        let ignored = needs.any(|command| succeed(root, command).is_err())
+            || !can_run(&path)
+            || !is_newest() && text.contains("-22");
         trials.push(Trial::test(name(&path), move || Ok(run_file(&path)?)).with_ignored_flag(ignored));
     }
-    let programs = ["benches/apps", "benches/kernels"].into_iter().flat_map(|folder| sources(&root.join(folder)));
+    let programs = ["benches/apps", "benches/kernels"]
+        .into_iter()
+        .flat_map(|folder| sources(&root.join(folder)))
+        .filter(|path| can_run(path));
     for (path, way) in programs.zip(WAYS.into_iter().cycle()) {
         let program = path.clone();
         // A GPU has no `exp` that gives the CPU's bits.

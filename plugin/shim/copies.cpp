@@ -29,7 +29,10 @@ namespace {
 // Hedra's own code from an earlier run only ever stands in for the loops that follow it.
 bool dropOwnCode(CallInst *call) {
   Function *callee = call->getCalledFunction();
-  if (callee->getName().starts_with("hedra.stop_timing")) return call->eraseFromParent(), true;
+  if (callee->getName().starts_with("hedra.stop_timing") || callee->getName().starts_with("hedra.profile.")) {
+    if (!call->use_empty()) call->replaceAllUsesWith(Constant::getNullValue(call->getType()));
+    return call->eraseFromParent(), true;
+  }
   if (!callee->hasFnAttribute("hedra.replaced") || !call->getType()->isIntegerTy(1)) return false;
   call->replaceAllUsesWith(ConstantInt::getFalse(call->getContext()));
   return call->eraseFromParent(), true;

@@ -66,9 +66,9 @@ bool hedra_never_alias(Host *host, LLVMValueRef first, LLVMValueRef firstBase, L
   return aliases.isNoAlias(anywhere(first, firstBase), anywhere(second, secondBase));
 }
 
-// LLVM's own guesses do not count: to those, all the work of a program that ends with `exit` is cold.
 bool hedra_precedes_full_lto(Host *host) { return host->precedesFullLto; }
 
+// LLVM's own guesses do not count: to those, all the work of a program that ends with `exit` is cold.
 bool hedra_is_cold(Host *host, LLVMBasicBlockRef reference) {
   BasicBlock *header = unwrap(reference);
   Function &function = *header->getParent();
@@ -152,19 +152,27 @@ Text hedra_source_name(LLVMValueRef value) {
   return {};
 }
 
-unsigned hedra_line(LLVMValueRef value) {
-  const DILocation *at = userLocation(unwrap<Instruction>(value));
-  return at ? at->getLine() : 0;
+const DILocation *hedra_location(LLVMValueRef value) { return userLocation(unwrap<Instruction>(value)); }
+
+unsigned hedra_line(const DILocation *at) { return at ? at->getLine() : 0; }
+
+Text hedra_routine_name(const DILocation *at) { return at ? textOf(at->getScope()->getSubprogram()->getName()) : Text{}; }
+
+Text hedra_type_name(LLVMValueRef access) {
+  MDNode *tag = unwrap<Instruction>(access)->getMetadata(LLVMContext::MD_tbaa);
+  auto *type = tag && tag->getNumOperands() > 1 ? dyn_cast_or_null<MDNode>(tag->getOperand(1)) : nullptr;
+  auto *name = type && type->getNumOperands() ? dyn_cast_or_null<MDString>(type->getOperand(0)) : nullptr;
+  return name ? textOf(name->getString()) : Text{};
 }
 
-// Whether the loop that this branch closes has a hint whose name starts with `prefix`.
-bool hedra_has_loop_hint(LLVMValueRef branch, Text prefix) {
-  if (MDNode *loop = unwrap<Instruction>(branch)->getMetadata(LLVMContext::MD_loop))
+// The whole name of a hint that starts with `prefix`, of the loop that this branch closes.
+Text hedra_loop_hint(Instruction *branch, Text prefix) {
+  if (MDNode *loop = branch->getMetadata(LLVMContext::MD_loop))
     for (const MDOperand &operand : drop_begin(loop->operands()))
       if (auto *hint = dyn_cast<MDNode>(operand); hint && hint->getNumOperands())
         if (auto *name = dyn_cast_or_null<MDString>(hint->getOperand(0)); name && name->getString().starts_with(prefix))
-          return true;
-  return false;
+          return textOf(name->getString());
+  return {};
 }
 
 LLVMValueRef hedra_case_value(LLVMValueRef value, unsigned index) {

@@ -127,10 +127,10 @@ void registerPasses(PassBuilder &builder) {
   });
 }
 
-template <typename Remark> void remark(Instruction *at, StringRef name, StringRef message) {
-  Remark remark("hedra", name, DiagnosticLocation(DebugLoc(userLocation(at))), at->getParent());
+template <typename Remark> void remark(Function *function, const DILocation *at, StringRef name, StringRef message) {
+  Remark remark("hedra", name, DiagnosticLocation(DebugLoc(at)), &function->getEntryBlock());
   remark << message;
-  at->getContext().diagnose(remark);
+  function->getContext().diagnose(remark);
 }
 
 } // namespace
@@ -143,11 +143,14 @@ void hedra_plugin_info(void *info) {
 }
 
 // `kind` is in step with `Verdict` in Rust.
-void hedra_remark(LLVMValueRef at, int kind, Text name, Text message) {
-  auto *instruction = unwrap<Instruction>(at);
-  if (kind == 0) remark<OptimizationRemark>(instruction, name, message);
-  if (kind == 1) remark<OptimizationRemarkMissed>(instruction, name, message);
-  if (kind == 2) remark<OptimizationRemarkAnalysis>(instruction, name, message);
+void hedra_remark(Function *function, const DILocation *at, int kind, Text name, Text message) {
+  if (kind == 0) remark<OptimizationRemark>(function, at, name, message);
+  if (kind == 1) remark<OptimizationRemarkMissed>(function, at, name, message);
+  if (kind == 2) remark<OptimizationRemarkAnalysis>(function, at, name, message);
+}
+
+bool hedra_wants_remarks(Module *module) {
+  return OptimizationRemarkEmitter::allowExtraAnalysis(module->getContext(), "hedra");
 }
 
 // The text lasts until the thread's next call.

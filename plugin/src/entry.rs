@@ -11,6 +11,11 @@ const INFO_WORDS: usize = (env!("HEDRA_PLUGIN_INFO_WORDS").as_bytes()[0] - b'0')
 #[repr(C)]
 struct PluginInfo([usize; INFO_WORDS]);
 
+/// Tells the wrappers which version a file is for, without being loaded.
+// SAFETY: nothing else has such a name.
+#[unsafe(export_name = concat!("hedra_for_llvm_", env!("HEDRA_LLVM_MAJOR")))]
+static VERSION_MARK: u8 = 0;
+
 // SAFETY: LLVM looks this name up in each plugin, and nothing else defines it.
 #[unsafe(no_mangle)]
 extern "C" fn llvmGetPassPluginInfo() -> PluginInfo {

@@ -10,12 +10,14 @@ mod frequency;
 #[allow(unsafe_code)]
 mod ir;
 mod jscop;
+mod language;
 mod levels;
 mod lift;
 mod lockstep;
 mod options;
 mod pass;
 mod platform;
+mod profile;
 mod record;
 mod remarks;
 mod settings;

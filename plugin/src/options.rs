@@ -37,6 +37,8 @@ pub struct Options {
     pub import_jscop: Option<PathBuf>,
     /// Whether imported accesses that cannot be proved right are accepted.
     pub trust_jscop: bool,
+    pub profile_generate: Option<PathBuf>,
+    pub profile_use: Option<PathBuf>,
     /// Where `hedra report` and `hedra cache` want to find what the pass has seen.
     pub record: Option<PathBuf>,
     /// For `benches/model.rs`: the version that runs at every size, whether to print the prices and run none, and
@@ -52,7 +54,7 @@ pub struct Options {
     pub inject_panic: bool,
 }
 
-const KNOWN: [&str; 21] = [
+const KNOWN: [&str; 23] = [
     "verify",
     "always",
     "small-tiles",
@@ -63,6 +65,8 @@ const KNOWN: [&str; 21] = [
     "cpus",
     "gpu",
     "gpu-arch",
+    "profile-generate",
+    "profile-use",
     "stats",
     "only",
     "skip",
@@ -103,13 +107,16 @@ impl Options {
             let text = value.ok_or_else(|| wrong("a regular expression"))?;
             Regex::new(text).map(Some).map_err(|problem| wrong(&format!("a regular expression: {problem}")))
         };
-        let folder =
-            || value.filter(|text| !text.is_empty()).map(|text| Some(text.into())).ok_or_else(|| wrong("a folder"));
+        let path =
+            |what: &str| value.filter(|text| !text.is_empty()).map(|text| Some(text.into())).ok_or_else(|| wrong(what));
+        let folder = || path("a folder");
         match name {
             "export-jscop" => self.export_jscop = folder()?,
             "export-optimized" => self.export_optimized = switch()?,
             "import-jscop" => self.import_jscop = folder()?,
             "trust-jscop" => self.trust_jscop = switch()?,
+            "profile-generate" => self.profile_generate = path("a file")?,
+            "profile-use" => self.profile_use = path("a file")?,
             "record" => self.record = folder()?,
             "always" => self.always = switch()?,
             "small-tiles" => self.small_tiles = switch()?,

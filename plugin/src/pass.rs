@@ -6,6 +6,7 @@ mod gpu;
 mod lockstep;
 mod sections;
 mod transform;
+mod tuning;
 
 use crate::emit::DONE;
 use crate::evolution::Region;
@@ -13,8 +14,9 @@ use crate::ir::{Block, Cfg, Function, Host, LoopId, Mode, Module, Opcode, Value}
 use crate::jscop::Inbox;
 use crate::lift::{self, Arithmetic, Chain, Lifted, REPLACED};
 use crate::options::{self, Options};
+use crate::profile::Guide;
 use crate::record::Record;
-use crate::remarks::Remarks;
+use crate::remarks::{Findings, Remarks};
 use crate::settings::{self, settings};
 use hedra::optimize::{Optimized, Settings};
 use hedra::presburger::Budget;
@@ -51,10 +53,20 @@ pub fn run(module: Module, only: Option<Function>, host: Host, mode: Mode) -> bo
     let is_first = || only.is_none() && module.functions().iter().all(|function| function.setting(DONE).is_none());
     let inbox =
         options.import_jscop.as_ref().filter(|_| changes && is_first()).and_then(|own| Inbox::open(module, own));
-    let (mut changed, mut unit) = (false, Unit { optimized: 0, inbox, record: Record::default() });
-    let functions = only.map_or_else(|| module.functions(), |function| vec![function]);
-    let inliner =
-        calls::Inliner { host, options: &options, is_wanted: &|function| is_wanted(function, mode, &options) };
+    let mut functions = only.map_or_else(|| module.functions(), |function| vec![function]);
+    functions.retain(|function| is_users(*function));
+    let guide = match changes.then(|| Guide::new(module, &functions, &options)).transpose() {
+        Ok(guide) => guide.unwrap_or_default(),
+        Err(problem) => {
+            module.error(&format!("hedra: {problem}"));
+            return false;
+        }
+    };
+    let is_explained = options.record.is_some() || module.wants_remarks() || guide.is_making();
+    let mut unit = Unit { optimized: 0, inbox, record: Record::default(), remarks: Remarks::default(), guide };
+    let mut changed = false;
+    let is_wanted = &|function| is_users(function) && exclusion(function, mode, &options).is_none();
+    let inliner = calls::Inliner { host, options: &options, is_wanted, guide: &unit.guide };
     // This comes first, while the callees are still as they were written.
     for function in functions.iter().copied().filter(|function| changes && (inliner.is_wanted)(*function)) {
         match catch_unwind(AssertUnwindSafe(|| inliner.inline_sweeps(function))) {
@@ -62,8 +74,11 @@ pub fn run(module: Module, only: Option<Function>, host: Host, mode: Mode) -> bo
             Err(_) => internal_error(function, &PANIC.take()),
         }
     }
-    for function in functions.into_iter().filter(|function| is_wanted(*function, mode, &options)) {
+    for function in functions {
         let work = AssertUnwindSafe(|| {
+            if let Some((name, why)) = exclusion(function, mode, &options) {
+                return is_explained.then(|| unit.excuse(function, name, why)).unwrap_or_default();
+            }
             changed |= changes && sections::speed_up(function, host, &options, &mut unit);
             if function.block_count() <= 2 {
                 return;
@@ -85,23 +100,24 @@ pub fn run(module: Module, only: Option<Function>, host: Host, mode: Mode) -> bo
             let settings = settings(function, &options);
             let budget = options.budget.unwrap_or(NEST_BUDGET).saturating_mul(1_000_000);
             let left = budget.saturating_mul(NESTS_PER_FUNCTION);
-            let headers = cfg.loops.iter().map(|own| cfg.blocks[own.header]).collect();
+            let cfg = Rc::new(cfg);
             let mut pass = Pass {
                 host,
                 mode,
                 options: &options,
                 settings,
                 obstacle: settings::obstacle(function),
-                cfg: Rc::new(cfg),
+                cfg: cfg.clone(),
+                original: cfg.clone(),
                 budget,
                 left,
                 left_for_gpu: left,
-                remarks: Remarks::default(),
+                findings: Findings::new(&cfg, is_explained),
                 unit: &mut unit,
                 task: Task::Optimize,
-                headers,
                 imported: Vec::new(),
                 declined: Vec::new(),
+                unexpected: Vec::new(),
                 offloaded: Vec::new(),
                 made: 0,
             };
@@ -120,17 +136,27 @@ pub fn run(module: Module, only: Option<Function>, host: Host, mode: Mode) -> bo
                 let made = module.functions().into_iter().filter(|own| own.name().starts_with(&prefix));
                 made.chain([function]).for_each(|own| _ = own.make_strict(true));
             }
-            pass.remarks.emit(module, |remark| options.record.iter().for_each(|_| unit.record.remark(remark)));
+            let nests = if is_explained && changes { pass.findings.nests(&cfg) } else { Vec::new() };
+            unit.guide.place_sites(&cfg, &nests);
+            // At link time, what is left alone has had its remark.
+            unit.remarks
+                .extend(nests.into_iter().map(|own| own.remark).filter(|own| only.is_none() || own.why.is_none()));
         });
         if catch_unwind(work).is_err() {
             internal_error(function, &PANIC.take());
         }
     }
     unit.inbox.into_iter().for_each(Inbox::close);
-    if let Some(folder) = &options.record {
-        unit.record.write(module, folder);
+    unit.remarks.emit(|remark| unit.record.remark(remark));
+    if let Some(folder) = options.record.as_ref().filter(|_| only.is_none() || unit.optimized > 0) {
+        unit.record.write(module, only, folder);
     }
-    changed || unit.optimized > 0
+    let finish = AssertUnwindSafe(|| unit.guide.finish(module, host, only.is_none()));
+    let is_profiled = catch_unwind(finish).unwrap_or_else(|_| {
+        module.error(&format!("hedra: internal error while adding the profiler: {}", PANIC.take()));
+        true
+    });
+    changed || is_profiled || unit.optimized > 0
 }
 
 /// What lasts from one function of a module to the next.
@@ -139,6 +165,20 @@ struct Unit {
     optimized: u64,
     inbox: Option<Inbox>,
     record: Record,
+    remarks: Remarks,
+    guide: Guide,
+}
+
+impl Unit {
+    /// Gives each nest of a function the same reason.
+    fn excuse(&mut self, function: Function, name: &str, why: &str) {
+        let cfg = Cfg::new(function);
+        let mut findings = Findings::new(&cfg, true);
+        (0..cfg.loops.len()).for_each(|id| findings.refused(cfg.closing_branch(id), name, why));
+        let nests = findings.nests(&cfg);
+        self.guide.place_sites(&cfg, &nests);
+        self.remarks.extend(nests.into_iter().map(|own| own.remark));
+    }
 }
 
 /// What one walk over a function's loops is for. An export takes the largest regions there are.
@@ -159,17 +199,24 @@ fn internal_error(function: Function, what: &str) {
     module.warn(&format!("hedra: internal error in `{name}`, whose loops are left as they were: {what}{advice}"));
 }
 
-fn is_wanted(function: Function, mode: Mode, options: &Options) -> bool {
-    let refuses = |flag: &&str| function.has_flag(flag) && (mode == Mode::Pipeline || *flag != "optnone");
-    let named = || {
+/// Whether a function has code, and is not Hedra's own.
+fn is_users(function: Function) -> bool {
+    function.block_count() > 0 && function.setting(REPLACED).is_none() && !function.is_only_for_inlining()
+}
+
+/// Why the pass does not look at a function: a name for the remark, and the reason in words.
+fn exclusion(function: Function, mode: Mode, options: &Options) -> Option<(&'static str, &'static str)> {
+    let is_named = || {
         options.only.as_ref().is_none_or(|only| only.is_match(&function.name()))
             && !options.skip.as_ref().is_some_and(|skip| skip.is_match(&function.name()))
     };
-    function.block_count() > 0
-        && !["optnone", "optsize", "minsize", "presplitcoroutine"].iter().any(refuses)
-        && function.setting(REPLACED).is_none()
-        && !function.is_only_for_inlining()
-        && named()
+    let has = |flag: &str| function.has_flag(flag);
+    match () {
+        () if has("optnone") && mode == Mode::Pipeline => Some(("Unoptimized", "its function is not to be optimized")),
+        () if has("optsize") || has("minsize") => Some(("Small", "its function is cold, or is optimized for size")),
+        () if has("presplitcoroutine") => Some(("Coroutine", "its function is a coroutine")),
+        () => (!is_named()).then_some(("Skipped", "-hedra-only or -hedra-skip leaves its function out")),
+    }
 }
 
 struct Pass<'a> {
@@ -180,18 +227,21 @@ struct Pass<'a> {
     /// Why the function can have no new code: a name for the remark, and the reason in words.
     obstacle: Option<(&'static str, String)>,
     cfg: Rc<Cfg>,
+    /// The function as it came.
+    original: Rc<Cfg>,
     /// The work allowed for one nest, and what is left for the function.
     budget: u64,
     left: u64,
     left_for_gpu: u64,
-    remarks: Remarks,
+    findings: Findings,
     unit: &'a mut Unit,
     task: Task,
-    /// The first blocks of the loops that the function came with, and of those that a file has been applied to.
-    headers: Vec<Block>,
+    /// The first blocks of the loops that a file has been applied to.
     imported: Vec<Block>,
     /// The first blocks of the nests that are too small or too rare for any new code.
     declined: Vec<Block>,
+    /// Those of the nests that have a plan only for the sake of a profile.
+    unexpected: Vec<Block>,
     /// Those of the loops that have code for a GPU.
     offloaded: Vec<Block>,
     /// The nests changed in this function.
@@ -249,6 +299,11 @@ impl Pass<'_> {
         loops.zip(links.iter().map(|block| self.cfg.id(*block)).collect())
     }
 
+    /// The branches that close some loops.
+    fn closings(&self, headers: &[Block]) -> Vec<Value> {
+        headers.iter().filter_map(|header| self.find(*header)).map(|id| self.cfg.closing_branch(id)).collect()
+    }
+
     /// Whether some neighbouring loops have been dealt with, so that their parts need not be tried.
     fn nest(&mut self, headers: &[Block], links: &[Block]) -> bool {
         let cfg = self.cfg.clone();
@@ -257,30 +312,39 @@ impl Pass<'_> {
         let prints = matches!(self.mode, Mode::PrintScops | Mode::PrintDeps);
         let is_plain = alone && height == 1 && !self.settings.always && self.task == Task::Optimize;
         let is_plain = is_plain && !lift::has_recurrence_among_others(&cfg, loops[0]);
-        if if prints { !alone } else { is_plain } || headers.iter().any(|own| self.imported.contains(own)) {
+        if prints && !alone || headers.iter().any(|own| self.imported.contains(own)) {
             return alone;
         }
-        assert!(!self.options.inject_panic, "asked for by -hedra-inject-panic");
         let nest = (cfg.closing_branch(loops[0]), height);
         let is_inside = |id: &LoopId| loops.iter().any(|outer| cfg.contains(*outer, cfg.loops[*id].header));
-        if (0..cfg.loops.len()).filter(is_inside).any(|id| cfg.closing_branch(id).has_loop_hint(REPLACED)) {
-            return alone && nest.0.has_loop_hint(REPLACED);
+        let inside = || (0..cfg.loops.len()).filter(is_inside);
+        let (optimizes, speaks) = (self.task == Task::Optimize && !prints, alone && self.task == Task::Optimize);
+        if inside().any(|id| cfg.closing_branch(id).has_loop_hint(REPLACED)) {
+            let is_replaced = nest.0.has_loop_hint(REPLACED);
+            (speaks && !is_replaced).then(|| self.findings.holds_new_code(nest.0));
+            return alone && is_replaced;
         }
-        if (0..cfg.loops.len()).filter(is_inside).any(|id| cfg.closing_branch(id).has_loop_hint("hedra.off")) {
-            let is_off = alone && nest.0.has_loop_hint("hedra.off");
-            if is_off && height > 1 && self.task == Task::Optimize {
-                self.remarks.refused(nest, "Off", "its function is annotated with `hedra.off`");
-            }
-            return is_off;
+        if let Some(off) = inside().find(|id| cfg.closing_branch(*id).has_loop_hint("hedra.off")) {
+            let whose = if off == loops[0] { "its function" } else { "a function that it calls" };
+            speaks.then(|| self.findings.refused(nest.0, "Off", &format!("{whose} is annotated with `hedra.off`")));
+            return alone && off == loops[0];
         }
-        if let Some((name, why)) = self.obstacle.as_ref().filter(|_| self.task == Task::Optimize && !prints) {
-            (alone && height > 1).then(|| self.remarks.refused(nest, name, why));
+        if let Some((name, why)) = self.obstacle.as_ref().filter(|_| optimizes) {
+            alone.then(|| self.findings.refused(nest.0, name, why));
             return alone;
         }
-        let mut inside = (0..cfg.loops.len()).filter(is_inside).map(|id| cfg.blocks[cfg.loops[id].header]);
-        if self.task == Task::Optimize && !prints && !self.settings.always && inside.all(|own| self.host.is_cold(own)) {
-            (alone && height > 1)
-                .then(|| self.remarks.refused(nest, "Cold", "the source or a profile marks it as cold"));
+        if optimizes && self.unit.guide.is_cold(&cfg, &loops) {
+            self.declined.extend(headers.iter().filter(|_| alone));
+            alone.then(|| self.findings.refused(nest.0, "Cold", "it is cold: the profile has next to no time in it"));
+            return alone;
+        }
+        if is_plain && !prints {
+            return true;
+        }
+        assert!(!self.options.inject_panic, "asked for by -hedra-inject-panic");
+        if optimizes && !self.settings.always && inside().all(|id| self.host.is_cold(cfg.blocks[cfg.loops[id].header]))
+        {
+            alone.then(|| self.findings.refused(nest.0, "Cold", "the source or a profile marks it as cold"));
             return alone;
         }
         let mut solver = Solver::new(Budget::new(self.budget.min(self.left)));
@@ -298,14 +362,15 @@ impl Pass<'_> {
             Ok(lifted) if self.task == Task::Import => {
                 // An earlier release may have exported a part of this region, so without a file the parts are tried.
                 let origin = self.origin(headers, nest.0);
-                let has_file = region.is_some_and(|region| self.import(&region, lifted, &origin, nest));
+                let has_file =
+                    region.is_some_and(|region| self.import(&region, lifted, &origin, &self.closings(headers)));
                 self.imported.extend(headers.iter().filter(|_| has_file));
                 has_file
             }
             Ok(lifted) if !alone && !lifted.scop.has_shared_stream() => false,
             Ok(lifted) => self.transform(&lifted, headers, nest, &mut solver),
             Err(obstacle) => {
-                (alone && height > 1 && self.task == Task::Optimize).then(|| self.remarks.obstructed(nest, &obstacle));
+                (speaks && height > 1).then(|| self.findings.obstructed(nest.0, &obstacle, self.host));
                 false
             }
         };
@@ -318,16 +383,18 @@ impl Pass<'_> {
         let scop = &lifted.scop;
         if self.mode == Mode::PrintScops {
             print!("{scop}");
-            lifted.guard.iter().filter_map(|step| step.check()).map(|check| check.failure(scop)).fold(
-                Vec::new(),
-                |mut said, failure| {
+            lifted
+                .guard
+                .iter()
+                .filter_map(|step| step.check())
+                .map(|check| check.failure(&|array| scop.arrays[array].name.clone()))
+                .fold(Vec::new(), |mut said, failure| {
                     if !said.contains(&failure) {
                         println!("  falls back if {failure}");
                         said.push(failure);
                     }
                     said
-                },
-            );
+                });
             return true;
         }
         let found = hedra::deps::dependences(scop, solver);

@@ -70,6 +70,7 @@ pub fn settings(function: Function, options: &Options) -> Settings {
         small_tiles: options.small_tiles,
         threads: options.parallel && is_hosted && can_start_threads(module),
         heap: !options.no_heap && is_hosted && can_allocate(module),
+        variation: None,
     }
 }
 

@@ -9,14 +9,10 @@ use super::toolchain::Tool;
 /// Flags that stop after the optimizer and keep nothing. Debug information gives lines and names.
 pub(super) const ONLY_ANALYSE: [&str; 6] = ["-g", "-w", "-S", "-emit-llvm", "-o", "/dev/null"];
 
-/// The plugin for the default compiler.
-pub(super) fn plugin() -> Result<PathBuf, Failure> {
-    Tool::find("clang")?.plugin()
-}
-
-/// One of LLVM's commands, in the version that the plugin is built for.
-pub(super) fn llvm(tool: &str) -> String {
-    Tool::find(tool).map_or(tool.into(), |found| found.path.to_string_lossy().into_owned())
+/// One of LLVM's commands, and the plugin for it.
+pub(super) fn with_plugin(tool: &str) -> Result<(Command, PathBuf), Failure> {
+    let found = Tool::find(tool)?;
+    Ok((Command::new(&found.path), found.plugin()?))
 }
 
 /// Gives the plugin options after those that the user has set.
@@ -43,7 +39,7 @@ pub(super) fn tool_for(file: &Path) -> Option<&'static str> {
 /// The command that runs the plugin on a file of source or IR and keeps no output; `None` for any other file.
 pub(super) fn analysis(file: &Path, flags: &[String]) -> Result<Option<Command>, Failure> {
     let Some(tool) = tool_for(file) else { return Ok(None) };
-    let (mut command, plugin) = (Command::new(llvm(tool)), plugin()?);
+    let (mut command, plugin) = with_plugin(tool)?;
     match tool {
         "opt" => command.arg("-load-pass-plugin").arg(plugin).args(["-passes=hedra", "-disable-output"]),
         _ => command.arg(format!("-fpass-plugin={}", plugin.display())).arg("-O2").args(ONLY_ANALYSE),

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use super::input::Failure;
-use super::toolchain::{Language, Tool};
+use super::toolchain::{Language, Tool, VERSIONS};
 use super::wrap;
 
 /// Prints a digest of a product that is large enough for new code and for threads.
@@ -66,14 +66,20 @@ pub(super) fn run() -> Result<(), Failure> {
         Tool::compiler(language).map(|tool| format!("{}, LLVM {}", tool.path.display(), tool.version))
     };
     let plugin = || Ok(Tool::compiler(Language::C)?.plugin()?.display().to_string());
+    let version = Tool::compiler(Language::C).map_or(VERSIONS[0], |tool| tool.version);
     // Each has what mends it, and whether a C build can do without it.
     type Check<'a> = (&'a str, &'a dyn Fn() -> Result<String, Failure>, &'a str, bool);
     let checks: [Check; 7] = [
-        ("C compiler", &|| compiler(Language::C), "install clang-22, or name a clang 22 or 19 in HEDRA_CC", false),
-        ("C++ compiler", &|| compiler(Language::Cxx), "install clang-22, or set HEDRA_CXX", true),
+        ("C compiler", &|| compiler(Language::C), "install clang-22, or name a clang from 19 to 22 in HEDRA_CC", false),
+        ("C++ compiler", &|| compiler(Language::Cxx), &format!("install clang-{version}, or set HEDRA_CXX"), true),
         ("Fortran compiler", &|| compiler(Language::Fortran), "install flang-22, or set HEDRA_FC", true),
         ("CPU", &cpu, "use a compiler that targets this machine", false),
-        ("plugin", &plugin, "install llvm-22-dev, a C++ compiler and Rust, or name a plugin in HEDRA_PLUGIN", false),
+        (
+            "plugin",
+            &plugin,
+            &format!("install llvm-{version}-dev, a C++ compiler and Rust, or name a plugin in HEDRA_PLUGIN"),
+            false,
+        ),
         (
             "sample",
             &|| sample(folder.path(), &[]),

@@ -13,6 +13,7 @@ mod report;
 mod schedule;
 mod toolchain;
 mod transform;
+mod tune;
 mod wrap;
 
 use std::process::ExitCode;
@@ -28,6 +29,7 @@ const STACK_BYTES: usize = 256 << 20;
 const EXAMPLES: &str = "Examples:
   hedra cc -O3 -march=native -Rpass=hedra solver.c    Compile, and see what was done
   make CC='hedra cc' CFLAGS='-O3 -hedra-parallel'     Build a project, with threads
+  hedra tune --build 'make -B' --run ./solver         See what a program gains, and tune it
   hedra report -p compile_commands.json               Show all nests of a project on one page
   echo 'card [n] -> { [i, j] : 0 <= j < i < n };' | hedra calc
 
@@ -50,6 +52,9 @@ enum Command {
     Cxx(wrap::Arguments),
     /// Run flang with Hedra
     Fortran(wrap::Arguments),
+    /// Profile a project on your own run, build it with what was measured, and show what each nest gains
+    #[command(after_help = tune::HELP)]
+    Tune(tune::Arguments),
     /// Check the compilers, the plugin, OpenMP and the CPU, and say how to mend what is wrong
     Doctor,
     /// Print the completions for a shell
@@ -83,6 +88,7 @@ impl Command {
             Command::Cc(arguments) => compile(Language::C, arguments),
             Command::Cxx(arguments) => compile(Language::Cxx, arguments),
             Command::Fortran(arguments) => compile(Language::Fortran, arguments),
+            Command::Tune(arguments) => tune::run(&arguments),
             Command::Doctor => doctor::run(),
             Command::Completions { shell } => {
                 clap_complete::generate(shell, &mut Arguments::command(), "hedra", &mut text);

@@ -2,10 +2,10 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use indicatif::ProgressBar;
+use itertools::Itertools;
 use serde::Deserialize;
 
 use super::cache::Setting;
@@ -13,6 +13,7 @@ use super::compiler;
 use super::input::{Failure, Source};
 use crate::cache::{Shape, Values};
 use crate::jscop::files::write_atomically;
+use crate::profile::{Table, file};
 use crate::report::{Report, page};
 
 /// Of this machine's caches, those that belong to one core.
@@ -26,10 +27,13 @@ pub(super) struct Arguments {
     /// A compile_commands.json, or its folder
     #[arg(short = 'p', long, value_name = "FILE", conflicts_with = "command")]
     project: Option<PathBuf>,
+    /// A profile, by whose times the page is ordered; it is enough by itself
+    #[arg(long, value_name = "FILE")]
+    profile: Option<PathBuf>,
     #[command(flatten)]
     setting: Setting,
     /// A compile command; nothing that it would write is touched
-    #[arg(last = true, value_name = "COMPILE-COMMAND", required_unless_present = "project")]
+    #[arg(last = true, value_name = "COMPILE-COMMAND", required_unless_present_any = ["project", "profile"])]
     command: Vec<String>,
 }
 
@@ -51,6 +55,10 @@ fn jobs(folder: &Path, command: &[String]) -> Vec<Job> {
     while let Some(word) = words.next() {
         match (word.as_str(), language(word)) {
             ("-o" | "-MF" | "-MT" | "-MQ" | "-MJ", _) => _ = words.next(),
+            // Modules are read from there, but written to a scratch folder.
+            ("-J" | "-module-dir", _) => flags.extend(words.next().map(|folder| format!("-I{folder}"))),
+            _ if word.starts_with("-J") => flags.push(word.replacen("-J", "-I", 1)),
+            _ if word.starts_with("-module-dir") => flags.push(word.replacen("-module-dir", "-I", 1)),
             ("-include" | "-D", _) => flags.extend([word].into_iter().chain(words.next()).cloned()),
             (_, Some(tool)) => sources.push((word, tool)),
             _ if word.starts_with("-fpass-plugin=") && word.contains("hedra") => {}
@@ -93,10 +101,21 @@ fn project_jobs(path: &Path) -> Result<Vec<Job>, Failure> {
     Ok(all)
 }
 
+/// What all jobs share.
+struct Survey<'a> {
+    shapes: &'a [Shape],
+    sizes: &'a Values,
+    /// Where Fortran's modules go.
+    modules: &'a Path,
+}
+
 impl Job {
-    fn report(&self, plugin: &Path, shapes: &[Shape], sizes: &Values) -> Result<Report, String> {
+    fn report(&self, &Survey { shapes, sizes, modules }: &Survey) -> Result<Report, String> {
         let scratch = tempfile::tempdir().map_err(|error| error.to_string())?;
-        let mut command = Command::new(compiler::llvm(self.compiler));
+        let (mut command, plugin) = compiler::with_plugin(self.compiler).map_err(|failure| failure.0)?;
+        if self.compiler == "flang" {
+            command.arg("-module-dir").arg(modules).arg("-I").arg(modules);
+        }
         command.current_dir(&self.folder).arg("-O2").args(&self.flags).arg(&self.source);
         command.arg(format!("-fpass-plugin={}", plugin.display())).args(compiler::ONLY_ANALYSE);
         compiler::with_options(&mut command, &format!("-hedra-record={}", scratch.path().display()));
@@ -111,19 +130,16 @@ impl Job {
     }
 }
 
-pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let (root, plugin, sizes) = (std::env::current_dir()?, compiler::plugin()?, arguments.setting.values());
-    let shapes = arguments.setting.shapes(HOST_LEVELS)?;
-    let jobs = arguments.project.as_deref().map_or_else(|| Ok(jobs(&root, &arguments.command)), project_jobs)?;
-    if jobs.is_empty() {
-        return Err(Failure::new("no command names a C, C++ or Fortran source file"));
-    }
-    let (next, progress) = (AtomicUsize::new(0), ProgressBar::new(jobs.len() as u64));
+type Outcome<'a> = (&'a Job, Result<Report, String>);
+
+/// Does some jobs on all cores, and gives their outcomes in their order.
+fn in_parallel<'a>(jobs: &[&'a Job], survey: &Survey, progress: &ProgressBar) -> std::io::Result<Vec<Outcome<'a>>> {
+    let next = AtomicUsize::new(0);
     let work = || {
         let taken = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|at| *at < jobs.len());
-        let attempt = |at: usize| std::panic::catch_unwind(|| jobs[at].report(&plugin, &shapes, &sizes));
+        let attempt = |at: usize| std::panic::catch_unwind(|| jobs[at].report(survey));
         let done = taken.map(|at| (at, attempt(at).unwrap_or(Err("internal error in Hedra".into()))));
-        done.inspect(|_| progress.inc(1)).collect::<Vec<_>>()
+        done.inspect(|own| progress.inc(own.1.is_ok().into())).collect::<Vec<_>>()
     };
     let mut done = std::thread::scope(|scope| -> std::io::Result<Vec<_>> {
         let count = std::thread::available_parallelism().map_or(1, usize::from).min(jobs.len());
@@ -131,19 +147,46 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
         let workers = (0..count).map(start).collect::<Result<Vec<_>, _>>()?;
         Ok(workers.into_iter().flat_map(|own| own.join().expect("a worker catches its panics")).collect())
     })?;
-    progress.finish_and_clear();
     done.sort_by_key(|own| own.0);
-    let mut report = Report { files: jobs.len(), ..Report::default() };
-    for (at, outcome) in done {
-        match outcome {
-            Ok(own) => report.merge(own),
-            Err(said) => _ = report.failures.insert(jobs[at].folder.join(&jobs[at].source), said),
+    Ok(done.into_iter().map(|(at, outcome)| (jobs[at], outcome)).collect())
+}
+
+/// A Fortran file may need the modules of a later one, so it is tried again for as long as others succeed.
+fn compile(jobs: &[Job], survey: &Survey) -> Result<Report, Failure> {
+    let (mut report, progress) =
+        (Report { files: jobs.len(), ..Report::default() }, ProgressBar::new(jobs.len() as u64));
+    let mut pending: Vec<&Job> = jobs.iter().collect();
+    while !pending.is_empty() {
+        let done = in_parallel(&std::mem::take(&mut pending), survey, &progress)?;
+        let has_new_modules = done.iter().any(|(job, outcome)| job.compiler == "flang" && outcome.is_ok());
+        for (job, outcome) in done {
+            match outcome {
+                Ok(own) => report.merge(own),
+                Err(_) if job.compiler == "flang" && has_new_modules => pending.push(job),
+                Err(said) => _ = report.failures.insert(job.folder.join(&job.source), said),
+            }
         }
     }
+    progress.finish_and_clear();
+    Ok(report)
+}
+
+pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
+    let (root, modules) = (std::env::current_dir()?, tempfile::tempdir()?);
+    let (sizes, shapes) = (arguments.setting.values(), arguments.setting.shapes(HOST_LEVELS)?);
+    let profile = arguments.profile.as_deref().map(file::read).transpose().map_err(Failure::new)?;
+    let jobs = arguments.project.as_deref().map_or_else(|| Ok(jobs(&root, &arguments.command)), project_jobs)?;
+    if jobs.is_empty() && (arguments.project.is_some() || !arguments.command.is_empty()) {
+        return Err(Failure::new("no command names a C, C++ or Fortran source file"));
+    }
+    // A missing plugin is said, or built, once.
+    jobs.iter().map(|job| job.compiler).unique().try_for_each(|tool| compiler::with_plugin(tool).map(drop))?;
+    let mut report = compile(&jobs, &Survey { shapes: &shapes, sizes: &sizes, modules: modules.path() })?;
+    report.table = profile.as_ref().map(Table::new);
     let output = arguments.output.display();
     write_atomically(&arguments.output, page(&report, &root).as_bytes())
         .map_err(|error| Failure::new(format!("cannot write {output}: {error}")))?;
-    writeln!(std::io::stdout(), "{}wrote {output}", report.summary())?;
+    writeln!(std::io::stdout(), "{}wrote {output}", report.summary(&root))?;
     let failures = report.failures.iter().map(|(file, said)| format!("error: {}: {said}", file.display()));
     if report.failures.is_empty() { Ok(()) } else { Err(Failure(failures.collect::<Vec<_>>().join("\n"))) }
 }

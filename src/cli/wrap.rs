@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::ffi::{OsStr, OsString};
+use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -12,6 +13,8 @@ use super::input::Failure;
 use super::toolchain::{Language, Tool};
 
 const DEEPEST_RESPONSE_FILE: usize = 16;
+/// Names a file to which each compiler adds the paths that it writes, for `hedra tune`.
+pub(super) const OUTPUTS: &str = "HEDRA_OUTPUTS";
 
 #[derive(clap::Args)]
 #[command(disable_help_flag = true)]
@@ -113,10 +116,41 @@ fn hidden_inputs(plugin: &Path, options: &[String]) -> Vec<PathBuf> {
     let folders = options.iter().filter_map(|option| option.strip_prefix("-hedra-import-jscop="));
     let mut files: Vec<PathBuf> =
         folders.flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.path()).collect();
+    files.extend(options.iter().filter_map(|option| option.strip_prefix("-hedra-profile-use=")).map(PathBuf::from));
     files.retain(|file| file.is_file());
     files.sort();
     let earlier = env::var_os("CCACHE_EXTRAFILES");
     files.into_iter().chain([plugin.into()]).chain(earlier.iter().flat_map(env::split_paths)).collect()
+}
+
+fn note_outputs(words: &[OsString]) -> Result<(), Failure> {
+    let Some(list) = env::var_os(OUTPUTS) else { return Ok(()) };
+    let words: Vec<&str> = words.iter().filter_map(|word| word.to_str()).collect();
+    let after_flag = words.windows(2).rfind(|pair| pair[0] == "-o").map(|pair| pair[1]);
+    let named = after_flag.or_else(|| words.iter().find_map(|word| word.strip_prefix("-o")));
+    let sources = words.iter().map(Path::new).filter(|word| tool_for(word).is_some());
+    let outputs: Vec<PathBuf> = match named {
+        Some(name) => vec![name.into()],
+        None if words.contains(&"-c") => {
+            sources.filter_map(|own| Some(own.with_extension("o").file_name()?.into())).collect()
+        }
+        None => vec!["a.out".into()],
+    };
+    let folder = env::current_dir()?;
+    let lines: String = outputs.iter().map(|output| format!("{}\n", folder.join(output).display())).collect();
+    Ok(fs::OpenOptions::new().create(true).append(true).open(list)?.write_all(lines.as_bytes())?)
+}
+
+/// Flags that give a profile and remarks the source's lines and names, and change no code.
+fn flags_for_names(language: Language, options: &[String], has: impl Fn(&str) -> bool) -> Option<&'static str> {
+    let has_option = |part: &str| options.iter().any(|option| option.contains(part));
+    match language {
+        // The names in JSCoP files must not depend on who asks for remarks.
+        _ if has("-g") || has_option("-jscop=") => None,
+        Language::Fortran => has_option("-profile-generate=").then_some("-gline-tables-only"),
+        _ if has_option("-profile-generate=") => Some("-g"),
+        _ => (has("-Rpass") || has_option("-hedra-stats")).then_some("-fno-discard-value-names"),
+    }
 }
 
 fn words_in(variable: &str) -> Result<Vec<String>, Failure> {
@@ -145,7 +179,8 @@ pub(super) fn command(language: Language, words: &[OsString]) -> Result<Command,
         command.args(rest);
         return Ok(command);
     }
-    let plugin = tool.plugin()?;
+    note_outputs(&all)?;
+    let (plugin, names) = (tool.plugin()?, flags_for_names(language, &options, has));
     let with_plugin = |flag: &str| OsString::from_iter([flag.as_ref(), plugin.as_os_str()]);
     // flang warns of a plugin when it only links.
     let is_source = |word: &OsString| word == "-" || tool_for(Path::new(word)).is_some();
@@ -156,18 +191,24 @@ pub(super) fn command(language: Language, words: &[OsString]) -> Result<Command,
             command.arg(with_plugin("-fplugin="));
         }
         command.args(options.iter().flat_map(|option| ["-Xclang", "-mllvm", "-Xclang", option]));
-        command.arg("--end-no-unused-arguments");
+        command.args(names).arg("--end-no-unused-arguments");
     } else if inputs().any(is_source) || has("-x") {
-        command.arg(with_plugin("-fpass-plugin="));
+        command.arg(with_plugin("-fpass-plugin=")).args(names);
     }
     command.args(&rest);
     let threads = options.iter().rfind(|option| option.starts_with("-hedra-parallel"));
     let threads = threads.is_some_and(|option| !option.ends_with("=false") && !option.ends_with("=0"));
-    let may_add = (threads || has("-flto")) && !is_any(&["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"]);
+    let has_sampler = options.iter().any(|option| option.starts_with("-hedra-profile-generate="));
+    let may_add =
+        (threads || has_sampler || has("-flto")) && !is_any(&["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"]);
     if let Some(link) = may_add.then(|| Link::planned(&tool, &rest)).flatten() {
         if has("-flto") && link.is_by_lld() {
             // `-Wl,` would split the path at a comma.
             command.arg("-Xlinker").arg(with_plugin("--load-pass-plugin="));
+        }
+        // Before glibc 2.34, threads have a library of their own.
+        if has_sampler && !link.has(&["-r", "-lpthread"]) {
+            command.arg("-lpthread");
         }
         // Not -fopenmp, which would wake the program's own pragmas.
         if threads && !link.has(&["-lomp", "-lgomp", "-liomp5", "-r"]) {

@@ -2,6 +2,7 @@
 
 use crate::cost::{Formula, Operator, Quantity, Scenario};
 use crate::plan::Threshold;
+use crate::scop::Affine;
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
 
@@ -25,6 +26,10 @@ const FIRST_KEEP: i32 = FIRST_RECALL - SLOTS as i32;
 
 /// Extents that are nearer than this share a quantity.
 const NEAR: i64 = 8;
+
+/// Sizes are tried so many times for each doubling.
+const STEPS_OF_SIZE: i32 = 4;
+const LARGEST_SIZE_BITS: i32 = 26;
 
 type Shared = *const (Operator, Formula, Formula);
 
@@ -113,6 +118,14 @@ impl Choice {
         Choice { gate, prices, typical: Scenario { usual, short: None } }
     }
 
+    /// The lengths of loops among its quantities.
+    pub fn extents(&self) -> Vec<Affine> {
+        self.quantities()
+            .into_iter()
+            .filter_map(|own| if let Quantity::Extent(it) = own { Some(it) } else { None })
+            .collect()
+    }
+
     /// What the prices depend on, the gate's extents first.
     pub fn quantities(&self) -> Vec<Quantity> {
         let (mut all, mut distinct) = (Vec::new(), Vec::<Quantity>::new());
@@ -123,6 +136,18 @@ impl Choice {
             }
         }
         distinct
+    }
+
+    /// The trips of each long loop from which new code is the cheapest, if it is at any plain size.
+    pub fn least_trips(&self) -> Option<i64> {
+        let sizes = (1..=STEPS_OF_SIZE * LARGEST_SIZE_BITS)
+            .map(|step| 2f64.powf(f64::from(step) / f64::from(STEPS_OF_SIZE)).round());
+        let gains = |size: &f64| {
+            let scenario = Scenario { usual: *size, short: None };
+            let is_cheaper = |price: &Formula| scenario.price(price) < scenario.price(&self.prices[0]);
+            scenario.price(&self.gate.work()) >= self.gate.least as f64 && self.prices[1..].iter().any(is_cheaper)
+        };
+        sizes.into_iter().find(gains).map(|size| size as i64)
     }
 
     /// The numbers of quantities and of prices, and a program that leaves the prices and the gate's work on a stack.

@@ -152,7 +152,7 @@ impl<'a> Optimizer<'a> {
             order.filter(|order| !must_fuse || joins_first_loop(&self.subject.scop, order.iter().map(Node::parts)));
         let serial = self.subject.plan(order.ok_or(Refusal::NoGain)?);
         let after = self.price(&serial.order, model);
-        let gains = settings.always || self.speedup(model, &after) * GAIN >= 1.0;
+        let gains = settings.always || settings.variation.is_some() || self.speedup(model, &after) * GAIN >= 1.0;
         let thread_threshold = (!settings.always).then(|| propose::thread_threshold(model, &serial.order));
         let has_threads = settings.threads && thread_threshold.as_ref().is_none_or(|it| it.may_hold());
         let mut search = Search::new(model, settings, self.solver);
@@ -230,7 +230,9 @@ impl<'a> Optimizer<'a> {
             price * (1.0 / margin) / (threaded * (THREADS_GAIN - 1.0) + 1.0)
         });
         let prices = [self.before.clone()].into_iter().chain(priced).collect_vec();
-        Choice { gate: propose::gate(model, main, &prices), prices, typical: model.sizes.scenario.clone() }
+        // A version that is to be timed runs wherever the original would not feel the choice.
+        let gated = if self.settings.variation.is_some() { &[self.before.clone(), Formula::ZERO] } else { &prices[..] };
+        Choice { gate: propose::gate(model, main, gated), prices, typical: model.sizes.scenario.clone() }
     }
 }
 
@@ -246,7 +248,9 @@ pub fn optimize(source: &Scop, settings: &Settings, must_fuse: bool, solver: &mu
     let modest = Scenario { usual: MODEST_TRIPS, short: None };
     let modest_speedup = modest.price(&optimizer.before) / modest.price(&after);
     let (first, main) = ((optimizer.version(plans)?, after), model.main(&situation.parts()));
-    let second = match (!settings.always).then(|| optimizer.second_version(model, &situation, &first)) {
+    let second = match (!settings.always && settings.variation.is_none())
+        .then(|| optimizer.second_version(model, &situation, &first))
+    {
         Some(Err(illegal @ Refusal::Illegal(_))) => return Err(illegal),
         second => second.and_then(Result::ok),
     };

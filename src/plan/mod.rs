@@ -49,6 +49,11 @@ impl Threshold {
     pub fn may_hold(&self) -> bool {
         !self.factors.is_empty() || self.least <= 1
     }
+
+    /// The value from which equal factors meet it.
+    pub fn least_trips(&self) -> i64 {
+        (self.least as f64).powf(1.0 / self.factors.len() as f64).ceil() as i64
+    }
 }
 
 /// The text form leaves out what has its default value.
@@ -95,7 +100,7 @@ pub enum Refusal {
     TooSmall,
     #[error("it only initializes arrays, once")]
     RunsOnce,
-    #[error("analysing the loops takes too long; split them, or raise -hedra-budget")]
+    #[error("analysing the loops takes too long")]
     OutOfBudget,
     #[error("{0}")]
     TooComplex(presburger::Error),
@@ -109,9 +114,7 @@ pub enum Refusal {
     CopiesCostMore,
     #[error("none of its loops can run in parallel")]
     NothingParallel,
-    #[error(
-        "a test on data decides which cells of {0} are read, so they cannot be copied ahead; read them before the test"
-    )]
+    #[error("a test on data decides which cells of {0} are read, so they cannot be copied ahead")]
     UnsureCells(String),
     /// The checker's verdict. For a plan of the search, it means a fault in Hedra.
     #[error("{0}")]

@@ -7,6 +7,7 @@ use crate::cost::{Axis, Cost, Model, Nest, RARE, Shape, Side, Stride, Weighted, 
 use crate::plan::{Block, Kernel, Node, PartId, Placed, Row};
 use crate::presburger::Result;
 use crate::scop::{Access, Body, IndexVec, Var};
+use crate::target::Variation;
 use itertools::{Itertools, chain, iproduct};
 
 /// Numbers of rows and vectors. The first two are enough to tell which few shapes are worth trying with all.
@@ -225,7 +226,18 @@ impl<'a> Search<'a> {
         let most = FINAL_FACTOR * tried.iter().map(|it| it.cost.total()).fold(f64::INFINITY, f64::min);
         let finalists = tried.into_iter().filter(|it| it.cost.total() <= most).sorted_by(cheaper).take(FINALISTS);
         let finalists = finalists.map(|it| self.best_size(view, &it.shape, &it.parts, &sizes));
-        finalists.process_results(|each| each.min_by(cheaper))
+        let finalists: Vec<Priced> = finalists.try_collect()?;
+        let Variation { rank, block, .. } = self.settings.variation.unwrap_or_default();
+        let Some(best) = finalists.into_iter().sorted_by(cheaper).take(usize::from(rank) + 1).next_back() else {
+            return Ok(None);
+        };
+        let copies =
+            |(rows, vectors): (i64, i64)| best.shape.rows.map_or(1, |_| rows) * best.shape.lanes.map_or(1, |_| vectors);
+        let own = best.shape.copies() as i64;
+        let is_wanted =
+            |size: &(i64, i64)| if block < 0 { 3 * copies(*size) <= 2 * own } else { 2 * copies(*size) >= 3 * own };
+        let others = sizes.into_iter().filter(|size| block != 0 && is_wanted(size)).collect_vec();
+        Ok(Some(if others.is_empty() { best } else { self.best_size(view, &best.shape, &best.parts, &others)? }))
     }
 
     /// A shape with the cheapest of some numbers of rows and vectors.

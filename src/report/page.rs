@@ -1,6 +1,7 @@
 //! The report as one HTML page without scripts. All that comes from the user's files goes through `escaped`.
 
-use super::{Analysis, Nest, Report, Version};
+use super::{Analysis, Nest, Report, Version, excerpt, timeline};
+use crate::profile::{Outcome, Row, Table};
 use std::path::{Path, PathBuf};
 
 fn escaped(text: &str) -> String {
@@ -75,11 +76,47 @@ fn details(analysis: &Analysis) -> String {
 }
 
 fn entry((file, line): &(PathBuf, u64), nest: &Nest, root: &Path, is_open: bool) -> String {
-    let function = nest.analysis.as_ref().map(|own| escaped(&own.function)).unwrap_or_default();
+    let function = escaped(&nest.function);
     let title = format!("<summary><b>{}:{line}</b> <code>{function}</code></summary>", name(file, root));
-    let (class, open) = (if nest.is_optimized { "optimized" } else { "missed" }, if is_open { " open" } else { "" });
+    let (class, open) = (if nest.is_optimized() { "optimized" } else { "missed" }, if is_open { " open" } else { "" });
     let details = nest.analysis.as_ref().map(details).unwrap_or_default();
     format!("<details class=\"{class}\"{open}>{title}{}{details}</details>\n", source(nest))
+}
+
+/// A nest that has run, with what the compiler says of it if that is known.
+fn timed_entry(table: &Table, row: &Row, report: &Report, root: &Path, is_open: bool) -> String {
+    let (place, [share, plain]) = ((PathBuf::from(&row.file), u64::from(row.line)), table.shares(row));
+    let class = if matches!(row.outcome, Outcome::Optimized { .. }) { "optimized" } else { "missed" };
+    let title = format!(
+        r#"<summary class="timed"><span class="share" style="--share:{share:.1}%">{share:.1}%</span><span>{plain:.1}%</span><span class="gain">{}</span><span><b>{}</b> <code>{}</code><br><small>{}</small></span></summary>"#,
+        row.outcome.gain(),
+        escaped(&timeline::place(row, root)),
+        escaped(&row.function),
+        escaped(&row.outcome.words())
+    );
+    let facts: String = row.details.iter().map(|line| format!("<li>{}</li>", escaped(line))).collect();
+    let facts =
+        format!("<h4>Measured</h4><ul><li>{:.1} ms, entered {} times</li>{facts}</ul>", row.time / 1e6, row.calls);
+    let said = match report.nests.get(&place) {
+        Some(nest) => format!(
+            "<h4>Without the profile</h4>{}{}",
+            source(nest),
+            nest.analysis.as_ref().map(details).unwrap_or_default()
+        ),
+        None if row.line > 0 => source(&Nest { source: excerpt(&place.0, place.1, place.1), ..Nest::default() }),
+        None => String::new(),
+    };
+    format!("<details class=\"{class}\"{}>{title}{facts}{said}</details>\n", if is_open { " open" } else { "" })
+}
+
+fn by_time(table: &Table, report: &Report, root: &Path) -> String {
+    let entry = |(at, row): (usize, &Row)| timed_entry(table, row, report, root, at == 0);
+    format!(
+        r#"<p class="note">{} {:.1}% is outside all loops that Hedra has seen.</p><div class="timed heads"><span>share</span><span>plain</span><span>gain</span><span>nest</span></div>{}"#,
+        timeline::LEGEND,
+        table.share_outside(),
+        table.rows.iter().enumerate().map(entry).collect::<String>()
+    )
 }
 
 /// More entries than this start folded.
@@ -89,7 +126,7 @@ const MOST_OPEN: usize = 20;
 pub fn page(report: &Report, root: &Path) -> String {
     let (mut body, is_open) =
         (format!("<h1>Hedra</h1><p>{}</p>\n", report.headline()), report.nests.len() <= MOST_OPEN);
-    let optimized = report.nests.iter().filter(|own| own.1.is_optimized);
+    let optimized = report.untimed().filter(|own| own.1.is_optimized());
     let optimized: String = optimized.map(|(place, nest)| entry(place, nest, root, is_open)).collect();
     let group = |group: &Vec<(&(PathBuf, u64), &Nest)>| {
         let entries: String = group.iter().map(|(place, nest)| entry(place, nest, root, is_open)).collect();
@@ -102,9 +139,15 @@ pub fn page(report: &Report, root: &Path) -> String {
             escaped(said)
         )
     };
+    let titles = if report.table.is_some() {
+        ["Not run, and optimized", "Not run, and left alone"]
+    } else {
+        ["Optimized", "Left alone"]
+    };
     let sections = [
-        ("Optimized", optimized),
-        ("Left alone", report.refusals().iter().map(group).collect()),
+        ("By time", report.table.as_ref().map(|table| by_time(table, report, root)).unwrap_or_default()),
+        (titles[0], optimized),
+        (titles[1], report.refusals().iter().map(group).collect()),
         ("Did not compile", report.failures.iter().map(failure).collect()),
     ];
     body.extend(

@@ -51,6 +51,7 @@ impl Case {
             small_tiles,
             threads,
             heap: true,
+            variation: None,
         };
         Case { seed, scop: generate(&mut rng), rng, settings }
     }

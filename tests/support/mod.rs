@@ -42,6 +42,11 @@ pub fn llvm(tool: &str) -> String {
     format!("{tool}-{}", std::env::var("HEDRA_LLVM").unwrap_or("22".into()))
 }
 
+/// Whether the plugin is built for the newest LLVM, and so for flang too.
+pub fn is_newest() -> bool {
+    llvm("") == "-22"
+}
+
 /// The compiler for a source file.
 pub fn compiler(source: &Path) -> String {
     llvm(match source.extension().and_then(|ending| ending.to_str()) {
@@ -105,7 +110,8 @@ pub fn succeed_within(folder: &Path, command: &str, seconds: u32) -> Result<Outp
 /// The flags that load the plugin with some options, each given without its `-hedra-`.
 pub fn with_hedra(options: &[&str]) -> String {
     let options: String = options.iter().map(|option| format!(" -mllvm -hedra-{option}")).collect();
-    format!("-fpass-plugin={}{options}", plugin().display())
+    let early = if is_newest() { String::new() } else { format!(" -fplugin={}", plugin().display()) };
+    format!("-fpass-plugin={}{early}{options}", plugin().display())
 }
 
 /// Whether the output of `-hedra-stats` shows that new code has run.

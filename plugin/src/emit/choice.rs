@@ -1,6 +1,7 @@
 //! Asks `runtime/choice.h` which version is to run.
 
 use super::invariants::Invariants;
+use super::tuning::Tuning;
 use super::{Job, gpu, last_arguments, runtime};
 use crate::evolution::{Atom, Poly};
 use crate::ir::{Architecture, Builder, Function, Predicate, Value};
@@ -36,6 +37,7 @@ pub enum Chooser {
 pub(super) struct Choosing<'a> {
     pub params: &'a [Poly],
     pub chooser: Chooser,
+    pub tuning: Option<&'a Tuning>,
     pub parent: Function,
     pub versions: usize,
     pub place: String,
@@ -44,7 +46,14 @@ pub(super) struct Choosing<'a> {
 impl Job<'_> {
     pub(super) fn choosing(&self) -> Choosing<'_> {
         let (params, versions) = (&self.lifted.params, self.versions.len());
-        Choosing { params, chooser: self.chooser, parent: self.parent, versions, place: self.place() }
+        Choosing {
+            params,
+            chooser: self.chooser,
+            tuning: self.tuning,
+            parent: self.parent,
+            versions,
+            place: self.place(),
+        }
     }
 
     /// The test of size that comes before all else.
@@ -61,6 +70,11 @@ impl Job<'_> {
 }
 
 impl Choosing<'_> {
+    /// Whether the runtime may time calls by itself.
+    pub(super) fn is_timed(&self) -> bool {
+        self.chooser == Chooser::ByTrial && self.tuning.is_none_or(Tuning::asks_prices)
+    }
+
     /// The product of a threshold's factors. It may wrap, which at worst picks the slower of two right answers.
     fn work(&self, builder: &Builder, invariants: &mut Invariants, threshold: &Threshold) -> Value {
         threshold.factors.iter().fold(builder.index(1), |product, bounds| {
@@ -103,6 +117,18 @@ impl Choosing<'_> {
         choice: &Choice,
         records: Value,
     ) -> Value {
+        let Some(tuning) = self.tuning else { return self.by_prices(builder, invariants, choice, records) };
+        let work = self.work(builder, invariants, &choice.gate);
+        let chosen = builder.variable(self.by_profile(builder, invariants, tuning, work));
+        if tuning.asks_prices() {
+            builder.when(builder.equal(builder.get(chosen), builder.index(-1)), || {
+                invariants.within(|inside| builder.set(chosen, self.by_prices(builder, inside, choice, records)));
+            });
+        }
+        builder.get(chosen)
+    }
+
+    fn by_prices(&self, builder: &Builder, invariants: &mut Invariants, choice: &Choice, records: Value) -> Value {
         let (module, quantities) = (builder.module, choice.quantities());
         if let Chooser::Forced(version) = self.chooser {
             return builder.index(if version > self.versions as u64 { 0 } else { version as i64 });

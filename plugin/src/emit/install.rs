@@ -2,7 +2,9 @@
 
 use super::choice::{Chooser, RECORDS_BYTES};
 use super::invariants::Invariants;
+use super::profiler::Stretch;
 use super::stats::{Outcome, Stats};
+use super::tuning::Tuning;
 use super::{DONE, Job, ON_GPU, RESULT_BYTES, gpu, is_scalar, new_function, runtime};
 use crate::ir::{Block, Builder, Function, Host, Module, Ty, Value};
 use crate::lift::{Check, REPLACED};
@@ -31,29 +33,28 @@ pub struct Draft {
 }
 
 impl Draft {
-    pub(super) fn new(host: Host, module: Module, inputs: Vec<Value>, stats: bool, chooser: Option<Chooser>) -> Draft {
+    pub(super) fn new(
+        host: Host,
+        module: Module,
+        inputs: Vec<Value>,
+        stats: Option<Stats>,
+        chooser: Option<Chooser>,
+    ) -> Draft {
         let records = match chooser {
             Some(Chooser::ByPrice | Chooser::ByTrial) => module.zeros("hedra.records", RECORDS_BYTES),
             Some(Chooser::Gpu { .. }) => module.zeros("hedra.visits", gpu::RECORD_BYTES),
             _ => module.pointer().zero(),
         };
         let is_for_gpu = matches!(chooser, Some(Chooser::Gpu { .. }));
-        Draft {
-            is_for_gpu,
-            host,
-            functions: RefCell::default(),
-            inputs,
-            stats: stats.then(|| Stats::new(module)),
-            records,
-        }
+        Draft { is_for_gpu, host, functions: RefCell::default(), inputs, stats, records }
     }
 
     /// The last step, once the parent calls the new code. `calls_out` says that this may call a library or keep state.
     pub(super) fn close(&self, parent: Function, place: &str, calls_out: bool) {
         let module = parent.module();
-        self.stats
-            .iter()
-            .for_each(|stats| stats.printer(module, place, self.is_for_gpu.then_some(self.records)).run_at_exit());
+        let printer =
+            self.stats.and_then(|stats| stats.printer(module, place, self.is_for_gpu.then_some(self.records)));
+        printer.into_iter().for_each(Function::run_at_exit);
         runtime::link(module);
         parent.set(DONE, "");
         if calls_out || self.stats.is_some() || self.records != module.pointer().zero() {
@@ -104,7 +105,9 @@ fn dispatch(function: Function, jobs: &[Job], callees: &[Function], draft: &Draf
 pub fn draft(jobs: &[Job]) -> Option<Draft> {
     let (first, module) = (&jobs[0], jobs[0].parent.module());
     let chooser = (first.choice.is_some() || first.is_for_gpu()).then_some(first.chooser);
-    let draft = Draft::new(first.host, module, first.inputs(), first.stats, chooser);
+    let chooser = chooser.filter(|_| jobs.iter().any(|job| job.tuning.is_none_or(Tuning::asks_prices)));
+    let stats = Stats::new(module, first.stats, first.tuning.is_some_and(Tuning::is_trial));
+    let draft = Draft::new(first.host, module, first.inputs(), stats, chooser);
     let passed_as = |input: &Value| passed_as(module, *input);
     let parameters: Vec<Ty> =
         draft.inputs.iter().map(passed_as).chain([module.pointer(), module.int(1), module.int(1)]).collect();
@@ -197,6 +200,7 @@ pub(super) struct Splice {
     /// It stands before the region.
     pub builder: Builder,
     line: u32,
+    before: Block,
     original: Block,
     /// Only the original passes the first. The new code joins it in the second, which leads to the third.
     ends: [Block; 3],
@@ -210,7 +214,11 @@ impl Splice {
         let before = entry.1.split_edges(entry.0);
         let original = entry.1.split_edges(&[before]);
         before.erase_terminator();
-        Splice { builder: Builder::at(parent, before, line), line, original, ends: [after, joined, exit.1] }
+        Splice { builder: Builder::at(parent, before, line), line, before, original, ends: [after, joined, exit.1] }
+    }
+
+    pub fn stretch(&self) -> Stretch {
+        Stretch::Spliced(self.before, self.ends[1])
     }
 
     fn at_end(&self, which: usize, work: impl FnOnce(&Builder)) {
@@ -248,7 +256,7 @@ impl Splice {
 }
 
 /// Puts `if (NAME.hedra.N(..., large enough)) skip the region` before the region.
-pub fn install(jobs: &[Job], draft: Draft) {
+pub fn install(jobs: &[Job], draft: Draft) -> Stretch {
     let job @ &Job { lifted, parent, line, .. } = &jobs[0];
     let functions = draft.functions.take();
     lifted.loops.iter().for_each(|branch| branch.add_loop_hint(if job.is_for_gpu() { ON_GPU } else { REPLACED }));
@@ -272,4 +280,5 @@ pub fn install(jobs: &[Job], draft: Draft) {
     let finds_errno = lifted.guard.iter().any(|step| step.check() == Some(Check::Errno));
     let calls_out = |job: &Job| job.level.is_some() || job.needs_heap() || job.programs().any(Program::uses_threads);
     draft.close(parent, &job.place(), finds_errno || jobs.iter().any(calls_out));
+    splice.stretch()
 }

@@ -15,12 +15,14 @@ mod invariants;
 mod lanes;
 pub mod lockstep;
 mod memory;
+pub mod profiler;
 mod runtime;
 mod scratch;
 mod sections;
 mod stats;
 mod threads;
 mod transpose;
+pub mod tuning;
 mod verify;
 
 pub use choice::Chooser;
@@ -46,6 +48,7 @@ use itertools::Itertools;
 use stats::{Outcome, Stats};
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
+use tuning::{Tuning, Variant};
 
 /// The room for each value that is used after the nest.
 const RESULT_BYTES: i64 = LARGEST_VALUE as i64;
@@ -63,6 +66,8 @@ pub struct Job<'a> {
     pub versions: &'a [Version],
     pub choice: Option<&'a Choice>,
     pub chooser: Chooser,
+    /// What a profile adds to the choice.
+    pub tuning: Option<&'a Tuning>,
     /// The CPUs that the code is for, if not the parent's.
     pub level: Option<Level>,
     pub target: Target,
@@ -140,6 +145,13 @@ fn place(parent: Function, closing: Value, line: u32) -> String {
 impl Job<'_> {
     pub fn programs(&self) -> impl Iterator<Item = &Program> {
         self.versions.iter().flat_map(Version::variants).map(|version| &version.program)
+    }
+
+    /// What can run, each with the number by which it is chosen.
+    fn variants(&self) -> Vec<(i64, Variant)> {
+        let usual = || (0..self.versions.len()).map(|version| Some(Variant { version, sizes: Vec::new() })).collect();
+        let all: Vec<Option<Variant>> = self.tuning.map_or_else(usual, |tuning| tuning.variants.clone());
+        (1..).zip(all).filter_map(|(number, variant)| Some((number, variant?))).collect()
     }
 
     /// A function for the loops of its versions.
@@ -231,7 +243,7 @@ impl Job<'_> {
 
     /// Whether it may time its calls.
     fn is_timed(&self) -> bool {
-        self.choice.is_some() && self.chooser == Chooser::ByTrial
+        self.choice.is_some() && self.choosing().is_timed()
     }
 
     /// The room for the values that the parent gets, and for the log.
@@ -241,15 +253,16 @@ impl Job<'_> {
 
     /// Goes on if the guard passes, with the number of the version that is to run.
     fn guard(&self, builder: &Builder, invariants: &mut Invariants, exits: &mut Exits, records: Value) -> Value {
-        let Lifted { guard, scop, .. } = self.lifted;
+        let guard = &self.lifted.guard;
         // The choice is made as soon as the sizes are known, and always before the steps that walk tables.
         let gated = self.choice.iter().flat_map(|choice| choice.gate.factors.iter().flatten().cloned());
         let priced = self.choice.iter().flat_map(|choice| choice.quantities()).map(|it| it.expression().clone());
-        let needs_loads = !gated.chain(priced).all(|expression| self.is_known_at_entry(&expression));
+        let needs_loads =
+            self.tuning.is_some() || !gated.chain(priced).all(|expression| self.is_known_at_entry(&expression));
         let last_load = guard.iter().rposition(|step| matches!(step, Step::Load(_))).filter(|_| needs_loads);
         let (early, late) = guard.split_at(last_load.map_or(0, |at| at + 1));
         let take = |steps: &[Step], invariants: &mut Invariants, exits: &mut Exits| {
-            let refuse = &mut |check: Check| exits.to(Outcome::Failed, check.failure(scop));
+            let refuse = &mut |check: Check| exits.to(Outcome::Failed, self.lifted.failure(check));
             steps.iter().for_each(|step| guard::emit_step(builder, self.parent, invariants, step, refuse));
         };
         builder.require(last_arguments(builder)[2], exits.to(Outcome::TooSmall, String::new()));
@@ -347,23 +360,27 @@ impl Job<'_> {
             program.uses_threads().then(|| plan.thread_threshold.as_ref().map(meets).unwrap_or(builder.truth(true)))
         };
         let pays: Vec<Option<Value>> = self.versions.iter().map(&mut pays_for_threads).collect();
-        builder.require(invariants.all_exact(), exits.to(Outcome::Failed, Check::NoWrap.failure(&self.lifted.scop)));
+        builder.require(invariants.all_exact(), exits.to(Outcome::Failed, self.lifted.failure(Check::NoWrap)));
         if let (Chooser::Gpu { architecture, .. }, [Version { program, .. }]) = (self.chooser, self.versions) {
             let scopes = &scopes_of(program, builder);
             return self.visit(self.coder(builder, program, scopes, env, draft), architecture, draft, exits, chosen);
         }
         let no_memory = exits.to(Outcome::Failed, "no memory for buffers".into());
-        for ((version, pays), number) in self.versions.iter().zip(pays).zip(1..) {
-            let later = (number < self.versions.len()).then(|| function.add_block("version"));
-            later.iter().for_each(|later| builder.require(builder.equal(chosen, builder.index(number as i64)), *later));
-            let threads = pays.map_or(builder.index(1), |pays| threads::thread_count(builder, pays));
+        let variants = self.variants();
+        for (number, Variant { version, sizes }) in &variants {
+            let later = (*number < variants[variants.len() - 1].0).then(|| function.add_block("version"));
+            later.iter().for_each(|later| builder.require(builder.equal(chosen, builder.index(*number)), *later));
+            let threads =
+                pays[*version].map_or(builder.index(1), |pays| threads::thread_count(builder, pays, draft.stats));
+            let (version, mut env) = (&self.versions[*version], env.clone());
+            sizes.iter().for_each(|(parameter, value)| env.params[*parameter as usize] = builder.index(*value));
             if let Some(alone) = &version.alone {
                 let shared = function.add_block("shared");
                 builder.require(builder.equal(threads, builder.index(1)), shared);
                 self.run(builder, &alone.program, env.clone(), draft, no_memory);
                 builder.go_to(shared);
             }
-            self.run(builder, &version.program, Env { threads, ..env.clone() }, draft, no_memory);
+            self.run(builder, &version.program, Env { threads, ..env }, draft, no_memory);
             later.iter().for_each(|later| builder.go_to(*later));
         }
         Some(())

@@ -5,6 +5,7 @@
 use super::code::Coder;
 use super::fpenv;
 use super::runtime::{self, Routine};
+use super::stats::Stats;
 use crate::ir::{Builder, Module, Opcode, Value};
 use hedra::lower::For;
 use std::collections::HashMap;
@@ -85,22 +86,30 @@ fn start_pool(builder: &Builder, threads: Value) {
 
 /// How many threads to use. It is one if the work is small, inside a parallel region, and after `fork`: libgomp would
 /// wait for the parent's threads, which a child does not have.
-pub fn thread_count(builder: &Builder, enough_work: Value) -> Value {
+pub fn thread_count(builder: &Builder, enough_work: Value, stats: Option<Stats>) -> Value {
     let (module, one) = (builder.module, builder.index(1));
     // Threads hand their `errno` over, so it must be the real one even in a static link.
     runtime::errno_routine(module).inspect(|routine| _ = routine.require(module));
     let (count, ask) = (builder.variable(one), |name| query(module, name).call(builder, &[]));
+    let reason = stats.map(|_| builder.variable(module.text("too little work")));
+    let blame = |text: &str| reason.iter().for_each(|reason| builder.set(*reason, module.text(text)));
     builder.when(enough_work, || {
+        blame("in the child of a fork");
         let is_first = builder.equal(ask("getpid"), builder.load(module.int(32), first_process(module), 4));
         builder.when(is_first, || {
+            blame("inside a parallel region");
             let [inside, most] =
                 runtime::keeping_errno(builder, || ["omp_in_parallel", "omp_get_max_threads"].map(ask));
             builder.when(builder.equal(inside, inside.ty().zero()), || {
+                blame("OMP_NUM_THREADS or the machine allows no more");
                 start_pool(builder, most);
                 builder.set(count, builder.max(builder.widened(most), one));
             });
         });
     });
+    if let Some((stats, reason)) = stats.zip(reason) {
+        builder.when(builder.equal(builder.get(count), one), || stats.count_serial(builder, builder.get(reason)));
+    }
     builder.get(count)
 }
 

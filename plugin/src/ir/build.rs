@@ -47,6 +47,15 @@ impl Builder {
         builder
     }
 
+    /// A builder before an instruction. It can make no branches.
+    pub fn before(instruction: Value, line: u32) -> Builder {
+        let block = instruction.block().expect("it is an instruction");
+        let builder = Builder::at(block.function(), block, line);
+        llvm!(LLVMPositionBuilderBefore(builder.raw, instruction.0));
+        builder.set_line(line);
+        builder
+    }
+
     pub fn go_to(&self, block: Block) {
         llvm!(LLVMPositionBuilderAtEnd(self.raw, block.0));
     }

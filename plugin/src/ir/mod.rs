@@ -9,6 +9,7 @@ mod copies;
 mod device;
 mod module;
 pub mod shim;
+mod source;
 mod value;
 
 pub use build::{Builder, Counting, Slot};
@@ -16,5 +17,6 @@ pub use cfg::{BlockId, Cfg, LoopId};
 pub use copies::Outline;
 pub use device::{Architecture, Device};
 pub use llvm_sys::{LLVMIntPredicate as Predicate, LLVMOpcode as Opcode};
-pub use module::{Function, Host, Mode, Module, Scopes, Verdict, handles};
+pub use module::{Function, Host, Mode, Module, Scopes, handles};
+pub use source::{Location, Verdict};
 pub use value::{Block, Ty, Value};

@@ -24,14 +24,6 @@ pub enum Mode {
     PrintAst,
 }
 
-/// The kind of a remark. In step with the shim.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Verdict {
-    Optimized,
-    Missed,
-    Analysis,
-}
-
 #[derive(Clone, Copy)]
 pub struct Host(pub(super) HostRef);
 
@@ -162,6 +154,11 @@ impl Module {
         llvm!(shim::hedra_inline_runtime(self.0, Text::new(prefix), Text::of_bytes(bitcode)))
     }
 
+    /// Adds all of some bitcode. Returns whether it could.
+    pub fn link(self, bitcode: &'static [u8]) -> bool {
+        llvm!(shim::hedra_link(self.0, Text::of_bytes(bitcode)))
+    }
+
     pub fn find_variable(self, name: &str) -> Option<Value> {
         let name = c_string(name);
         Value::new(llvm!(LLVMGetNamedGlobal(self.0, name.as_ptr())))
@@ -243,11 +240,6 @@ impl Module {
         Scopes(scopes)
     }
 
-    pub fn remark(self, at: Value, verdict: Verdict, name: &str, message: &str) {
-        assert!(at.is_instruction());
-        llvm!(shim::hedra_remark(at.0, verdict as i32, Text::new(name), Text::new(message)));
-    }
-
     /// This goes past the compiler's own diagnostics, so that `-Werror` cannot make a failed build of it.
     pub fn warn(self, message: &str) {
         _ = writeln!(std::io::stderr(), "warning: {message}");
@@ -295,6 +287,11 @@ impl Function {
     /// A function with the same body, which only this module sees.
     pub fn copy(self) -> Function {
         Function(llvm!(shim::hedra_copy_function(self.0)))
+    }
+
+    /// The same in each build in which it computes the same, given the same `salt`.
+    pub fn fingerprint(self, salt: &str) -> u64 {
+        llvm!(shim::hedra_fingerprint(self.0, Text::new(salt)))
     }
 
     pub fn block_count(self) -> usize {

@@ -42,9 +42,12 @@ type Block = LLVMBasicBlockRef;
 
 unsafe extern "C" {
     pub fn hedra_plugin_info(info: *mut c_void);
-    pub fn hedra_remark(at: Value, kind: i32, name: Text, message: Text);
+    pub fn hedra_remark(function: Value, at: LLVMMetadataRef, kind: i32, name: Text, message: Text);
+    pub fn hedra_wants_remarks(module: LLVMModuleRef) -> bool;
     pub fn hedra_error(module: LLVMModuleRef, message: Text);
     pub fn hedra_inline_runtime(module: LLVMModuleRef, prefix: Text, bitcode: Text) -> bool;
+    pub fn hedra_link(module: LLVMModuleRef, bitcode: Text) -> bool;
+    pub fn hedra_fingerprint(function: Value, salt: Text) -> u64;
     pub fn hedra_run_passes(host: HostRef, function: Value, pipeline: Text) -> bool;
 
     pub fn hedra_gep_offsets(
@@ -67,8 +70,11 @@ unsafe extern "C" {
     pub fn hedra_has_feature(function: Value, feature: Text) -> bool;
     pub fn hedra_source_name(value: Value) -> Text;
     pub fn hedra_file(instruction: Value) -> Text;
-    pub fn hedra_line(instruction: Value) -> u32;
-    pub fn hedra_has_loop_hint(branch: Value, prefix: Text) -> bool;
+    pub fn hedra_location(instruction: Value) -> LLVMMetadataRef;
+    pub fn hedra_line(location: LLVMMetadataRef) -> u32;
+    pub fn hedra_routine_name(location: LLVMMetadataRef) -> Text;
+    pub fn hedra_type_name(access: Value) -> Text;
+    pub fn hedra_loop_hint(branch: Value, prefix: Text) -> Text;
     pub fn hedra_case_value(switch: Value, case: u32) -> Value;
     pub fn hedra_depends_on_thread(constant: Value) -> bool;
     pub fn hedra_is_disjoint_or(value: Value) -> bool;

@@ -320,11 +320,6 @@ impl Value {
             && llvm!(shim::hedra_has_exact_flag(self.0))
     }
 
-    /// The line in the user's own file, or 0.
-    pub fn line(self) -> u32 {
-        if self.is_instruction() { llvm!(shim::hedra_line(self.0)) } else { 0 }
-    }
-
     /// The source file that `line` is in, or nothing.
     pub fn file(self) -> String {
         if self.is_instruction() { llvm!(shim::hedra_file(self.0)).copied() } else { String::new() }
@@ -334,8 +329,14 @@ impl Value {
         llvm!(shim::hedra_add_loop_hint(self.0, Text::new(hint)));
     }
 
+    /// The whole name of a hint that starts so, of the loop that this branch closes.
+    pub fn loop_hint(self, prefix: &str) -> Option<String> {
+        let name = self.is_instruction().then(|| llvm!(shim::hedra_loop_hint(self.0, Text::new(prefix))).copied());
+        name.filter(|name| !name.is_empty())
+    }
+
     pub fn has_loop_hint(self, prefix: &str) -> bool {
-        self.is_instruction() && llvm!(shim::hedra_has_loop_hint(self.0, Text::new(prefix)))
+        self.loop_hint(prefix).is_some()
     }
 }
 

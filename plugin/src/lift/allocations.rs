@@ -51,7 +51,7 @@ impl Sentry<'_, '_> {
             let has_root =
                 |array: &ArrayId| self.memory.layouts[*array].as_ref().is_some_and(|own| own.origin.root == root);
             let arrays: Vec<ArrayId> = self.memory.arrays.indices().filter(has_root).collect();
-            let obstacle = || Reason::Call(start.callee()).at(start);
+            let obstacle = || Reason::Call.at(start);
             let [array] = arrays[..] else { return Err(obstacle()) };
             let own = &self.memory.arrays[array];
             let is_plain = own.tables() == 0 && !matches!(own.element, Type::Other { .. });
@@ -74,7 +74,7 @@ impl Sentry<'_, '_> {
             let is_it = |atom: &Atom| matches!(atom, Atom::Pointer(id) if evolution.value(*id) == *start);
             let mut polys = guard.iter().flat_map(Step::polys).chain(self.space.params.iter().cloned());
             if polys.any(|poly: Poly| poly.any(&is_it)) {
-                return Err(Reason::Call(start.callee()).at(*start));
+                return Err(Reason::Call.at(*start));
             }
         }
         Ok(())

@@ -9,7 +9,7 @@ use super::tables::Entries;
 use super::{Lifting, Reason, Sentry};
 use crate::evolution::{Atom, Claim, Condition, Obligation, Poly, Site};
 use crate::ir::BlockId;
-use hedra::scop::{Affine, ArrayId, Scop, Var, all};
+use hedra::scop::{Affine, ArrayId, Var, all};
 
 /// What a step is there for.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -113,14 +113,15 @@ impl Step {
 
 impl Check {
     /// What has happened when the check fails.
-    pub fn failure(&self, scop: &Scop) -> String {
-        let name = |array: &ArrayId| &scop.arrays[*array].name;
+    pub fn failure(&self, name: &dyn Fn(ArrayId) -> String) -> String {
+        let name = |array: &ArrayId| name(*array);
         match self {
             Check::NoWrap => "an index wraps".into(),
             Check::TripCounts => "a loop is empty or has another trip count".into(),
             Check::Paths => "a rare path may be taken".into(),
             Check::Loads => "a size or a pointer may not be read".into(),
             Check::InRows(array) => format!("a subscript of {} leaves its row", name(array)),
+            Check::Apart(first, second) if name(first) == name(second) => "arrays overlap".into(),
             Check::Apart(first, second) => format!("{} overlaps {}", name(first), name(second)),
             Check::Invariants(array) => format!("{} overlaps a size or a pointer", name(array)),
             Check::Errno => "an array or a size is errno".into(),

@@ -37,6 +37,7 @@ pub use affine::polynomial;
 pub use bounds::interval;
 pub use discover::{Chain, chains, has_recurrence_among_others};
 pub use guard::{Check, Extent, Step};
+pub use names::source_name_of_atom;
 pub use obstacle::{Lifting, Obstacle, Reason};
 pub use operations::{Harmless, LARGEST_VALUE, harmless_operand};
 pub use screen::{PRAGMAS, REPLACED, Role, has_role, is_square_root, role};
@@ -100,6 +101,8 @@ pub struct Lifted {
     pub atoms: Vec<Value>,
     pub handles: Handles,
     pub guard: Vec<Step>,
+    /// One load or store of each array that the source has.
+    accesses: Vec<Option<Value>>,
     /// The values that are used after the region, in the order of their slots.
     pub results: Vec<Value>,
     /// The branch that closes each of the region's loops.
@@ -240,6 +243,7 @@ fn attempt(space: &mut Space, approach: &Approach, host: Host) -> Lifting<(Lifte
     locals.make_temporary(&mut memory);
     names::make_array_names_unique(&mut memory.arrays);
 
+    let accesses = memory.arrays.indices().map(|array| memory.instructions_of(array).first().copied()).collect();
     let (context, statements) = (space.context.clone(), formed.statements.into());
     let mut scop = Scop { params: Vec::new(), context, arrays: memory.arrays, statements };
     let (mut bolder, mut reshaped) = (None, reshape::Reshaped::default());
@@ -265,6 +269,7 @@ fn attempt(space: &mut Space, approach: &Approach, host: Host) -> Lifting<(Lifte
         params: space.params.clone(),
         handles,
         guard,
+        accesses,
         results: formed.results,
         loops: region.blocks.iter().filter_map(|block| Some(cfg.closing_branch(cfg.loop_at(*block)?))).collect(),
         entry: (

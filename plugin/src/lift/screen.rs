@@ -93,7 +93,7 @@ fn call_role(call: Value, host: Host) -> Lifting<Role> {
     let errno = name.as_deref().and_then(errno_of).filter(|_| facts.only_writes() && !facts.is_pure());
     if !facts.is_pure() && errno.is_none() || !call.operands().iter().chain([&call]).all(|value| value.ty().is_sized())
     {
-        return Err(Reason::Call(name).at(call));
+        return Err(Reason::Call.at(call));
     }
     if let Some(errno) = errno {
         return Ok(Role::Operation {
@@ -130,7 +130,7 @@ pub fn role(instruction: Value, host: Host) -> Lifting<Role> {
         Some(LLVMPHI | LLVMBr | LLVMSwitch) => return Ok(Role::Structure),
         Some(LLVMIndirectBr) => return Err(Reason::ComputedJump.at(instruction)),
         Some(LLVMCall) => return call_role(instruction, host),
-        Some(LLVMInvoke | LLVMCallBr) => return Err(Reason::Call(instruction.callee()).at(instruction)),
+        Some(LLVMInvoke | LLVMCallBr) => return Err(Reason::Call.at(instruction)),
         Some(LLVMLoad) if instruction.is_plain_access() => Role::Load,
         Some(LLVMStore) if instruction.is_plain_access() && instruction.operand(0).ty().is_sized() => {
             return Ok(Role::Store);

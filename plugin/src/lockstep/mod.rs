@@ -90,6 +90,9 @@ pub struct Body {
 
 /// The step of the analysis at which a loop was given up, for `-hedra-trace-lockstep`.
 pub type Stop = &'static str;
+pub const CALL: Stop = "a call or an operation";
+pub const DEPENDENCE: Stop = "a dependence";
+pub const HANDED_ON: Stop = "a value that trips hand on";
 
 struct Student<'a> {
     evolution: Evolution<'a>,
@@ -182,7 +185,7 @@ impl Student<'_> {
         let (cfg, tree, top) = (self.evolution.cfg, self.tree, self.tree.top);
         let mut domain = Domain::new(&mut self.evolution, tree);
         domain.lasts[top].as_ref().ok_or("its number of trips")?;
-        let mut handover = Handover::new(&mut self.evolution, tree, self.host).ok_or("a value that trips hand on")?;
+        let mut handover = Handover::new(&mut self.evolution, tree, self.host).ok_or(HANDED_ON)?;
         let stores = cfg.blocks[self.evolution.region.exit.1].instructions().filter(|own| own.is(LLVMStore));
         let through_phi = |value: Value| {
             if value.block() == Some(cfg.blocks[self.evolution.region.exit.1]) { value.operand(0) } else { value }
@@ -271,7 +274,7 @@ impl Student<'_> {
             |own: u32| Some((own, survey(own).footprints(&areas, &guard.loaded, !failing_calls.is_empty())?));
         let widths = (0..=vectors.ilog2()).rev().map(|doublings| lanes << doublings);
         let (most_lanes, (mut footprints, unbounded)) =
-            widths.filter(|own| *own == lanes || i128::from(*own) <= trips).find_map(surveyed).ok_or("a dependence")?;
+            widths.filter(|own| *own == lanes || i128::from(*own) <= trips).find_map(surveyed).ok_or(DEPENDENCE)?;
         let scout = scouts::Scout {
             evolution: &self.evolution,
             tree,

@@ -1,6 +1,6 @@
 //! Which instructions can run in lockstep, and which loops are worth a copy to find out.
 
-use super::Stop;
+use super::{CALL, Stop};
 use crate::ir::{BlockId, Cfg, Function, Host, LoopId, Opcode::*, Ty, Value};
 use crate::lift::{PRAGMAS, REPLACED, Role, role};
 use hedra::scop::Class;
@@ -121,7 +121,7 @@ pub fn promise(cfg: &Cfg, id: LoopId, host: Host, always: bool) -> Result<Promis
                 Some(more) => arithmetic += more,
                 None if is_avoidable() && !(is_in_every_trip() && is_linked()) => {}
                 None if is_linked() => promise = Promise::AtLinkTime,
-                None => return Err("a call or an operation"),
+                None => return Err(CALL),
             }
         }
     }

@@ -6,6 +6,7 @@ use crate::evolution::Region;
 use crate::ir::{Cfg, Function, Host, LoopId, Opcode::*, Value};
 use crate::lift::{self, Arithmetic};
 use crate::options::Options;
+use crate::profile::Guide;
 use crate::settings::{self, settings};
 use hedra::optimize::optimize;
 use hedra::presburger::Budget;
@@ -21,6 +22,7 @@ const MOST_TRIES: usize = 2;
 pub(super) struct Inliner<'a> {
     pub host: Host,
     pub options: &'a Options,
+    pub guide: &'a Guide,
     pub is_wanted: &'a dyn Fn(Function) -> bool,
 }
 
@@ -110,7 +112,10 @@ impl Inliner<'_> {
         }
         let cfg = Cfg::new(function);
         let is_tried = |id: &LoopId| {
-            self.is_candidate(&cfg, *id) && settings::obstacle(function).is_none() && marked_loop(&cfg).is_none()
+            !self.guide.is_cold(&cfg, &[*id])
+                && self.is_candidate(&cfg, *id)
+                && settings::obstacle(function).is_none()
+                && marked_loop(&cfg).is_none()
         };
         let gains = |id: &LoopId| {
             let copy = function.copy();

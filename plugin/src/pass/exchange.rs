@@ -5,6 +5,7 @@ use crate::emit::{self, Job};
 use crate::evolution::{Condition, Region};
 use crate::ir::{Block, Value};
 use crate::lift::{Arithmetic, Check, Lifted, Step, lift, polynomial};
+use crate::remarks::news;
 use hedra::jscop::Trust;
 use hedra::jscop::export::{Origin, export};
 use hedra::jscop::files::has_same_model;
@@ -20,7 +21,9 @@ const IMPORT_FACTOR: u64 = 100;
 impl Pass<'_> {
     /// A region is named by the numbers that its loops had before anything was changed.
     pub(super) fn origin(&self, headers: &[Block], nest: Value) -> Origin {
-        let number = |header: &Block| self.headers.iter().position(|own| own == header).unwrap_or_default();
+        let number = |header: &Block| {
+            self.original.id(*header).and_then(|block| self.original.loop_at(block)).unwrap_or_default()
+        };
         let (first, last) = (number(&headers[0]), number(&headers[headers.len() - 1]));
         let function = self.cfg.function;
         Origin {
@@ -44,7 +47,7 @@ impl Pass<'_> {
     }
 
     /// Applies the region's file, and returns whether it has one.
-    pub(super) fn import(&mut self, region: &Region, lifted: Lifted, origin: &Origin, nest: (Value, usize)) -> bool {
+    pub(super) fn import(&mut self, region: &Region, lifted: Lifted, origin: &Origin, nests: &[Value]) -> bool {
         let (host, budget) = (self.host, self.budget);
         let released = || lift(region, Arithmetic::Unconditional, host, &mut Solver::new(Budget::new(budget))).ok();
         let fits = |bytes: &[u8], lifted: &Lifted| has_same_model(bytes, &export(&lifted.scop, None, origin));
@@ -56,7 +59,7 @@ impl Pass<'_> {
             _ => lifted,
         };
         let (module, path) = (self.cfg.function.module(), path.display().to_string());
-        let work = || self.apply(lifted, &bytes.map_err(|error| format!("cannot be read: {error}"))?, &path, nest);
+        let work = || self.apply(lifted, &bytes.map_err(|error| format!("cannot be read: {error}"))?, &path, nests);
         // The user counts on this schedule, so a fault in Hedra must not pass for success either.
         let outcome = catch_unwind(AssertUnwindSafe(work));
         if let Err(cause) = outcome.unwrap_or_else(|_| Err(format!("internal error: {}", PANIC.take()))) {
@@ -65,7 +68,7 @@ impl Pass<'_> {
         true
     }
 
-    fn apply(&mut self, mut lifted: Lifted, bytes: &[u8], path: &str, nest: (Value, usize)) -> Result<(), String> {
+    fn apply(&mut self, mut lifted: Lifted, bytes: &[u8], path: &str, nests: &[Value]) -> Result<(), String> {
         if let Some((_, why)) = &self.obstacle {
             return Err(format!("statements: cannot be applied, since {why}"));
         }
@@ -76,14 +79,14 @@ impl Pass<'_> {
             let holds = Condition::NonNegative(polynomial(assumption, &lifted.params));
             lifted.guard.push(Step::Require(holds, Check::Context));
         }
-        let job: Job = self.job(&lifted, std::slice::from_ref(&imported.version), nest.0);
+        let job: Job = self.job(&lifted, std::slice::from_ref(&imported.version), nests[0]);
         if let Some((_, why)) = self.obstacle_to(&job) {
             return Err(format!("statements: cannot be applied, since {why}"));
         }
         let jobs = [job];
         let draft = emit::draft(&jobs).ok_or("internal error: the new code is not well formed")?;
         imported.warnings.iter().for_each(|warning| jobs[0].parent.module().warn(&format!("hedra: {path}: {warning}")));
-        self.remarks.imported(nest, path, &imported);
+        self.findings.optimized(nests, "Imported", || (news::imported(path, &imported), None));
         self.install(&jobs, draft);
         Ok(())
     }

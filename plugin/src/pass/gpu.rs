@@ -6,6 +6,7 @@ use crate::emit::{self, Chooser, Job, ON_GPU};
 use crate::evolution::Region;
 use crate::ir::{Block, Device, Mode, Value};
 use crate::lift::{self, Arithmetic, Lifted, REPLACED};
+use crate::remarks::news;
 use crate::settings::has_one_result;
 use hedra::optimize::offload;
 use hedra::plan::Refusal;
@@ -26,7 +27,7 @@ impl Pass<'_> {
         }
     }
 
-    fn send(&mut self, lifted: &Lifted, nest: (Value, usize), solver: &mut Solver) -> Result<(), String> {
+    fn send(&mut self, lifted: &Lifted, nests: &[Value], solver: &mut Solver) -> Result<(), String> {
         let obstacle = self.obstacle_to_gpu().map(String::from).or_else(|| emit::gpu::obstacle_in(lifted));
         obstacle.map_or(Ok(()), Err)?;
         let (function, settings) = (self.cfg.function, self.settings_for(lifted));
@@ -34,7 +35,14 @@ impl Pass<'_> {
             if let Refusal::Illegal(why) = &refusal {
                 internal_error(function, &format!("an illegal plan was proposed: {why}"));
             }
-            refusal.to_string()
+            let named = |name: &String| lifted.scop.arrays.position(|array| array.name == *name);
+            match &refusal {
+                Refusal::UnsureCells(name) => {
+                    Refusal::UnsureCells(named(name).map_or("an array".into(), |it| lifted.name_for_user(it)))
+                }
+                _ => refusal,
+            }
+            .to_string()
         })?;
         let versions = std::slice::from_ref(&offloaded.version);
         // Where the bits may differ, the sizes alone must decide.
@@ -42,10 +50,10 @@ impl Pass<'_> {
             architecture: self.options.gpu_arch,
             may_learn: !self.options.no_trials && has_one_result(lifted),
         };
-        let jobs = [Job { choice: offloaded.choice.as_ref(), chooser, ..self.job(lifted, versions, nest.0) }];
+        let jobs = [Job { choice: offloaded.choice.as_ref(), chooser, ..self.job(lifted, versions, nests[0]) }];
         self.obstacle_to(&jobs[0]).map_or(Ok(()), |(_, why)| Err(why))?;
         if matches!(self.mode, Mode::PrintPlans | Mode::PrintAst) {
-            println!("nest in {} at line {} for the GPU: {}", function.name(), nest.0.line(), offloaded.summary());
+            println!("nest in {} at line {} for the GPU: {}", function.name(), nests[0].line(), offloaded.summary());
             self.print_version(&offloaded.version, &lifted.scop);
             return Ok(());
         }
@@ -53,7 +61,7 @@ impl Pass<'_> {
             internal_error(function, "the code for the GPU is not well formed");
             return Err("of an internal error".into());
         };
-        self.remarks.on_gpu(nest, lifted, &offloaded, chooser);
+        self.findings.on_gpu(nests, news::on_gpu(lifted, &offloaded, chooser));
         self.install(&jobs, draft);
         Ok(())
     }
@@ -75,11 +83,11 @@ impl Pass<'_> {
         let region = Region::new(&cfg, &loops, &links);
         let lifted =
             region.as_ref().and_then(|it| lift::lift(it, Arithmetic::Conditional, self.host, &mut solver).ok());
-        let sent = lifted.map(|lifted| self.send(&lifted, nest, &mut solver));
+        let sent = lifted.map(|lifted| self.send(&lifted, &self.closings(headers), &mut solver));
         self.left_for_gpu = self.left_for_gpu.saturating_sub(solver.budget.used());
         match &sent {
             Some(Ok(())) => self.offloaded.extend(inside().map(|id| cfg.blocks[cfg.loops[id].header])),
-            Some(Err(why)) if loops.len() == 1 && nest.1 > 1 => self.remarks.kept_on_cpu(nest, why),
+            Some(Err(why)) if loops.len() == 1 && nest.1 > 1 => self.findings.kept_on_cpu(nest.0, why),
             _ => {}
         }
         sent == Some(Ok(()))

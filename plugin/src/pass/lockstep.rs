@@ -1,13 +1,20 @@
-//! What the pass does with the loops that are left: picks those to run in lockstep, at most one of any that are nested.
+//! What the pass does with the loops that are left: picks those to run in lockstep, at most one of any that are nested,
+//! unless a profile compares them.
 
+use super::tuning::{Guided, Piece, Sizes};
 use super::{Pass, internal_error};
 use crate::emit::lockstep::Job;
-use crate::ir::{Block, Cfg, LoopId, Mode};
+use crate::emit::tuning::Variant;
+use crate::ir::{Block, Cfg, Function, LoopId, Mode, Value};
 use crate::lift::REPLACED;
 use crate::lockstep::{Prices, Promise, Stop, Study, arithmetic_of, promise};
+use crate::remarks::{Passed, news};
+use hedra::optimize::Recipe;
 use std::rc::Rc;
 
 const LEAST_GAIN: f64 = 1.25;
+/// A loop that is expected to lose more is not worth timing.
+const LEAST_GAIN_OF_RIVAL: f64 = 0.8;
 /// A loop is looked at only if this share of the time that its inside takes goes to scalar code.
 const LEAST_SCALAR_SHARE: f64 = 0.3;
 /// A loop in lockstep that gains less leaves room for one around it.
@@ -24,15 +31,28 @@ struct Pick {
     header: Block,
     study: Study,
     prices: Prices,
+    /// Whether a build without a profile picks it.
+    is_usual: bool,
 }
 
 /// What is to be done within a loop, and its time as LLVM would compile it, with those picks, and in scalar code then.
 #[derive(Default)]
 struct Survey {
     picks: Vec<Pick>,
+    /// The loops that have been studied and not picked, by the branches that close them.
+    passed: Vec<(Value, Passed)>,
     before: f64,
     after: f64,
     scalar: f64,
+}
+
+/// The functions that a loop calls on every trip, and whose bodies are here.
+fn callees(cfg: &Cfg, id: LoopId) -> Vec<Function> {
+    let called = |own: Value| own.called().filter(|callee| callee.is_defined_here());
+    let is_sure =
+        |block: &&usize| cfg.loop_of[**block].is_some_and(|own| cfg.dominates(**block, cfg.loops[own].latches[0]));
+    let blocks = cfg.loops[id].blocks.iter().filter(is_sure);
+    blocks.flat_map(|block| cfg.blocks[*block].instructions()).filter_map(called).collect()
 }
 
 impl Pass<'_> {
@@ -57,7 +77,27 @@ impl Pass<'_> {
         let study = Study::new(cfg, id, self.host, target)?;
         (self.settings.heap || !study.needs_heap()).then_some(()).ok_or("the heap")?;
         let is_left = !forced && study.is_vectorized_by_llvm(self.host, target);
-        Ok((!is_left).then(|| Pick { header, prices: study.prices(self.host, target), study }))
+        Ok((!is_left).then(|| Pick { header, prices: study.prices(self.host, target), study, is_usual: true }))
+    }
+
+    fn is_behind_unexpected_plan(&self, id: LoopId) -> bool {
+        let cfg = &self.cfg;
+        cfg.loops_around(cfg.loops[id].header).any(|own| self.unexpected.contains(&cfg.blocks[cfg.loops[own].header]))
+    }
+
+    /// A loop that the cost model has not picked, if a profile wants it all the same.
+    fn rival(&self, id: LoopId) -> Option<Pick> {
+        let (cfg, target, header) = (&*self.cfg, &self.settings.target, self.cfg.blocks[self.cfg.loops[id].header]);
+        // At link time, a loop with new code has had its rivals.
+        let is_settled = !self.unit.guide.is_new(cfg.function) && cfg.closing_branch(id).has_loop_hint(REPLACED);
+        (!is_settled && self.is_wanted_anyway(Piece::Lockstep, &[header])).then_some(())?;
+        (promise(cfg, id, self.host, true) == Ok(Promise::Now)).then_some(())?;
+        let study =
+            Study::new(cfg, id, self.host, target).ok().filter(|own| self.settings.heap || !own.needs_heap())?;
+        let mut prices = Some(study.prices(self.host, target)).filter(|own| own.gain >= LEAST_GAIN_OF_RIVAL)?;
+        let gate = &mut prices.choice.gate;
+        gate.least = if gate.factors.len() == 1 { gate.least.min(2 * i64::from(study.body.lanes)) } else { gate.least };
+        Some(Pick { header, study, prices, is_usual: false })
     }
 
     fn survey(&self, id: LoopId) -> Survey {
@@ -66,13 +106,14 @@ impl Pass<'_> {
             return Survey::default();
         }
         let work = arithmetic_of(&self.cfg, id);
-        if closing.has_loop_hint(REPLACED) {
+        if closing.has_loop_hint(REPLACED) && !self.is_behind_unexpected_plan(id) {
             let time = work * TRIPS.powi(self.cfg.height(id) as i32 - 1) / LLVM_GAIN;
             return Survey { before: time, after: time, ..Survey::default() };
         }
-        let mut survey = Survey { picks: Vec::new(), before: work, after: work, scalar: work };
+        let mut survey = Survey { before: work, after: work, scalar: work, ..Survey::default() };
         for inner in own.children.iter().map(|inner| self.survey(*inner)) {
             survey.picks.extend(inner.picks);
+            survey.passed.extend(inner.passed);
             survey.before += TRIPS * inner.before;
             survey.after += TRIPS * inner.after;
             survey.scalar += TRIPS * inner.scalar;
@@ -102,11 +143,17 @@ impl Pass<'_> {
                 let after = survey.before / pick.prices.gain;
                 let takes_turns = pick.study.body.handover.running().next().is_some() && !own.children.is_empty();
                 let scalar = if pick.prices.gain < GOOD_GAIN || takes_turns { after } else { 0.0 };
-                Survey { picks: vec![pick], before: survey.before, after, scalar }
+                Survey { picks: vec![pick], passed: Vec::new(), before: survey.before, after, scalar }
             }
-            Ok(None) => Survey { before: work / LLVM_GAIN, after: work / LLVM_GAIN, ..Survey::default() },
-            Err(AWAITS_LINK) => Survey::default(),
-            _ => survey,
+            Ok(None) => {
+                let (time, passed) = (work / LLVM_GAIN, vec![(closing, Passed::ToLlvm)]);
+                Survey { before: time, after: time, passed, ..Survey::default() }
+            }
+            Err(AWAITS_LINK) => Survey { passed: vec![(closing, Passed::ToLinker)], ..Survey::default() },
+            _ => {
+                survey.passed.push((closing, found.map_or_else(Passed::Stopped, |_| Passed::NoGain)));
+                survey
+            }
         }
     }
 
@@ -119,14 +166,23 @@ impl Pass<'_> {
             .is_some_and(|own| own.before > LEAST_GAIN * speedup.max(1.0) * own.after)
     }
 
-    fn take(&mut self, Pick { header, study, prices }: Pick) {
+    fn take(&mut self, Pick { header, study, prices, is_usual }: Pick) {
         let (cfg, function) = (self.cfg.clone(), self.cfg.function);
         let Some(id) = self.find(header) else { return };
         let nest = (cfg.closing_branch(id), cfg.height(id));
         if self.options.limit.is_some_and(|limit| self.unit.optimized >= limit) {
-            return self.remarks.refused(nest, "Limit", "-hedra-limit is reached");
+            return self.findings.refused(nest.0, "Limit", "-hedra-limit is reached");
         }
+        let sizes = Sizes { extents: prices.choice.extents(), params: &prices.params, atoms: &[], may_be_fixed: false };
+        let mut guided = self.guided(Piece::Lockstep, &[header], sizes, is_usual);
+        if guided.as_ref().map_or(!is_usual, |own| self.has_lost(own)) {
+            return;
+        }
+        guided.iter_mut().for_each(|own| own.site.versions.push((Recipe::default(), news::lockstep_summary(&study))));
+        let tuning =
+            guided.as_ref().map(|own| own.tuning(vec![Some(Variant { version: 0, sizes: Vec::new() })], is_usual));
         let job = Job {
+            tuning: tuning.as_ref(),
             host: self.host,
             parent: function,
             study: &study,
@@ -139,9 +195,18 @@ impl Pass<'_> {
             stats: self.options.stats,
         };
         let Some(draft) = job.draft() else { return internal_error(function, "the new code is not well formed") };
-        let inside = (0..cfg.loops.len()).filter(|inner| cfg.contains(id, cfg.loops[*inner].header));
-        self.remarks.in_lockstep(nest, &inside.map(|inner| cfg.closing_branch(inner)).collect::<Vec<_>>(), &job);
-        job.install(draft, &cfg, id);
+        let measured = guided.as_ref().and_then(Guided::measured).map(|own| own.0);
+        if is_usual || measured.is_some() {
+            let threads = self.options.parallel.then(|| "it gets no threads, since lockstep starts none".into());
+            self.findings.optimized(&[nest.0], "Lockstep", || {
+                let when = measured.unwrap_or_else(|| news::when(job.prices.map(|own| &own.choice), job.chooser));
+                (news::lockstep(&study, nest.1, &[when].into_iter().chain(threads).collect::<Vec<_>>()), None)
+            });
+            let has_callees = self.findings.is_wanted && study.copy.has_inlined;
+            has_callees.then(|| self.unit.remarks.take_in(callees(&cfg, id), nest.0.line()));
+        }
+        let stretch = job.install(draft, &cfg, id);
+        self.add_site(guided, stretch);
         (self.unit.optimized, self.made) = (self.unit.optimized + 1, self.made + 1);
         self.cfg = Rc::new(Cfg::new(function));
     }
@@ -159,9 +224,17 @@ impl Pass<'_> {
             return;
         }
         let outermost = (0..self.cfg.loops.len()).filter(|id| self.cfg.loops[*id].parent.is_none());
-        let mut picks: Vec<Pick> = outermost.flat_map(|id| self.survey(id).picks).collect();
-        // A later loop may take values from an earlier one, whose new code must then hand those out too.
-        picks.sort_by_key(|pick| std::cmp::Reverse(self.cfg.id(pick.header)));
+        let mut picks = Vec::new();
+        for survey in outermost.map(|id| self.survey(id)).collect::<Vec<_>>() {
+            survey.passed.into_iter().for_each(|(nest, how)| self.findings.passed_over(nest, how));
+            picks.extend(survey.picks);
+        }
+        let is_picked = |id: &LoopId| picks.iter().any(|own| self.find(own.header) == Some(*id));
+        let rivals: Vec<Pick> =
+            (0..self.cfg.loops.len()).filter(|id| !is_picked(id)).filter_map(|id| self.rival(id)).collect();
+        picks.extend(rivals);
+        // A later loop, or one around it, may take values from a loop whose new code must then hand those out too.
+        picks.sort_by_key(|pick| std::cmp::Reverse(self.find(pick.header).map(|id| self.cfg.loops[id].latches[0])));
         picks.into_iter().for_each(|pick| self.take(pick));
     }
 }

@@ -15,7 +15,7 @@ pub(super) fn speed_up(function: Function, host: Host, options: &Options, unit: 
         redirect_copy(*call, function);
         let message =
             "copies this array section without a temporary; checks at run time that no element is overwritten first";
-        function.module().remark(*call, Verdict::Optimized, "Section", message);
+        function.remark(call.location(), Verdict::Optimized, "Section", message);
         host.forget(function);
         unit.optimized += 1;
     }

@@ -1,15 +1,19 @@
 //! What the pass does with a region that it has lifted: plans it for each kind of CPU, and puts the new code in place.
 
 use super::lockstep::GOOD_GAIN;
+use super::tuning::{Guidance, Guided, Piece, Sizes};
 use super::{Pass, internal_error};
+use crate::emit::profiler::Stretch;
+use crate::emit::tuning::Tuning;
 use crate::emit::{self, Chooser, Draft, Job, can_start_threads, written_cells};
 use crate::frequency;
 use crate::ir::{Block, Cfg, Mode, Value};
 use crate::levels::Level;
 use crate::lift::{Lifted, has_recurrence_among_others};
+use crate::remarks::news;
 use crate::settings::{self, has_one_result, may_call_libraries};
 use hedra::lower::Program;
-use hedra::optimize::{Optimized, Settings, Target, Version, optimize};
+use hedra::optimize::{Optimized, Settings, Target, Variation, Version, listed, optimize};
 use hedra::plan::Refusal;
 use hedra::presburger::Budget;
 use hedra::scop::{Scop, Solver};
@@ -28,10 +32,22 @@ const GAIN_OF_WIDE_NEST: f64 = 1.2;
 const USUAL_BUDGET: u64 = super::NEST_BUDGET * 1_000_000;
 
 /// A nest's versions for the function's own target, or for a higher level.
-struct Planned {
+pub(super) struct Planned {
     level: Option<Level>,
-    target: Target,
-    optimized: Optimized,
+    pub target: Target,
+    pub optimized: Optimized,
+    pub tuning: Option<Tuning>,
+}
+
+/// What the cost model makes of a region.
+enum Opinion {
+    Gains(Vec<Planned>),
+    /// Nothing inside it would gain either, or lockstep gains more. A measurement may show otherwise.
+    NoGain,
+    /// There is no plan to be had, and perhaps none for its parts.
+    Refused {
+        is_whole: bool,
+    },
 }
 
 impl Pass<'_> {
@@ -51,10 +67,16 @@ impl Pass<'_> {
     }
 
     /// The lowest level first. Each has the same budget. If none gains, the reason is that of the highest.
-    fn plan(&self, lifted: &Lifted, headers: &[Block], solver: &mut Solver) -> Result<Vec<Planned>, Refusal> {
+    fn plan(
+        &self,
+        lifted: &Lifted,
+        headers: &[Block],
+        variation: Option<Variation>,
+        solver: &mut Solver,
+    ) -> Result<Vec<Planned>, Refusal> {
         let is_outermost = self.find(headers[0]).is_some_and(|id| self.cfg.loops[id].parent.is_none());
         let runs_once = is_outermost && frequency::runs_once(self.cfg.function);
-        let settings = Settings { runs_once, ..self.settings_for(lifted) };
+        let settings = Settings { runs_once, variation, ..self.settings_for(lifted) };
         let (budget, must_fuse) = (solver.budget.remaining(), headers.len() > 1);
         let (mut planned, mut refusal) = (Vec::new(), Refusal::NoGain);
         let higher =
@@ -63,7 +85,7 @@ impl Pass<'_> {
             let own = &mut Solver::new(Budget::new(budget));
             let solver = if level.is_some() { own } else { &mut *solver };
             match optimize(&lifted.scop, &Settings { target, ..settings }, must_fuse, solver) {
-                Ok(optimized) => planned.push(Planned { level, target, optimized }),
+                Ok(optimized) => planned.push(Planned { level, target, optimized, tuning: None }),
                 Err(illegal @ Refusal::Illegal(_)) => return Err(illegal),
                 Err(other) => refusal = other,
             }
@@ -92,6 +114,95 @@ impl Pass<'_> {
         if self.mode == Mode::PrintPlans { println!("{plan}") } else { print!("{}", program.show(scop)) }
     }
 
+    /// Why `-hedra-parallel` gives a nest no threads.
+    fn why_serial(&self, lifted: &Lifted) -> Option<String> {
+        let why = match () {
+            () if !self.settings.threads => "this code may start none",
+            () if lifted.is_bound_to_thread => "it has a call that may give another result on another thread",
+            () => "no loop with enough work has independent trips",
+        };
+        self.options.parallel.then(|| format!("it gets no threads, since {why}"))
+    }
+
+    /// What a remark says of some plans besides their orders.
+    fn notes(&self, lifted: &Lifted, planned: &[Planned], chooser: Chooser, measured: Option<String>) -> Vec<String> {
+        let Some(highest) = planned.last().map(|own| &own.optimized).filter(|_| self.findings.is_wanted) else {
+            return Vec::new();
+        };
+        let levels = planned.iter().map(|own| own.level.map_or("the file's own target", |level| level.name).to_owned());
+        let has_levels = planned.iter().any(|own| own.level.is_some());
+        let Version { plan, program, .. } = &highest.versions[0];
+        let threads = match plan.thread_threshold.as_ref().filter(|own| !own.factors.is_empty()) {
+            _ if !program.uses_threads() => self.why_serial(lifted),
+            Some(own) => Some(format!("threads join from about {} trips of each long loop", own.least_trips())),
+            None => None,
+        };
+        let notes = [
+            highest
+                .choice
+                .as_ref()
+                .is_some_and(|own| own.prices.len() > 2)
+                .then(|| "has a second version for a short loop".into()),
+            has_levels.then(|| format!("has code for {}", listed(&levels.collect::<Vec<_>>()))),
+            measured.or_else(|| Some(news::when(highest.choice.as_ref(), chooser))),
+            threads,
+        ];
+        notes.into_iter().flatten().collect()
+    }
+
+    /// Plans a region, or else notes why not.
+    fn weigh(&mut self, lifted: &Lifted, headers: &[Block], nest: (Value, usize), solver: &mut Solver) -> Opinion {
+        let (statements, alone) = (&lifted.scop.statements, headers.len() == 1);
+        let has_tests = || statements.iter().flat_map(|own| &own.body.nodes).any(|node| node.when.is_some());
+        if alone && statements.len() > WIDE_NEST && has_tests() && self.prefers_lockstep(headers[0], GAIN_OF_WIDE_NEST)
+        {
+            self.findings.left_to_lockstep(nest.0);
+            return Opinion::Refused { is_whole: true };
+        }
+        let planned = match self.plan(lifted, headers, None, solver) {
+            Ok(planned) => planned,
+            Err(Refusal::Illegal(why)) => {
+                internal_error(self.cfg.function, &format!("an illegal plan was proposed: {why}"));
+                return Opinion::Refused { is_whole: true };
+            }
+            Err(_) if !alone => return Opinion::Refused { is_whole: false },
+            Err(refusal) => return self.decline(lifted, headers[0], nest, &refusal),
+        };
+        // Lockstep gains at all sizes, and a plan perhaps only at large ones.
+        let Optimized { speedup, modest_speedup, .. } = planned[0].optimized;
+        let speedup = if speedup < GOOD_GAIN { (speedup * modest_speedup).sqrt() } else { speedup };
+        if alone && planned.len() == 1 && self.prefers_lockstep(headers[0], speedup) {
+            self.findings.left_to_lockstep(nest.0);
+            return Opinion::NoGain;
+        }
+        Opinion::Gains(planned)
+    }
+
+    fn decline(
+        &mut self,
+        lifted: &Lifted,
+        header: Block,
+        (nest, height): (Value, usize),
+        refusal: &Refusal,
+    ) -> Opinion {
+        let (is_slight, has_no_gain) =
+            (matches!(refusal, Refusal::TooSmall | Refusal::RunsOnce), matches!(refusal, Refusal::NoGain));
+        // A nest that has been weighed as a whole has no part that would do better, but for one whose rows data picks.
+        let mut inner = self.find(header).into_iter().flat_map(|id| &self.cfg.loops[id].children);
+        let has_data = || lifted.scop.arrays.indices().any(|array| lifted.scop.is_indirect(array));
+        let has_better_part = inner.any(|id| has_recurrence_among_others(&self.cfg, *id)) && has_data();
+        let is_whole = !has_better_part && (is_slight || has_no_gain);
+        if height > 1 {
+            let note =
+                self.why_serial(lifted).filter(|_| has_no_gain).map_or(String::new(), |note| format!("; {note}"));
+            self.findings.declined(nest, refusal, &note, is_whole);
+            self.record(lifted, &[header], nest, None);
+            self.declined.extend(is_slight.then_some(header));
+        }
+        if is_whole && has_no_gain { Opinion::NoGain } else { Opinion::Refused { is_whole } }
+    }
+
+    /// Returns whether a region has been dealt with, so that its parts need not be tried.
     pub(super) fn transform(
         &mut self,
         lifted: &Lifted,
@@ -99,73 +210,108 @@ impl Pass<'_> {
         nest: (Value, usize),
         solver: &mut Solver,
     ) -> bool {
-        let (function, alone) = (self.cfg.function, headers.len() == 1);
-        let statements = &lifted.scop.statements;
-        let has_tests = || statements.iter().flat_map(|own| &own.body.nodes).any(|node| node.when.is_some());
-        if alone && statements.len() > WIDE_NEST && has_tests() && self.prefers_lockstep(headers[0], GAIN_OF_WIDE_NEST)
-        {
-            return true;
-        }
-        let planned = match self.plan(lifted, headers, solver) {
-            Ok(planned) => planned,
-            Err(Refusal::Illegal(why)) => {
-                internal_error(function, &format!("an illegal plan was proposed: {why}"));
-                return true;
+        let (mut planned, is_usual) = match self.weigh(lifted, headers, nest, solver) {
+            Opinion::Gains(planned) => (planned, true),
+            Opinion::NoGain if self.is_wanted_anyway(Piece::Plan, headers) => {
+                let solver = &mut Solver::new(Budget::new(self.budget));
+                let Ok(planned) = self.plan(lifted, headers, Some(Variation::default()), solver) else { return true };
+                (planned, false)
             }
-            Err(refusal) => {
-                (alone && nest.1 > 1).then(|| self.remarks.declined(nest, &refusal));
-                (alone && nest.1 > 1).then(|| self.record(lifted, headers, nest.0, None));
-                self.declined.extend(
-                    headers
-                        .iter()
-                        .filter(|_| alone && nest.1 > 1 && matches!(refusal, Refusal::TooSmall | Refusal::RunsOnce)),
-                );
-                // A nest that has been weighed as a whole has no part that would do better, but for one whose rows
-                // data picks.
-                let mut inner = self.find(headers[0]).into_iter().flat_map(|id| &self.cfg.loops[id].children);
-                let has_data = || lifted.scop.arrays.indices().any(|array| lifted.scop.is_indirect(array));
-                let has_better_part = inner.any(|id| has_recurrence_among_others(&self.cfg, *id)) && has_data();
-                return alone
-                    && !has_better_part
-                    && matches!(refusal, Refusal::NoGain | Refusal::TooSmall | Refusal::RunsOnce);
-            }
+            Opinion::NoGain => return true,
+            Opinion::Refused { is_whole } => return is_whole,
         };
-        // Lockstep gains at all sizes, and a plan perhaps only at large ones.
-        let Optimized { speedup, modest_speedup, .. } = planned[0].optimized;
-        let speedup = if speedup < GOOD_GAIN { (speedup * modest_speedup).sqrt() } else { speedup };
-        if alone && planned.len() == 1 && self.prefers_lockstep(headers[0], speedup) {
+        let allowed = self.allowed_instructions(headers, &planned);
+        let guided = planned[0].optimized.choice.as_ref().and_then(|choice| {
+            let (params, atoms, may_be_fixed) = (&lifted.params[..], &lifted.atoms[..], !lifted.scop.may_fold());
+            self.guided(
+                Piece::Plan,
+                headers,
+                Sizes { extents: choice.extents(), params, atoms, may_be_fixed },
+                is_usual,
+            )
+        });
+        let Some(guided) = guided else {
+            return !is_usual || self.put_in_place(lifted, headers, &planned, allowed, None);
+        };
+        self.put_in_place_guided(lifted, headers, &mut planned, allowed, guided)
+    }
+
+    /// Code that would be too large without a profile is so with one too, or builds would differ in their sites.
+    fn put_in_place_guided(
+        &mut self,
+        lifted: &Lifted,
+        headers: &[Block],
+        planned: &mut [Planned],
+        allowed: f64,
+        mut guided: Guided,
+    ) -> bool {
+        let is_usual = guided.site.is_usual;
+        if self.has_lost(&guided) {
+            self.declined.extend(headers.iter().filter(|_| is_usual));
             return true;
         }
-        let jobs = planned.iter().map(|Planned { level, target, optimized }| Job {
+        if matches!(guided.guidance, Guidance::Try { .. }) {
+            let jobs = self.jobs(lifted, planned, self.closings(headers)[0]);
+            let is_fit = jobs.iter().all(|job| self.obstacle_to(job).is_none());
+            if !is_fit || emit::draft(&jobs).is_none_or(|draft| draft.instructions() as f64 > allowed) {
+                return !is_usual || self.put_in_place(lifted, headers, planned, allowed, None);
+            }
+        }
+        self.vary(lifted, &mut guided, planned);
+        self.unexpected.extend(headers.iter().filter(|_| !is_usual));
+        self.put_in_place(lifted, headers, planned, f64::INFINITY, Some(guided)) || !is_usual
+    }
+
+    fn jobs<'j>(&self, lifted: &'j Lifted, planned: &'j [Planned], nest: Value) -> Vec<Job<'j>> {
+        let job = |Planned { level, target, optimized, tuning }: &'j Planned| Job {
             choice: optimized.choice.as_ref(),
+            tuning: tuning.as_ref(),
             level: *level,
             target: *target,
-            ..self.job(lifted, &optimized.versions, nest.0)
-        });
-        let jobs: Vec<Job> = jobs.collect();
+            ..self.job(lifted, &optimized.versions, nest)
+        };
+        planned.iter().map(job).collect()
+    }
+
+    /// Returns what `transform` does.
+    fn put_in_place(
+        &mut self,
+        lifted: &Lifted,
+        headers: &[Block],
+        planned: &[Planned],
+        allowed: f64,
+        guided: Option<Guided>,
+    ) -> bool {
+        let (nests, alone) = (self.closings(headers), headers.len() == 1);
+        let jobs = self.jobs(lifted, planned, nests[0]);
         if let Some((name, why)) = jobs.iter().find_map(|job| self.obstacle_to(job)) {
-            self.remarks.refused(nest, name, why);
+            alone.then(|| self.findings.refused(nests[0], name, why));
             return alone;
         }
         if matches!(self.mode, Mode::PrintPlans | Mode::PrintAst) {
-            planned.iter().for_each(|own| self.print_plans(own, nest.0.line()));
+            planned.iter().for_each(|own| self.print_plans(own, nests[0].line()));
             return true;
         }
         let Some(draft) = emit::draft(&jobs) else {
-            internal_error(function, "the new code is not well formed");
+            internal_error(self.cfg.function, "the new code is not well formed");
             return true;
         };
-        if !self.settings.always && draft.instructions() as f64 > self.allowed_instructions(headers, &planned) {
-            let why = "its new code would take too long to compile; split the loops, or raise -hedra-budget";
-            alone.then(|| self.remarks.refused(nest, "TooLarge", why));
+        if !self.settings.always && draft.instructions() as f64 > allowed {
+            alone.then(|| self.findings.too_large(nests[0]));
             return false;
         }
-        let highest = &planned[planned.len() - 1].optimized;
-        let levels = planned.iter().map(|own| own.level.map_or("the file's own target", |level| level.name).to_owned());
-        let levels: Vec<String> = levels.filter(|_| planned.iter().any(|own| own.level.is_some())).collect();
-        self.remarks.optimized(nest, lifted, highest, &levels);
-        self.record(lifted, headers, nest.0, Some(highest));
-        self.install(&jobs, draft);
+        let (highest, measured) = (&planned[planned.len() - 1].optimized, guided.as_ref().and_then(Guided::measured));
+        // A rival that is only being timed is no news.
+        if guided.as_ref().is_none_or(|own| own.site.is_usual) || measured.is_some() {
+            let notes = self.notes(lifted, planned, jobs[0].chooser, measured.as_ref().map(|own| own.0.clone()));
+            self.findings.optimized(&nests, "Optimized", || {
+                let summary = measured.map_or_else(|| highest.summary(), |own| own.1.clone());
+                (news::plan(lifted, &summary, &notes), Some(news::estimate(lifted, highest)))
+            });
+            self.record(lifted, headers, nests[0], Some(highest));
+        }
+        let stretch = self.install(&jobs, draft);
+        self.add_site(guided, stretch);
         true
     }
 
@@ -177,6 +323,7 @@ impl Pass<'_> {
             lifted,
             versions,
             choice: None,
+            tuning: None,
             chooser: self.chooser(self.settings_for(lifted).trials),
             level: None,
             target: self.settings.target,
@@ -214,9 +361,10 @@ impl Pass<'_> {
         }
     }
 
-    pub(super) fn install(&mut self, jobs: &[Job], draft: Draft) {
-        emit::install(jobs, draft);
+    pub(super) fn install(&mut self, jobs: &[Job], draft: Draft) -> Stretch {
+        let stretch = emit::install(jobs, draft);
         (self.unit.optimized, self.made) = (self.unit.optimized + 1, self.made + 1);
         self.cfg = Rc::new(Cfg::new(jobs[0].parent));
+        stretch
     }
 }

@@ -2,7 +2,7 @@
 // CHECK: {{[1-9]}} optimized
 // CHECK: {{[1-9]}} optimized
 // RUN: ! cmake -S %S/../../../cmake/example -B gnu -DHedra_DIR=%S/../../../cmake -DCMAKE_C_COMPILER=gcc -DCMAKE_CXX_COMPILER=g++
-// CHECK: Hedra needs clang or flang 22 or 19
+// CHECK: Hedra needs clang 19 to 22, or flang 22
 
 // RUN: cp %s main.c && echo "project('p', 'c'); executable('p', 'main.c', c_args: '-Rpass=hedra')" | tr ';' '\n' >meson.build
 // RUN: CC="%hedra cc" meson setup --buildtype=release meson && ninja -C meson

@@ -16,7 +16,7 @@
 // RUN: ! HEDRA_CC=gcc %hedra cc -c %s && ! HEDRA_CC=no-such-compiler %hedra cc -c %s && ! HEDRA_LLVM=14 %hedra cc -c %s
 // CHECK: gcc is not one of LLVM's compilers
 // CHECK-NEXT: cannot run no-such-compiler
-// CHECK-NEXT: must be 22 or 19
+// CHECK-NEXT: must be from 19 to 22
 
 // RUN: %hedra doctor
 // CHECK: ok {{ *}} sample: a matrix product is optimized

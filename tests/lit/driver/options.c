@@ -16,7 +16,7 @@
 // RUN: %cc -O3 %load -mllvm -hedra-limit=0 -c %s -o limited.o && cmp plain.o limited.o
 // RUN: for level in -O1 -Os; do %cc $level %load -Rpass=hedra -c %s; done
 // CHECK-NOT: optimized
-// RUN: %cc -O3 %load -mllvm -hedra-budget=0 -Rpass-missed=hedra -c %s
+// RUN: %cc -O3 %load -mllvm -hedra-budget=0 -mllvm -hedra-no-lockstep -Rpass-missed=hedra -c %s
 // CHECK: takes too long
 // RUN: %cc -O3 %load -ffreestanding -mllvm -hedra-parallel -mllvm -hedra-always -S %s -o -
 // CHECK-NOT: {{malloc|GOMP}}

@@ -9,13 +9,13 @@ __attribute__((noinline)) void product(long n, float c[n][n], float a[n][n], flo
       for (long k = 0; k < n; k++) c[i][j] += a[i][k] * b[k][j];
 }
 
-// CHECK: :[[@LINE+2]]:3: remark: keeps this loop nest on the CPU: copying its arrays would take
+// CHECK: :[[@LINE+2]]:3: remark: {{.*}}; keeps this loop nest on the CPU: copying its arrays would take
 void sum(long n, float c[n][n], float a[n][n]) {
   for (long i = 0; i < n; i++)
     for (long j = 0; j < n; j++) c[i][j] += a[i][j];
 }
 
-// CHECK: :[[@LINE+2]]:3: remark: keeps this loop nest on the CPU: the GPU has no `{{expf?}}` that gives the CPU's bits
+// CHECK: :[[@LINE+2]]:3: remark: {{.*}}; keeps this loop nest on the CPU: the GPU has no `{{expf?}}` that gives the CPU's bits
 void weights(long n, float *restrict s, float *a) {
   for (long i = 0; i < n; i++)
     for (long j = 0; j < n; j++) s[i] += expf(a[i] - a[j]);

@@ -11,9 +11,9 @@
 // CHECK: built without Neon
 // RUN: . ./alone; alone --target=x86_64-linux-gnu -DODD
 // CHECK: its attribute `no_caller_saved_registers`
-// CHECK: an address space that Hedra does not know
+// CHECK: of a kind that Hedra does not know
 // CHECK: wider than 128 bits
-// CHECK: does not know the operation `llvm.x86.sse42.crc32.32.32`
+// CHECK: written with the processor's own instructions
 // CHECK: a pragma already says how to compile this loop
 // RUN: . ./alone; alone --target=x86_64-pc-windows-msvc -DHANDLER
 // CHECK: it lies in an exception handler

@@ -1,6 +1,6 @@
 // Time steps of a long loop that LLVM vectorizes, with much work on either side of a test, gain nothing from time tiles.
 // RUN: %cc -O3 --target=x86_64-linux-gnu -march=znver3 %load -Rpass=hedra -Rpass-missed=hedra -c %s
-// CHECK: two-sided.c:[[@LINE+8]]:{{.*}}left this loop nest alone: no other order
+// CHECK: two-sided.c:[[@LINE+8]]:{{.*}}left the outer loop of this nest alone: no other order
 static inline double blend(double a, double b, double c, double d) {
   double p = (a - 2 * b + c) * (a - 4 * b + 3 * c), q = (b - 2 * c + d) * (3 * b - 4 * c + d), r = (a - d) * (b - c);
   double u = 0.1 / (1e-6 + p * p), v = 0.6 / (1e-6 + q * q), w = 0.3 / (1e-6 + r * r);

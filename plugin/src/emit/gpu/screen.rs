@@ -72,14 +72,16 @@ pub fn obstacle_in(lifted: &Lifted) -> Option<String> {
         if touch.access.subscripts.iter().any(|subscript| subscript.any(&|var| matches!(var, Var::Data(_)))) {
             return Some(format!(
                 "data decides which cells of {} are touched, so they cannot be copied ahead",
-                array.name
+                lifted.name_for_user(touch.access.array)
             ));
         }
         if touch.ty.bytes() != array.element.bytes() {
-            return Some(format!("the cells of {} are touched in different sizes", array.name));
+            return Some(format!(
+                "the cells of {} are touched in different sizes",
+                lifted.name_for_user(touch.access.array)
+            ));
         }
     }
     let subscripts: usize = scop.arrays.indices().map(|array| 1 + ARGUMENTS_OF_SUBSCRIPT * scop.rank(array)).sum();
-    (subscripts + 2 * scop.params.len() > MOST_ARGUMENTS)
-        .then(|| "it has more arrays than a kernel can take; split the loops".into())
+    (subscripts + 2 * scop.params.len() > MOST_ARGUMENTS).then(|| "it has more arrays than a kernel can take".into())
 }

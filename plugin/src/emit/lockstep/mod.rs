@@ -15,7 +15,9 @@ mod values;
 use super::choice::{Chooser, Choosing};
 use super::install::{Draft, Splice, finish_function, make_callable, passed, passed_as, received};
 use super::invariants::Invariants;
-use super::stats::Outcome;
+use super::profiler::Stretch;
+use super::stats::{Outcome, Stats};
+use super::tuning::Tuning;
 use super::{Exits, RESULT_BYTES, last_arguments, new_function, place, runtime};
 use crate::ir::{Block, BlockId, Builder, Cfg, Counting, Function, Host, LoopId, Predicate, Slot, Ty, Value};
 use crate::lift::REPLACED;
@@ -37,6 +39,7 @@ pub struct Job<'a> {
     /// Without them, the new code runs at every size.
     pub prices: Option<&'a Prices>,
     pub chooser: Chooser,
+    pub tuning: Option<&'a Tuning>,
     pub target: Target,
     pub name: String,
     /// The branch that closes the loop in the parent, and its line.
@@ -65,9 +68,20 @@ fn is_most_of_its_parent(cfg: &Cfg, id: LoopId) -> bool {
 }
 
 impl Job<'_> {
-    fn choosing<'p>(&self, prices: &'p Prices) -> Choosing<'p> {
+    fn choosing<'p>(&'p self, prices: &'p Prices) -> Choosing<'p> {
         let place = place(self.parent, self.closing, self.line);
-        Choosing { params: &prices.params, chooser: self.chooser, parent: self.parent, versions: 1, place }
+        Choosing {
+            params: &prices.params,
+            chooser: self.chooser,
+            tuning: self.tuning,
+            parent: self.parent,
+            versions: 1,
+            place,
+        }
+    }
+
+    fn is_tried(&self) -> bool {
+        self.tuning.is_some_and(Tuning::is_trial)
     }
 
     /// The copy's arguments, and what it computes from them before the loop.
@@ -197,7 +211,8 @@ impl Job<'_> {
     /// Builds and verifies the new code. `None` means a fault in Hedra.
     pub fn draft(&self) -> Option<Draft> {
         let (module, inputs) = (self.parent.module(), self.study.copy.outline.inputs.clone());
-        let draft = Draft::new(self.host, module, inputs, self.stats, self.prices.map(|_| self.chooser));
+        let chooser = self.prices.filter(|_| self.tuning.is_none_or(Tuning::asks_prices)).map(|_| self.chooser);
+        let draft = Draft::new(self.host, module, inputs, Stats::new(module, self.stats, self.is_tried()), chooser);
         let last: [Ty; 3] = [module.pointer(), module.int(1), module.int(1)];
         let parameters: Vec<Ty> = draft.inputs.iter().map(|own| passed_as(module, *own)).chain(last).collect();
         let function =
@@ -222,7 +237,7 @@ impl Job<'_> {
     }
 
     /// Puts `if (NAME.hedra.N(...)) skip the loop` before the loop.
-    pub fn install(&self, draft: Draft, cfg: &Cfg, id: LoopId) {
+    pub fn install(&self, draft: Draft, cfg: &Cfg, id: LoopId) -> Stretch {
         let (copy, [before, latch, after]) = (&self.study.copy, edges(cfg, id).expect("the loop is as it was"));
         self.closing.add_loop_hint(REPLACED);
         // The work arrays are touched before and after the trips in which they live.
@@ -233,16 +248,17 @@ impl Job<'_> {
         let builder = &Builder::at(self.parent, gate, self.line);
         let size_test = self.size_test(builder, &draft);
         builder.jump(header);
-        if !self.stats && is_most_of_its_parent(cfg, id) {
+        if !self.stats && !self.is_tried() && is_most_of_its_parent(cfg, id) {
             size_test.into_iter().for_each(|test| gate.run_twin_unless(test));
         }
         let splice = Splice::new(self.parent, self.line, (&[gate], header), (latch, after));
-        let (builder, is_timed) = (&splice.builder, self.prices.is_some() && self.chooser == Chooser::ByTrial);
+        let (builder, is_timed) = (&splice.builder, self.prices.is_some_and(|own| self.choosing(own).is_timed()));
         let results =
             splice.results(copy.outline.results.len() as i64 * RESULT_BYTES, is_timed.then_some(draft.records));
         let is_large = size_test.unwrap_or(builder.truth(true));
         let arguments = draft.inputs.iter().map(|own| passed(builder, *own)).chain([results, is_large, is_large]);
         splice.call(draft.functions.take()[0], &arguments.collect::<Vec<_>>(), results, &copy.outline.results);
         draft.close(self.parent, &place(self.parent, self.closing, self.line), true);
+        splice.stretch()
     }
 }
