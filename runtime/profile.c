@@ -8,6 +8,9 @@
 
 #define ENTRY(name) __asm__("hedra.profile." name) __attribute__((weak, used, visibility("hidden")))
 
+// What `leave` gets in place of a slot on a path that has passed no `enter`.
+enum { NOT_ENTERED = 1 };
+
 struct Slot *enter(struct Unit *unit, i64 site) ENTRY("enter");
 void leave(struct Slot *outer, i64 first, i64 second, i64 third, i64 fourth) ENTRY("leave");
 i64 choose(struct Unit *unit, i64 site, const i64 *sizes, i64 shape, i64 eligible, i64 work) ENTRY("choose");
@@ -31,7 +34,7 @@ struct Slot *enter(struct Unit *unit, i64 site) {
 void leave(struct Slot *outer, i64 first, i64 second, i64 third, i64 fourth) {
   struct Thread *thread = this_thread;
   struct Slot *slot = thread ? thread->current : 0;
-  if (!slot || slot == outer) return;
+  if (!slot || slot == outer || (__UINTPTR_TYPE__)outer == NOT_ENTERED) return;
   slot->trips[0] += (u64)first, slot->trips[1] += (u64)second, slot->trips[2] += (u64)third, slot->trips[3] += (u64)fourth;
   if (slot->trial && slot->trial->is_timing) stop_timing(slot->trial, thread);
   SET(thread->current, outer);

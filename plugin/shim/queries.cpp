@@ -17,6 +17,7 @@
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/KnownBits.h"
 #include <dlfcn.h>
+#include <dlfcn.h>
 
 using namespace llvm;
 
@@ -94,6 +95,9 @@ bool hedra_load_cannot_trap(LLVMValueRef load) {
 }
 
 LLVMValueRef hedra_underlying_object(LLVMValueRef pointer) { return wrap(getUnderlyingObject(unwrap(pointer), 12)); }
+
+// Whether the compiler itself links a function of this name, which is then one of the system's. This only words remarks.
+bool hedra_is_of_system(Text name) { return dlsym(RTLD_DEFAULT, StringRef(name).str().c_str()); }
 
 // In step with `CallFacts` in Rust.
 unsigned hedra_call_facts(Host *host, LLVMValueRef value) {

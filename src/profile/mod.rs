@@ -4,6 +4,7 @@ pub mod file;
 mod table;
 mod verdict;
 
+pub(crate) use table::calls;
 pub use table::{Outcome, Row, Table};
 pub use verdict::Verdict;
 

@@ -50,7 +50,7 @@ fn sizes(record: &Record, Verdict { class, .. }: &Verdict) -> String {
     ranges.map(range).join(", ")
 }
 
-fn calls(count: u64) -> String {
+pub(crate) fn calls(count: u64) -> String {
     format!("{count} call{}", if count == 1 { "" } else { "s" })
 }
 

@@ -1,7 +1,7 @@
 //! The report as one HTML page without scripts. All that comes from the user's files goes through `escaped`.
 
 use super::{Analysis, Nest, Report, Version, excerpt, timeline};
-use crate::profile::{Outcome, Row, Table};
+use crate::profile::{Outcome, Row, Table, calls};
 use std::path::{Path, PathBuf};
 
 fn escaped(text: &str) -> String {
@@ -95,8 +95,7 @@ fn timed_entry(table: &Table, row: &Row, report: &Report, root: &Path, is_open: 
         escaped(&row.outcome.words())
     );
     let facts: String = row.details.iter().map(|line| format!("<li>{}</li>", escaped(line))).collect();
-    let facts =
-        format!("<h4>Measured</h4><ul><li>{:.1} ms, entered {} times</li>{facts}</ul>", row.time / 1e6, row.calls);
+    let facts = format!("<h4>Measured</h4><ul><li>{:.1} ms in {}</li>{facts}</ul>", row.time / 1e6, calls(row.calls));
     let said = match report.nests.get(&place) {
         Some(nest) => format!(
             "<h4>Without the profile</h4>{}{}",

@@ -94,6 +94,11 @@ fn a_gpu_keeps_results() {
 }
 
 #[test]
+fn tuning_keeps_results() {
+    assert!(campaign(0..10, nests::BATCH, nests::attempt_tuned) > 0.0, "no program tests anything");
+}
+
+#[test]
 fn csmith_programs_keep_their_results() {
     // This one tests a cell of an array that is declared inside the nest.
     assert_eq!(csmith::attempt(2330..2331).failures, Vec::<String>::new());

@@ -155,6 +155,11 @@ pub fn attempt_on_gpu(seeds: Range<u64>) -> Outcome {
     attempt_in(Way::of(batch).on_gpu(batch), seeds)
 }
 
+pub fn attempt_tuned(seeds: Range<u64>) -> Outcome {
+    let batch = seeds.start / BATCH;
+    attempt_in(Way::of(batch).tuned(batch), seeds)
+}
+
 fn attempt_in(way: Way, seeds: Range<u64>) -> Outcome {
     let count = seeds.end - seeds.start;
     let is_forced = way.is_forced();

@@ -3,6 +3,9 @@
 use crate::support::{self, llvm};
 use fastrand::Rng;
 
+const GENERATE: &str = "profile-generate=profile";
+const USE: &str = "profile-use=profile";
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Language {
     C,
@@ -100,12 +103,24 @@ impl Way {
         Way { flags, options, effort: Effort::All, ..self }
     }
 
+    /// The same language, through the three builds of a tuning.
+    pub fn tuned(self, batch: u64) -> Way {
+        let flags = ["-O3 -march=native", "-O2 -g"][batch as usize % 2].into();
+        Way { flags, options: vec!["stats", USE], effort: Effort::All, ..self }
+    }
+
     pub fn is_on_gpu(&self) -> bool {
         self.options.contains(&"gpu")
     }
 
     /// The commands that build the programs and run them.
     pub fn build_and_run(&self, with_hedra: bool, driver: &str) -> String {
+        if with_hedra && self.options.contains(&USE) {
+            // Each run starts with another version.
+            let stage = |options| Way { options, ..self.clone() }.build(true, driver) + &" && ./a.out".repeat(4);
+            let stages = [vec![GENERATE], vec![GENERATE, USE], self.options.clone()].map(stage);
+            return stages.join(" && ");
+        }
         let run = if self.is_on_gpu() { format!("{} ./a.out fed", support::gpu::stand_in()) } else { "./a.out".into() };
         format!("{} && {run}", self.build(with_hedra, driver))
     }
@@ -120,7 +135,7 @@ impl Way {
     }
 
     pub fn is_forced(&self) -> bool {
-        self.options.contains(&"always") || self.is_lockstep()
+        self.options.contains(&"always") || self.options.contains(&USE) || self.is_lockstep()
     }
 
     /// The name of the file with the kernels.

@@ -10,7 +10,7 @@ use generate::{PARAMS, SIZES, generate};
 use hedra::check::check;
 use hedra::lower::interpret::{Fault, compare};
 use hedra::lower::{Program, lower};
-use hedra::optimize::{Optimized, Settings, Target, Version, optimize};
+use hedra::optimize::{Optimized, Recipe, Settings, Target, Version, optimize};
 use hedra::plan::{self, Plan, Refusal, Rewrite, Rewritten};
 use hedra::presburger::Budget;
 use hedra::propose::Limits;
@@ -139,6 +139,24 @@ fn plans_that_are_chosen_by_price_compute_the_same() {
     }
     println!("{counts:?}");
     assert!(seeds.count() < 100 || counts.len() == 3, "too few plans test anything");
+}
+
+#[test]
+fn the_versions_that_a_profile_tries_compute_the_same() {
+    let (seeds, mut made) = (seeds(3000..3100), 0);
+    for mut case in seeds.clone().map(Case::new) {
+        case.settings.small_tiles = false;
+        let neighbours = Recipe::default().neighbours();
+        let recipe = neighbours[case.rng.usize(..neighbours.len())].clone();
+        let params: Vec<i64> = (0..PARAMS).map(|_| case.rng.i64(3..20)).collect();
+        let sizes = (0..SIZES).filter(|_| case.rng.bool()).map(|at| (at as u32, params[at])).collect();
+        let recipe = Recipe { sizes, is_replanned: true, ..recipe };
+        let Ok(found) = recipe.follow(&case.scop, &case.settings, false, &mut solver()) else { continue };
+        let outcome = compare(&case.scop, &found.versions[0].program, &params);
+        assert!(outcome.is_ok(), "seed {}, with {recipe:?}", case.seed);
+        made += 1;
+    }
+    assert!(made > seeds.count() / 2, "too few plans test anything");
 }
 
 #[test]

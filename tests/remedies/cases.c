@@ -38,11 +38,13 @@ void f(long n, double a[n][n], double **rows) {
 }
 
 // REMEDY: declare it before the loops
-void f(long n, double a[n][n], const long *restrict extra) {
-  EITHER(, double sums[n + 8]);
+// FLAGS: -mllvm -hedra-no-lockstep
+double *newest;
+void f(long n, double a[restrict n][n]) {
+  EITHER(, double sums[n]);
   for (long j = 0; j < n; j++) {
-    EITHER(double sums[n + extra[j] % 8], );
-    sums[0] = a[0][j];
+    EITHER(double sums[n], );
+    newest = sums, sums[0] = a[0][j];
     for (long i = 1; i < n; i++) sums[i] = 0.5 * sums[i - 1] + a[i][j];
     for (long i = 0; i < n; i++) a[i][j] = sums[n - 1 - i];
   }
@@ -54,9 +56,10 @@ __attribute__((EITHER(noinline, always_inline))) static void twice(double *cell)
 void f(long n, double a[n][n]) { BY_COLUMNS twice(&a[i][j]); }
 
 // REMEDY: declare it `__attribute__((always_inline))`
-// FLAGS: -mllvm -hedra-no-lockstep -mllvm -inline-threshold=-1000
-EITHER(, __attribute__((always_inline))) void twice(double *cell) { *cell *= 2; }
-void f(long n, double a[n][n]) { BY_COLUMNS twice(&a[i][j]); }
+// FLAGS: -mllvm -hedra-no-lockstep -mllvm -inline-threshold=0 -mllvm -locally-hot-callsite-threshold=0
+#define STEPS *x = *x * *x + 1, *x = *x * *x - 2, *x = *x * *x + 3, *x = *x * *x - 4
+EITHER(, __attribute__((always_inline))) void advance(double *x) { STEPS, STEPS, STEPS, STEPS; }
+void f(long n, double a[n][n]) { BY_COLUMNS advance(&a[i][j]); }
 
 // REMEDY: make its body visible in this file, or declare it `__attribute__((const))` if it is
 double weight(long) EITHER(, __attribute__((const)));

@@ -65,10 +65,10 @@ subroutine f(n, a, b)
 end subroutine
 
 ! REMEDY: write `!dir$ forceinline` before the call
-! FLAGS: -mllvm -hedra-no-lockstep -mllvm -inline-threshold=-1000
-subroutine twice(cell)
-  real(8) :: cell
-  cell = 2 * cell
+! FLAGS: -mllvm -hedra-no-lockstep -mllvm -inline-threshold=0 -mllvm -locally-hot-callsite-threshold=0
+subroutine advance(x)
+  real(8) :: x
+  x = (((((((((((x**2 + 1)**2 - 2)**2 + 3)**2 - 4)**2 + 5)**2 - 6)**2 + 7)**2 - 8)**2 + 9)**2 - 1)**2 + 2)**2 - 3
 end subroutine
 
 subroutine f(n, a)
@@ -78,7 +78,7 @@ subroutine f(n, a)
 #ifdef FOLLOWED
       !dir$ forceinline
 #endif
-      call twice(a(i, j))
+      call advance(a(i, j))
     end do
   end do
 end subroutine

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 /// In step with the runtime.
 const UNIT_BYTES: u64 = 64;
+const NOT_ENTERED: i64 = 1;
 pub const COUNTED_LOOPS: usize = 4;
 
 /// The code whose time a site counts.
@@ -64,14 +65,19 @@ fn split(cfg: &Cfg, from: impl Iterator<Item = BlockId>, to: BlockId) -> Option<
     from.iter().all(is_plain).then(|| cfg.blocks[to].split_edges(&from))
 }
 
-/// The blocks on the paths from one to another that it dominates.
+/// The blocks on the paths from one to a later one, but for the paths that go around a loop that holds both.
 fn between(cfg: &Cfg, first: BlockId, last: BlockId) -> BTreeSet<BlockId> {
-    let (mut blocks, mut pending) = (BTreeSet::from([first]), vec![last]);
-    while let Some(block) = pending.pop() {
-        if blocks.insert(block) {
-            pending.extend(&cfg.predecessors[block]);
+    let reached = |start: BlockId, edges: &[Vec<BlockId>]| {
+        let (mut blocks, mut pending) = (BTreeSet::from([first]), edges[start].clone());
+        while let Some(block) = pending.pop() {
+            if block > first && blocks.insert(block) && block != last {
+                pending.extend(&edges[block]);
+            }
         }
-    }
+        blocks
+    };
+    let mut blocks = &reached(first, &cfg.successors) & &reached(last, &cfg.predecessors);
+    blocks.insert(last);
     blocks
 }
 
@@ -94,7 +100,11 @@ fn mark(function: Function, (unit, site): (Value, usize), stretch: &Stretch) -> 
         }
     };
     let builder = &at_start(start);
-    let outer = call(builder, "enter", builder.module.pointer(), &[unit, builder.index(site as i64)]);
+    // A path that skips the first of some neighbouring loops joins the stretch without having entered it.
+    let (pointer, top) = (builder.module.pointer(), &at_start(function.entry()));
+    let not_entered = top.offset(pointer.zero(), top.index(NOT_ENTERED));
+    let outer = top.variable(not_entered);
+    builder.set(outer, call(builder, "enter", pointer, &[unit, builder.index(site as i64)]));
     let counters = counted.iter().map(|header| counter(builder, *header)).collect_vec();
     let is_outside = |to: &BlockId| !blocks.contains(to) || cfg.blocks[*to] == start;
     for to in blocks.iter().flat_map(|from| &cfg.successors[*from]).copied().filter(is_outside).unique() {
@@ -104,7 +114,8 @@ fn mark(function: Function, (unit, site): (Value, usize), stretch: &Stretch) -> 
         };
         let end = &at_start(exit);
         let trips = counters.iter().map(|counter| end.get(*counter)).pad_using(COUNTED_LOOPS, |_| end.index(0));
-        call(end, "leave", end.module.void(), &[outer].into_iter().chain(trips).collect_vec());
+        call(end, "leave", end.module.void(), &[end.get(outer)].into_iter().chain(trips).collect_vec());
+        end.set(outer, not_entered);
     }
     Some(())
 }
@@ -112,6 +123,7 @@ fn mark(function: Function, (unit, site): (Value, usize), stretch: &Stretch) -> 
 /// Marks some sites of a function, each given with its number.
 pub fn mark_sites<'a>(function: Function, host: Host, unit: Value, sites: impl Iterator<Item = (usize, &'a Stretch)>) {
     sites.for_each(|(site, stretch)| _ = mark(function, (unit, site), stretch));
+    assert!(function.verify(), "the marks do not fit {}", function.name());
     function.forget_inferences();
     host.forget(function);
     if !function.has_flag("optnone") {

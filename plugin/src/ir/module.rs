@@ -436,6 +436,11 @@ impl Function {
         llvm!(LLVMVerifyFunction(self.0, LLVMVerifierFailureAction::LLVMPrintMessageAction)) == 0
     }
 
+    /// Whether it is declared here, and comes from one of the system's libraries.
+    pub fn is_of_system(self) -> bool {
+        !self.is_defined_here() && llvm!(shim::hedra_is_of_system(Text::new(&self.name())))
+    }
+
     /// Deletes a function that the program's own code does not use.
     pub fn erase(self) {
         let nothing = self.value().ty().poison();

@@ -81,6 +81,7 @@ unsafe extern "C" {
     pub fn hedra_has_open_result(value: Value) -> bool;
     pub fn hedra_can_assemble_x86(module: LLVMModuleRef) -> bool;
     pub fn hedra_is_same_operation(first: LLVMValueRef, second: LLVMValueRef) -> bool;
+    pub fn hedra_is_of_system(name: Text) -> bool;
     pub fn hedra_may_approximate(value: Value) -> bool;
     pub fn hedra_may_reassociate(value: Value) -> bool;
 

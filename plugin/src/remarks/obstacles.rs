@@ -60,8 +60,7 @@ fn allocation(name: &str, language: Language) -> String {
 }
 
 fn stack_array(language: Language) -> String {
-    let what =
-        if language == Language::Fortran { "an automatic or temporary array" } else { "a variable-length array" };
+    let what = if language == Language::Fortran { "an automatic or temporary array" } else { "an array" };
     format!("each trip makes {what} on the stack{}", remedy("declare it before the loops"))
 }
 
@@ -85,8 +84,9 @@ fn call(call: Value, host: Host, language: Language) -> String {
     };
     let (symbol, name) = (callee.name(), language.name_of(&callee.name()));
     let starts = |words: &[&str]| words.iter().any(|word| symbol.starts_with(word));
-    let is_library =
-        call.call_facts(host).is_from_library() || starts(&["__", "_ZSt", "_ZNS", "_ZNKS", "mpi_", "MPI_"]);
+    let is_library = call.call_facts(host).is_from_library()
+        || callee.is_of_system()
+        || starts(&["__", "_ZSt", "_ZNS", "_ZNKS", "mpi_", "MPI_"]);
     match symbol.strip_prefix("_FortranA") {
         Some(routine) => fortran_library(routine),
         _ if starts(&["hedra.assign"]) => fortran_library("Assign"),
@@ -124,9 +124,9 @@ pub fn explain(Obstacle { reason, at }: &Obstacle, nest: Value, host: Host) -> S
     let in_c = |advice: String| if language == Language::Fortran { String::new() } else { advice };
     let none = String::new();
     let (cause, advice) = match reason {
-        Reason::Call => return call(at, host, language),
+        Reason::Call | Reason::Instruction if at.is(LLVMAlloca) => return stack_array(language),
         Reason::Intrinsic(name) if name.starts_with("llvm.stack") => return stack_array(language),
-        Reason::Instruction if at.is(LLVMAlloca) => return stack_array(language),
+        Reason::Call => return call(at, host, language),
         Reason::Intrinsic(name) if name.starts_with("llvm.x86.") || name.starts_with("llvm.aarch64.") => {
             ("it is written with the processor's own instructions", none)
         }

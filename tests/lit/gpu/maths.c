@@ -4,6 +4,8 @@
 // CHECK: GPU: 1 optimized
 // RUN: %cc -O3 -fapprox-func -fno-math-errno %s -lm %load -mllvm -hedra-gpu -mllvm -hedra-always && %gpu ./a.out
 // CHECK: {{^}}0 are far off
+// RUN: %cc -O3 -fno-math-errno -c %s %load -mllvm -hedra-gpu -Rpass=hedra -Rpass-missed=hedra 2>&1
+// CHECK: -fapprox-func with -fno-math-errno allows others
 #include <math.h>
 #include <stdio.h>
 

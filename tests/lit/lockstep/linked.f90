@@ -2,6 +2,9 @@
 ! RUN: f="-O3 -march=native -ffp-contract=off -cpp"; %cc $f -DLIBRARY -c %s -o blocks.o && %cc $f %s blocks.o -o plain && ./plain >wanted
 ! RUN: f="-O3 -march=native -ffp-contract=off -cpp -flto"; export HEDRA_FLAGS='-hedra-stats -hedra-no-trials'; %hedra fortran $f -DLIBRARY -c %s -o blocks.o && %hedra fortran $f -fuse-ld=lld %s blocks.o -o new && ./new 2>&1 >got && cmp wanted got
 ! CHECK: hedra: ld-temp.o{{.*}}: 1 optimized, 0 too small, 0 failed
+! REMEDY: link through Hedra's wrapper with -fuse-ld=lld
+! RUN: %hedra fortran -O3 -march=native -ffp-contract=off -cpp -flto -Rpass-missed=hedra -c %s 2>&1
+! CHECK: is looked at when the program is linked; link through Hedra's wrapper with -fuse-ld=lld
 #ifdef LIBRARY
 subroutine eliminate(d, r)
   real(8) :: d(3, 3), r(3)
