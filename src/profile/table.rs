@@ -5,6 +5,8 @@ use itertools::Itertools;
 
 /// So many classes of sizes are named.
 const MOST_CLASSES: usize = 3;
+/// About what the profiler adds to the time of a site in each call.
+const ENTRY_NANOSECONDS: f64 = 2.0;
 
 pub enum Outcome {
     /// What the new code does. The gain is unknown if the original has not been timed.
@@ -100,13 +102,13 @@ impl Profile {
         Outcome::Optimized { gain: kept.gain().map(|_| gain), summary }
     }
 
-    /// The time that trials have lost is taken off.
+    /// The time that trials and the profiler have lost is taken off.
     fn row(&self, records: Vec<&Record>) -> Row {
         let (mut lost, mut saved, mut least) = (0.0, 0.0, 0f64);
         for record in &records {
             let verdicts = record.verdicts();
             let sum = |part: &dyn Fn(&Verdict) -> f64| verdicts.iter().map(part).sum::<f64>();
-            lost += sum(&|own| own.spent - own.best_time());
+            lost += sum(&|own| own.spent - own.best_time()) + ENTRY_NANOSECONDS * record.calls as f64;
             saved += self.frequency(record) * sum(&|own| own.times.get(&None).map_or(0.0, |it| it - own.best_time()));
             least = least.max(sum(&|own| own.best_time() / own.spent * own.spent.min(record.time as f64)));
         }

@@ -2,6 +2,7 @@
 
 mod project;
 
+use std::collections::HashMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -16,7 +17,7 @@ use crate::report::timeline;
 
 /// A nest that is called once times one version in each run.
 const MOST_FIRST_RUNS: usize = 2;
-const MOST_SECOND_RUNS: usize = 6;
+const MOST_SECOND_RUNS: usize = 8;
 /// A smaller difference between two builds is not worth a word.
 const LEAST_DIFFERENCE: f64 = 1.02;
 
@@ -70,6 +71,17 @@ fn measure(project: &Project, profile: &Path, most_runs: usize) -> Result<(), Fa
     Ok(())
 }
 
+/// Only the second build has run the winners, so only its times count. Only the first knows each nest's obstacle.
+fn final_text(first: &Path, second: &Path) -> Result<String, String> {
+    let sites = file::read_lines(first)?.into_iter().flat_map(|line| line.sites).map(|own| own.site);
+    let obstacles: HashMap<String, String> = sites.filter_map(|site| Some((site.nest, site.why?))).collect();
+    let mut lines = file::read_lines(second)?;
+    for file::Measured { site, .. } in lines.iter_mut().flat_map(|line| &mut line.sites) {
+        site.why = obstacles.get(&site.nest).cloned().or(site.why.take());
+    }
+    Ok(lines.iter().map(file::Line::to_text).collect())
+}
+
 /// Leaves the profile at `path`. What the build itself runs, as `configure` does, has no part in it.
 fn make_profile(project: &mut Project, path: &Path) -> Result<(), Failure> {
     let (growing, first) = (project.scratch().join("growing"), project.scratch().join("first"));
@@ -79,9 +91,9 @@ fn make_profile(project: &mut Project, path: &Path) -> Result<(), Failure> {
     std::fs::copy(&growing, &first)?;
     let options = [option("profile-generate", &growing), option("profile-use", &first)];
     project.build("building more versions of the hot nests", &options)?;
-    std::fs::copy(&first, &growing)?;
+    std::fs::write(&growing, "")?;
     measure(project, &growing, MOST_SECOND_RUNS)?;
-    write_atomically(path, &std::fs::read(&growing)?)
+    write_atomically(path, final_text(&first, &growing).map_err(Failure::new)?.as_bytes())
         .map_err(|error| Failure::new(format!("cannot write {}: {error}", path.display())))
 }
 
