@@ -5,7 +5,7 @@
 //! - `CHECK:`, `CHECK-NEXT:` and `CHECK-NOT:` match, in order, the output of the command before them. `{{...}}` is a
 //!   regular expression, and `[[@LINE+1]]` the number of the next line.
 //! - `REQUIRES: command` must succeed, or the test is ignored. With an older LLVM, so are those for Fortran, and
-//!   those that name a command of version 22.
+//!   those that name a command of version 22. `SINCE: N` ignores it with an LLVM before N.
 //! - `SAME: flags` builds the program with and without Hedra, in several ways. The outputs must be equal, and new code
 //!   must have run. The checks after it see the statistics.
 //! - `GPU: flags` does so with `-hedra-gpu`, through the stand-in for the driver, and has `ptxas` assemble each kernel. The
@@ -127,6 +127,7 @@ fn main() {
         let mut needs = text.lines().filter_map(|line| Some(line.split_once(" REQUIRES:")?.1));
         let ignored = needs.any(|command| succeed(root, command).is_err())
             || !can_run(&path)
+            || text.split_once(" SINCE: ").is_some_and(|(_, least)| llvm("")[1..] < least[..2])
             || !is_newest() && text.contains("-22");
         trials.push(Trial::test(name(&path), move || Ok(run_file(&path)?)).with_ignored_flag(ignored));
     }

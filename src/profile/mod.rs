@@ -4,8 +4,7 @@ pub mod file;
 mod table;
 mod verdict;
 
-pub(crate) use table::calls;
-pub use table::{Outcome, Row, Table};
+pub use table::{Outcome, Row, Table, calls};
 pub use verdict::Verdict;
 
 use crate::optimize::Recipe;

@@ -52,7 +52,7 @@ fn sizes(record: &Record, Verdict { class, .. }: &Verdict) -> String {
     ranges.map(range).join(", ")
 }
 
-pub(crate) fn calls(count: u64) -> String {
+pub fn calls(count: u64) -> String {
     format!("{count} call{}", if count == 1 { "" } else { "s" })
 }
 

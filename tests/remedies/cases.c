@@ -163,6 +163,6 @@ void f(long n, double a[n][n], const struct Grid *grid) {
 // REMEDY: remove it to let Hedra decide
 void f(long n, double a[n][n]) {
   for (long j = 0; j < n; j++)
-    EITHER(_Pragma("clang loop unroll_count(2)"), )
+    EITHER(_Pragma("clang loop vectorize_width(2)"), )
     for (long i = 0; i < n; i++) a[i][j] *= 2;
 }

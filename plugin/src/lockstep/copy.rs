@@ -7,7 +7,11 @@ use crate::ir::{Block, Cfg, Function, Host, LoopId, Opcode::*, Outline, Value};
 use itertools::Itertools;
 use std::collections::HashSet;
 
-const SIMPLIFY: &str = "instsimplify,scalarizer<load-store>,sroa,instsimplify,simplifycfg,early-cse<memssa>,adce";
+/// LLVM 19's scalarizer takes no options, and leaves loads and stores of vectors whole.
+const SIMPLIFY: &str = match env!("HEDRA_LLVM_MAJOR").as_bytes() {
+    b"19" => "instsimplify,scalarizer,sroa,instsimplify,simplifycfg,early-cse<memssa>,adce",
+    _ => "instsimplify,scalarizer<load-store>,sroa,instsimplify,simplifycfg,early-cse<memssa>,adce",
+};
 /// In short loops over small blocks, LLVM leaves a tangle of tests on the counters. Unrolling one can make others short.
 const UNROLL: &str = "loop(loop-unroll-full)";
 const MOST_UNROLLINGS: usize = 3;

@@ -1,10 +1,11 @@
 // A plugin that is loaded twice, or as two copies, runs once and takes its options.
+// SINCE: 22, since conda-forge's older clangs cannot precompile a header with -o
 // RUN: cp $HEDRA_PLUGIN copy.so && for second in $HEDRA_PLUGIN ./copy.so; do %cc -O3 %load -fpass-plugin=$second -mllvm -hedra-limit=0 -Rpass-missed=hedra -fno-caret-diagnostics -c %s || exit; done
 // CHECK: -hedra-limit is reached
 // CHECK-NEXT: -hedra-limit is reached
 // CHECK-NOT: remark
 // RUN: ! opt-14 -load $HEDRA_PLUGIN </dev/null
-// CHECK: this plugin is built for LLVM 22
+// CHECK: this plugin is built for LLVM {{[0-9]+}}, and cannot run in LLVM before 16
 
 // The wrapper adds to a link only where there is one.
 // RUN: %hedra cc -O3 -Xclang -mllvm -Xclang -hedra-stats %s && ./a.out

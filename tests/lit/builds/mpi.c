@@ -1,4 +1,5 @@
 // Each rank multiplies its own rows, with Hedra's threads inside.
+// SINCE: 22, since conda-forge's older clangs do not link the system's libraries
 // RUN: MPICH_CC=%cc mpicc.mpich -O3 %s -o plain && mpiexec.mpich -launcher fork -hosts 127.0.0.1 -n 2 ./plain >wanted
 // RUN: MPICH_CC="%hedra cc" mpicc.mpich -O3 -hedra-parallel -hedra-stats -Rpass=hedra %s -o new
 // CHECK: spread it over threads

@@ -27,8 +27,8 @@
 // RUN: %hedra completions bash | grep -c doctor && %hedra man | grep '^.TH'
 // CHECK: .TH hedra 1
 
-// RUN: ! clang-19 -O3 %load -c %s
-// CHECK: this plugin is built for LLVM 22, and cannot run in LLVM 19
+// RUN: ! clang-$([ %cc = clang-19 ] && echo 22 || echo 19) -O3 %load -c %s
+// CHECK: this plugin is built for LLVM {{[0-9]+}}, and cannot run in LLVM {{19|22}}
 #include "../harness.h"
 
 KERNEL product(int n, double c[n][n], double a[n][n], double b[n][n]) {

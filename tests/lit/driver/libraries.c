@@ -1,4 +1,5 @@
 // New code asks nothing of a program that the original did not.
+// SINCE: 20, for -fsanitize=realtime
 // RUN: echo "-O3 %load -Rpass=hedra -fno-caret-diagnostics" >with
 // RUN: %cc @with -nostdlib -shared -fPIC -Wl,-z,defs %s
 // CHECK: packed

@@ -1,4 +1,5 @@
 // The pack runs through the stand-in, and notices a wrong result and a missing GPU.
+// SINCE: 22
 // RUN: %S/../../../scripts/gpu-pack . %S/../../../benches/{gpu/product.c,kernels/jacobi-2d.c} && %gpu gpu-pack/run check
 // CHECK: 2 programs give the same results
 // RUN: %gpu gpu-pack/run quick

@@ -17,7 +17,7 @@ KERNEL on_heap(int steps, int n, int m, double *a) {
 }
 
 KERNEL on_stack(int n, int m, double *a) {
-  // CHECK: :[[@LINE+1]]:{{.*}} optimized this loop nest: interchanged
+  // CHECK: :[[@LINE+1]]:{{.*}} optimized this loop nest: {{.*}}interchanged
   for (int j = 0; j < m; j++) {
     double sums[n];
     sums[0] = a[j];

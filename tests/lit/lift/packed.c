@@ -1,4 +1,5 @@
 // A packed triangle is a matrix like any other, if each column is proved to lie within its row.
+// SINCE: 20, since 19 leaves an index that may wrap in the triangle that is walked backwards
 // SAME:
 // RUN: %cc -O3 -march=native %load -Rpass=hedra -Rpass-missed=hedra -fno-caret-diagnostics -c %s
 #include "../harness.h"

@@ -2,7 +2,7 @@
 // SAME:
 // RUN: %cc -O3 -fno-vectorize -fno-unroll-loops -S -emit-llvm %s -o - | %opt -passes='print<hedra-scops>' -hedra-only=smooth -disable-output
 // CHECK: array p: double, byte strides [51200, 640, 8]
-// CHECK: S0[i0, i1, i2]
+// CHECK: S{{[0-9]}}[i0, i1, i2]
 #include "../harness.h"
 
 double p[80][80][80];

@@ -1,4 +1,5 @@
 // -hedra-cpus: the CPU picks the level, and no product is fused that the baseline rounds.
+// SINCE: 22, since programs from conda-forge's older clangs do not start on old CPUs
 // REQUIRES: test "$(uname -m)" = x86_64 && command -v qemu-x86_64
 // RUN: %cc -O2 -ffp-contract=fast %s -o plain && ./plain >wanted
 // RUN: %cc -O2 -ffp-contract=fast %load -mllvm -hedra-cpus=x86-64-v4,x86-64-v3 -Rpass=hedra %s -o new
