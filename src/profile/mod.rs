@@ -16,6 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 const COLD_SHARE: f64 = 0.005;
 /// A shorter profile has too few samples to tell.
 const LEAST_NANOSECONDS: f64 = 5e7;
+const FAR_AHEAD: f64 = 2.0;
 
 /// How a version has been made. `None` is the original.
 pub type Version = Option<Recipe>;
@@ -158,6 +159,12 @@ impl Profile {
 
     pub fn is_cold(&self, name: &str) -> bool {
         self.knows(name) && !self.warm_loops.contains(name)
+    }
+
+    /// Whether new code for some loops around this one has won by far. A site in its original would only falsify that.
+    pub fn is_inside_winner(&self, name: &str) -> bool {
+        let is_around = |own: &&Record| own.site.loops.iter().skip(1).any(|inner| inner == name);
+        self.records.values().filter(is_around).any(|own| own.gain().is_some_and(|gain| gain > FAR_AHEAD))
     }
 
     pub fn record(&self, site: &str) -> Option<&Record> {

@@ -213,7 +213,7 @@ impl Pass<'_> {
         };
         match guide.next_site(function) {
             _ if !self.is_known(tops[0]) || guide.is_cold(&self.original, &tops) => false,
-            Some(_) => true,
+            Some(_) => guide.name(&self.original, tops[0]).is_none_or(|name| !profile.is_inside_winner(&name)),
             None => profile.records(&start).any(|record| record.why_left().is_none()),
         }
     }
