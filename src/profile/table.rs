@@ -5,8 +5,9 @@ use itertools::Itertools;
 
 /// So many classes of sizes are named.
 const MOST_CLASSES: usize = 3;
-/// About what the profiler adds to the time of a site in each call.
-const ENTRY_NANOSECONDS: f64 = 2.0;
+/// About what the profiler adds to a site in each call, and to one in which it chooses a version.
+const ENTRY_NANOSECONDS: f64 = 3.0;
+const CHOICE_NANOSECONDS: f64 = 10.0;
 
 pub enum Outcome {
     /// What the new code does. The gain is unknown if the original has not been timed.
@@ -109,6 +110,7 @@ impl Profile {
             let verdicts = record.verdicts();
             let sum = |part: &dyn Fn(&Verdict) -> f64| verdicts.iter().map(part).sum::<f64>();
             lost += sum(&|own| own.spent - own.best_time()) + ENTRY_NANOSECONDS * record.calls as f64;
+            lost += CHOICE_NANOSECONDS * record.calls_by_version().values().sum::<u64>() as f64;
             saved += self.frequency(record) * sum(&|own| own.times.get(&None).map_or(0.0, |it| it - own.best_time()));
             least = least.max(sum(&|own| own.best_time() / own.spent * own.spent.min(record.time as f64)));
         }
