@@ -7,7 +7,7 @@ use crate::ast;
 use crate::jscop::show;
 use crate::presburger::notation::lexer::{Kind, Lexer};
 use crate::presburger::notation::syntax::Literal;
-use crate::presburger::{Budget, Params, Result, Set, Tuple};
+use crate::presburger::{Budget, Error, Params, Result, Set, Tuple};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -34,7 +34,9 @@ fn generate(text: &str, budget: &mut Budget) -> Result<ast::Node> {
     }
     let schedule = Literal::parse(&mut lexer)?.to_union_map(budget)?;
     let context = Literal::parse(&mut lexer)?.to_set(budget)?;
-    let options = Literal::parse(&mut lexer)?.to_union_map(budget)?;
+    let (offset, options) = (lexer.offset, Literal::parse(&mut lexer)?.to_union_map(budget)?);
     lexer.expect_end()?;
-    ast::generate_from_map(&schedule, &context, &options, budget)
+    let options =
+        ast::known_options(&options, &schedule, budget).map_err(|error| Error::parse(offset, error.to_string()))?;
+    ast::generate_from_map(&schedule, &context, options, budget)
 }

@@ -76,7 +76,7 @@ impl Source {
     fn of(path: &Path, bytes: Vec<u8>) -> Result<Source, Failure> {
         let name = name_of(path);
         let text = String::from_utf8(bytes).map_err(|error| Failure::new(format!("cannot read {name}: {error}")))?;
-        Ok(Source { name, text })
+        Ok(Source { name, text: text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n") })
     }
 
     /// The error, with the line and a caret if it has a position.

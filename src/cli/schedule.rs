@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::input::{Failure, Limit, Source};
 use crate::jscop::{Document, dependences::dependences};
-use crate::optimize::affine::{Constraints, Fusion, Options};
+use crate::optimize::affine::{ConditionalConstraints, Constraints, Fusion, Options};
 use crate::presburger::{Budget, Result, UnionMap};
 
 #[derive(clap::Args)]
@@ -14,9 +14,9 @@ pub(super) struct Arguments {
     /// When statements that need not share a band do
     #[arg(long, value_enum, default_value_t = FusionChoice::Harmless)]
     fusion: FusionChoice,
-    /// The largest coefficient in a permutable band
-    #[arg(long, value_name = "N", default_value_t = Options::default().max_coefficient, value_parser = clap::value_parser!(u32).range(1..))]
-    max_coefficient: u32,
+    /// The largest coefficient in a permutable band [default: what the lengths of the loops allow]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    max_coefficient: Option<u32>,
     #[command(flatten)]
     limit: Limit,
 }
@@ -37,11 +37,12 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
         FusionChoice::Harmless => Fusion::Harmless,
         FusionChoice::Always => Fusion::Always,
     };
-    let options = Options { fusion, max_coefficient: arguments.max_coefficient };
+    let options =
+        Options { fusion, max_coefficient: arguments.max_coefficient.unwrap_or(Options::default().max_coefficient) };
     let schedule = |constraints: Constraints| constraints.schedule(&options, &mut arguments.limit.budget());
     Source::answer_either(
         &arguments.file,
-        |text| schedule(text.parse()?),
+        |text| text.parse::<ConditionalConstraints>()?.schedule(&options, &mut arguments.limit.budget()),
         |file| Ok(schedule(constraints_of(file, &mut arguments.limit.budget())?)?),
     )
 }

@@ -6,7 +6,7 @@ use super::trips::Counted;
 use super::{LoopNote, Mark};
 use crate::document::forms::Notation;
 use crate::plan::{self, Kernel, Loop, Node, Plan, Row};
-use crate::presburger::notation::syntax::is_keyword;
+use crate::presburger::notation::syntax::keyword;
 use crate::scop::{Affine, Array, ArrayId, Scop, Statement, Storage, Touch, Var};
 use itertools::{Itertools, chain};
 use serde::Serialize;
@@ -97,7 +97,7 @@ pub(super) fn notation(scop: &Scop) -> Notation {
     let mut names: Vec<String> = Vec::new();
     for param in &scop.params {
         let mut name = param.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
-        while is_keyword(&name.to_lowercase()) || names.contains(&name) || name.is_empty() {
+        while keyword(&name).is_some() || names.contains(&name) || name.is_empty() {
             name.push('_');
         }
         names.push(name);

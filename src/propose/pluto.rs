@@ -11,6 +11,8 @@ use crate::scop::{Affine, polyhedron};
 use hedra_engine::scheduler::{Constraints, Options};
 use itertools::Itertools;
 
+/// Steeper skews leave tiles whose bounds cost more than the tiles save.
+const STEEPEST_SKEW: u32 = 4;
 /// The scheduler's share of one nest's budget.
 const BUDGET: u64 = 3_000_000;
 
@@ -25,7 +27,8 @@ impl Search<'_> {
         let domain = situation.parts().into_iter().map(set).collect();
         let pairs: UnionMap = situation.binding().map(relation).collect();
         let constraints = Constraints { domain, validity: pairs.clone(), proximity: pairs, ..Constraints::default() };
-        let tree = self.solver.budget.limited(BUDGET, |budget| constraints.schedule(&Options::default(), budget));
+        let options = Options { max_coefficient: STEEPEST_SKEW, ..Options::default() };
+        let tree = self.solver.budget.limited(BUDGET, |budget| constraints.schedule(&options, budget));
         let Ok(Node::Band { band, .. }) = tree.map(|tree| tree.root) else {
             return self.solver.budget.charge(0).map(|()| Vec::new());
         };

@@ -27,4 +27,4 @@ mod walk;
 
 pub use expression::{condition_from_set, expr_from_pw_aff};
 pub use node::{Comparison, Expr, Node};
-pub use walk::{generate, generate_from_map};
+pub use walk::{generate, generate_from_map, known_options};

@@ -66,6 +66,35 @@ pub fn generate_from_map(schedule: &UnionMap, context: &Set, options: &UnionMap,
     })
 }
 
+/// The options for [`generate_from_map`], unless one of them would have no effect since it is misspelt or ill-shaped.
+pub fn known_options<'a>(options: &'a UnionMap, schedule: &UnionMap, budget: &mut Budget) -> Result<&'a UnionMap> {
+    let depth = schedule.parts().iter().map(|part| part.to_tuple().dims()).max().unwrap_or(0);
+    for option in options.parts() {
+        let (times, kind) = (option.from_tuple(), option.to_tuple());
+        let dims = match kind.name() {
+            Some("separation_class") => 2,
+            name if LoopType::NAMED.iter().any(|own| name == Some(own.0)) => 1,
+            _ => 0,
+        };
+        let mut within = Polyhedron::universe(option.columns());
+        let dimension = Row::variable(option.columns() - kind.dims());
+        within.system.inequalities = vec![(-&dimension).plus(depth).plus(-1), dimension];
+        return Err(Error::invalid(match () {
+            () if dims == 0 || dims != kind.dims() => format!(
+                "expected `atomic[d]`, `separate[d]`, `unroll[d]` or `separation_class[[d] -> [k]]`, found `{kind}`"
+            ),
+            () if times.dims() > depth => {
+                format!("the option `{kind}` is for times of {} dimensions, and the schedule has {depth}", times.dims())
+            }
+            () if depth > 0 && option.is_disjoint(&option.with_pieces(vec![within]), budget)? => {
+                format!("the option {option} names no dimension of the schedule, which has {depth}")
+            }
+            () => continue,
+        }));
+    }
+    Ok(options)
+}
+
 fn requests(options: &UnionMap, first: usize, depth: usize, budget: &mut Budget) -> Result<Vec<Request>> {
     let kinds = [("separation_class", None)].into_iter().chain(LoopType::NAMED.map(|(name, kind)| (name, Some(kind))));
     let mut requests = Vec::new();

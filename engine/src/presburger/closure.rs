@@ -5,12 +5,15 @@
 //! by Kleene's algorithm (Verdoolaege, Cohen and Beletska, "Transitive closures of affine integer tuple relations
 //! and their overapproximations", 2011).
 
+use super::count::has_ray;
 use super::{Budget, Error, Map, Polyhedron, Result, Row, Tuple, UnionMap};
 
 /// When the approximation is not exact, paths up to two to this power are added up in search of a fixed point.
 const MOST_SQUARINGS: usize = 4;
-/// That search may take this much work.
-const SQUARING_BUDGET: u64 = 5_000_000;
+/// Each further way to an exact closure may take this much work.
+const EXACTNESS_BUDGET: u64 = 5_000_000;
+/// So many pieces may be taken out of a relation, one after the other, to be closed by themselves.
+const MOST_PEELED: usize = 2;
 
 impl Map {
     /// The map with a counter after the inputs and after the outputs, which it raises by one.
@@ -88,9 +91,9 @@ impl UnionMap {
     }
 
     /// A superset of `[a -> [c]] -> [b -> [c + k]]` for the paths of `k > 0` steps from `a` to `b`, and whether it is
-    /// proved exact.
+    /// proved exact. This map has the counters already.
     fn counted_paths(&self, budget: &mut Budget) -> Result<(UnionMap, bool)> {
-        let steps: UnionMap = self.coalesce(budget)?.parts().iter().map(Map::counting_steps).collect();
+        let steps = self;
         let mut paths = steps.clone();
         for via in steps.domain(budget)?.universe().parts() {
             let part = |keep: &dyn Fn(&Map) -> bool| {
@@ -108,15 +111,23 @@ impl UnionMap {
             paths = paths.union(&arriving).union(&arriving.apply_range(&onwards, budget)?).coalesce(budget)?;
         }
         // If every path is one step or extends a shorter one, all are real, by induction on the length.
-        let is_exact = paths.is_subset(&steps.union(&paths.apply_range(&steps, budget)?), budget)?;
+        let is_exact = paths.is_subset(&steps.union(&paths.apply_range(steps, budget)?), budget)?;
         Ok((paths, is_exact))
+    }
+
+    fn counting_steps(&self, budget: &mut Budget) -> Result<UnionMap> {
+        Ok(self.coalesce(budget)?.parts().iter().map(Map::counting_steps).collect())
+    }
+
+    /// The map from the ends of counted paths to their lengths.
+    fn lengths(&self, budget: &mut Budget) -> Result<UnionMap> {
+        self.zip()?.apply_range(&"{ [[0] -> [k]] -> [k] }".parse()?, budget)
     }
 
     /// A superset of `[k] -> [a -> b]` where `k > 0` steps lead from `a` to `b`, and whether it is proved exact.
     pub fn powers(&self, budget: &mut Budget) -> Result<(UnionMap, bool)> {
-        let (paths, is_exact) = self.counted_paths(budget)?;
-        let length: UnionMap = "{ [[0] -> [k]] -> [k] }".parse()?;
-        Ok((paths.zip()?.apply_range(&length, budget)?.reverse().coalesce(budget)?, is_exact))
+        let (paths, is_exact) = self.counting_steps(budget)?.counted_paths(budget)?;
+        Ok((paths.lengths(budget)?.reverse().coalesce(budget)?, is_exact))
     }
 
     /// A superset of the pairs that one or more steps connect, and whether it is proved exact.
@@ -131,16 +142,59 @@ impl UnionMap {
     /// # Ok::<(), hedra_engine::presburger::Error>(())
     /// ```
     pub fn transitive_closure(&self, budget: &mut Budget) -> Result<(UnionMap, bool)> {
-        let (paths, is_exact) = self.counted_paths(budget)?;
+        self.closure(MOST_PEELED, budget)
+    }
+
+    fn closure(&self, peeled: usize, budget: &mut Budget) -> Result<(UnionMap, bool)> {
+        let is_closed = |budget: &mut Budget| self.apply_range(self, budget)?.is_subset(self, budget);
+        if budget.attempt(EXACTNESS_BUDGET, is_closed)? == Some(true) {
+            return Ok((self.coalesce(budget)?, true));
+        }
+        let steps = self.counting_steps(budget)?;
+        let (paths, is_exact) = steps.counted_paths(budget)?;
         let approximation = paths.zip()?.domain(budget)?.unwrap()?.coalesce(budget)?;
-        if is_exact {
+        // A pair can be connected although some of the lengths that are claimed for it are wrong.
+        let has_real_pairs = |budget: &mut Budget| {
+            let longer = self.union(&approximation.apply_range(self, budget)?);
+            Ok(approximation.is_subset(&longer, budget)? && paths.has_longest(&steps, budget)?)
+        };
+        if is_exact || budget.attempt(4 * EXACTNESS_BUDGET, has_real_pairs)? == Some(true) {
             return Ok((approximation, true));
         }
-        match budget.limited(SQUARING_BUDGET, |budget| self.fixed_point(budget)) {
-            Ok(Some(closure)) => Ok((closure, true)),
-            Ok(None) | Err(Error::OutOfBudget) => budget.charge(0).map(|()| (approximation, false)),
-            Err(error) => Err(error),
+        let mut exact = budget.attempt(EXACTNESS_BUDGET, |budget| self.fixed_point(budget))?.flatten();
+        let pieces =
+            self.parts().iter().flat_map(|map| map.pieces().iter().map(|piece| map.with_pieces(vec![piece.clone()])));
+        for piece in pieces.filter(|piece| peeled > 0 && piece.from_tuple() == piece.to_tuple()).take(4 * peeled) {
+            if exact.is_none() {
+                exact = budget
+                    .attempt(4 * EXACTNESS_BUDGET, |budget| self.closed_around(&piece.into(), peeled - 1, budget))?
+                    .flatten();
+            }
         }
+        Ok(exact.map_or((approximation, false), |closure| (closure, true)))
+    }
+
+    /// Whether the greatest length of these counted paths exists for each pair, and rises with each of `steps`. That
+    /// allows an induction on it.
+    fn has_longest(&self, steps: &UnionMap, budget: &mut Budget) -> Result<bool> {
+        for map in self.lengths(budget)?.with_explicit_divisions(budget)?.parts() {
+            for piece in map.pieces() {
+                if has_ray(piece, map.columns() - 1, budget)? {
+                    return Ok(false);
+                }
+            }
+        }
+        self.apply_range(steps, budget)?.is_subset(self, budget)
+    }
+
+    /// The exact closure as `A+` and `(A* B A*)+`, where `B` is what the piece `A` leaves (Kelly et al., 1996).
+    fn closed_around(&self, piece: &UnionMap, peeled: usize, budget: &mut Budget) -> Result<Option<UnionMap>> {
+        let mut rest = self.subtract(piece, budget)?;
+        let (own, true) = piece.closure(0, budget)? else { return Ok(None) };
+        rest = rest.union(&own.apply_range(&rest, budget)?).coalesce(budget)?;
+        rest = rest.union(&rest.apply_range(&own, budget)?).coalesce(budget)?;
+        let (others, is_exact) = rest.closure(peeled, budget)?;
+        is_exact.then(|| own.union(&others).coalesce(budget)).transpose()
     }
 
     fn fixed_point(&self, budget: &mut Budget) -> Result<Option<UnionMap>> {

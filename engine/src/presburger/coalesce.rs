@@ -6,10 +6,11 @@
 
 use super::solver::Solver;
 use super::system::System;
+use super::tableau::Tableau;
 use super::{Budget, Int, Polyhedron, Result, Row};
 
-/// The multiples of a face that are tried in tilting a constraint, tightest first.
-const TILTS: [i64; 4] = [-2, -1, 1, 2];
+/// A tilted constraint may have coefficients of so many times those of the pieces.
+const MOST_GROWTH: i64 = 3;
 
 /// The same union in as few pieces as pairwise merging gives.
 pub(crate) fn coalesce(pieces: Vec<Polyhedron>, budget: &mut Budget) -> Result<Vec<Polyhedron>> {
@@ -131,35 +132,70 @@ fn merge_aligned(a: &mut Solver, b: &mut Solver, budget: &mut Budget) -> Result<
     Ok(if is_exact { Merged::Both(envelope) } else { Merged::Apart })
 }
 
-/// If `flat` lies in a hyperplane with `other` to one side, adds its constraints, turned around that hyperplane
-/// until they hold on `other` too.
+/// Turns constraints around a hyperplane until they touch a polyhedron that lies to one side of it.
+struct Hinge {
+    face: Row,
+    /// The cone over the polyhedron, cut where the face is 1. The last column is the weight of a point.
+    section: Tableau,
+    weight: usize,
+}
+
+impl Hinge {
+    fn new(face: Row, shape: &Polyhedron, budget: &mut Budget) -> Result<Option<Hinge>> {
+        let (mut cone, weight) = (shape.flattened(), shape.width());
+        cone.rows_mut().for_each(|row| *row = weighted(row, weight));
+        cone.inequalities.push(Row::variable(weight));
+        cone.equalities.push(weighted(&face, weight).plus(-1));
+        Ok(cone.tableau(budget)?.map(|section| Hinge { face, section, weight }))
+    }
+
+    /// `row` plus the least multiple of the face with which it holds on the polyhedron away from the face.
+    fn turned(&mut self, row: &Row, budget: &mut Budget) -> Result<Option<Row>> {
+        let Some(least) = self.section.minimum(&weighted(row, self.weight), budget)? else { return Ok(None) };
+        let mut row = row.clone();
+        row.combine(least.denominator(), &-least.numerator(), &self.face);
+        row.tighten();
+        Ok(Some(row))
+    }
+}
+
+fn weighted(row: &Row, weight: usize) -> Row {
+    row.restricted(0..weight) + Row::term(weight, row.constant())
+}
+
+/// If `near` touches a hyperplane from the side on which `other` lies, adds its constraints, turned around that
+/// hyperplane until they hold on `other` too.
 fn tilt(
     sides: &Sides,
-    flat: &mut Solver,
+    near: &mut Solver,
     other_sides: &Sides,
     other: &mut Solver,
     envelope: &mut Polyhedron,
     budget: &mut Budget,
 ) -> Result<()> {
-    let beyond = other_sides.cutting.iter().map(|row| row.clone().plus(1));
-    for face in beyond.chain(sides.cutting.iter().map(|row| -row)) {
-        if !face.uses_any(envelope.columns..usize::MAX)
-            && flat.plainly_implies(&face, budget)?
-            && flat.plainly_implies(&-&face, budget)?
-            && other.plainly_implies(&face, budget)?
-        {
-            for row in sides.cutting.iter().chain(&sides.valid).filter(|row| !row.is_parallel(&face)) {
-                for factor in TILTS {
-                    let mut tilted = row.clone();
-                    tilted.add_scaled(&Int::from(factor), &face);
-                    if other.plainly_implies(&tilted, budget)? {
-                        envelope.system.inequalities.push(tilted);
-                        break;
-                    }
-                }
-            }
-            break;
+    let rows = near.shape().system.rows().chain(other.shape().system.rows());
+    let largest = rows.flat_map(Row::terms).map(|term| term.1.abs()).fold(Int::ONE, Int::max) * MOST_GROWTH;
+    let beyond = other_sides.cutting.iter().map(|row| (row.clone().plus(1), other_sides.cutting.len() == 1));
+    for (face, is_only_way_out) in beyond.chain(sides.cutting.iter().map(|row| (-row, false))) {
+        if face.uses_any(envelope.columns..usize::MAX) || !near.plainly_implies(&face, budget)? {
+            continue;
         }
+        let is_flat = near.plainly_implies(&-&face, budget)?;
+        if !(is_flat || is_only_way_out) || !other.plainly_implies(&face, budget)? {
+            continue;
+        }
+        let Some(mut hinge) = Hinge::new(face.clone(), other.shape(), budget)? else { continue };
+        let turning = sides.cutting.iter().chain(sides.valid.iter().filter(|_| is_flat));
+        for row in turning.filter(|row| !row.is_parallel(&face) && !row.is_opposite(&face)) {
+            if let Some(tilted) =
+                hinge.turned(row, budget)?.filter(|own| own.terms().all(|term| term.1.abs() <= largest))
+                && other.plainly_implies(&tilted, budget)?
+                && (is_flat || near.plainly_implies(&tilted, budget)?)
+            {
+                envelope.system.inequalities.push(tilted);
+            }
+        }
+        break;
     }
     Ok(())
 }

@@ -7,6 +7,9 @@ pub enum Error {
     /// The work limit was reached. This is neither "empty" nor "legal".
     #[error("the work budget ran out")]
     OutOfBudget,
+    /// The budget's [watcher](super::Budget::watching) has asked to stop.
+    #[error("interrupted")]
+    Interrupted,
     /// A coefficient does not fit in the machine words that the caller keeps it in.
     #[error("a coefficient is too large")]
     TooLarge,

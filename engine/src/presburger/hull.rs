@@ -119,6 +119,20 @@ pub(crate) fn affine(pieces: &[Polyhedron], columns: usize, budget: &mut Budget)
     Ok(hull)
 }
 
+/// Likewise, with the pieces' divisions as further columns.
+pub(crate) fn strided(pieces: &[Polyhedron], columns: usize, budget: &mut Budget) -> Result<Polyhedron> {
+    let mut frame = Polyhedron::universe(columns);
+    for piece in pieces {
+        for (column, _) in piece.divisions() {
+            frame.add_expression(&piece.expression(&Row::variable(column)));
+        }
+    }
+    let lifted = Vec::from_iter(pieces.iter().map(|piece| frame.intersect(piece)));
+    frame.system = affine(&lifted, frame.width(), budget)?.system;
+    frame.remove_redundancies(budget)?;
+    Ok(frame)
+}
+
 /// The closed convex hull of the rational shadows. A point of the hull of two is a sum of a point of `t * A` and
 /// one of `(1 - t) * B` (Balas, 1979), so project out the first of these and `t`.
 pub(crate) fn convex(pieces: &[Polyhedron], columns: usize, budget: &mut Budget) -> Result<Polyhedron> {

@@ -12,6 +12,10 @@ use super::system::{EuclidStep, System, euclid_step};
 use super::tableau::Line;
 use super::{Budget, Error, Int, Polyhedron, QuasiAffine, Result, Row};
 
+/// The work that cuts get before a polyhedron is sliced, into at most so many parts.
+const BEFORE_SLICING: u64 = 5_000_000;
+const MOST_SLICES: i64 = 16;
+
 /// A part of the context, without existentials, and the optimum there.
 pub(crate) type Cell = (Polyhedron, Vec<QuasiAffine>);
 
@@ -351,17 +355,50 @@ pub(crate) fn congruence(shape: &Polyhedron, column: usize, budget: &mut Budget)
     Ok((stride, problem.context.expression(&offset)))
 }
 
+fn optimum_of_piece(piece: &Polyhedron, known: usize, sign: i64, budget: &mut Budget) -> Result<Vec<Cell>> {
+    let mut cells: Vec<Cell> = Vec::new();
+    Problem::new(piece, known, sign).solve(budget, |cell, values| {
+        let values = values.iter().map(|value| cell.expression(&value.scaled(sign))).collect();
+        cells.push((cell, values));
+    })?;
+    join_equal(cells, budget)
+}
+
+/// The polyhedron for each value of the unknown that takes the fewest, if they are few whatever the parameters are.
+/// Branching like this settles what cuts with large coefficients only creep towards.
+fn thin_slices(piece: &Polyhedron, known: usize, budget: &mut Budget) -> Result<Option<Vec<Polyhedron>>> {
+    let mut ranges = Vec::new();
+    for column in known..piece.width() {
+        let variable = Row::variable(column);
+        if let (Some(low), Some(high)) =
+            (piece.minimum(&variable, budget)?.value(), piece.maximum(&variable, budget)?.value())
+        {
+            ranges.extend(
+                (high - &low).to_i64().filter(|span| (1..MOST_SLICES).contains(span)).map(|span| (span, column, low)),
+            );
+        }
+    }
+    let Some((span, column, low)) = ranges.into_iter().min() else { return Ok(None) };
+    let slice = |offset: i64| {
+        let mut slice = piece.clone();
+        slice.add_equality(&Row::variable(column).plus(-&low - offset));
+        slice.nonempty(budget).transpose()
+    };
+    (0..=span).filter_map(slice).collect::<Result<_>>().map(Some)
+}
+
 /// The lexicographic optimum of the columns from `known` on, over a union. The cells are disjoint.
 pub(crate) fn optimum(pieces: &[Polyhedron], known: usize, maximize: bool, budget: &mut Budget) -> Result<Vec<Cell>> {
     let sign = if maximize { -1 } else { 1 };
     let mut best: Vec<Cell> = Vec::new();
     for piece in pieces {
-        let mut cells: Vec<Cell> = Vec::new();
-        Problem::new(piece, known, sign).solve(budget, |cell, values| {
-            let values = values.iter().map(|value| cell.expression(&value.scaled(sign))).collect();
-            cells.push((cell, values));
-        })?;
-        let cells = join_equal(cells, budget)?;
+        let cells = match budget.attempt(BEFORE_SLICING, |budget| optimum_of_piece(piece, known, sign, budget))? {
+            Some(cells) => cells,
+            None => match thin_slices(piece, known, budget)? {
+                Some(slices) => optimum(&slices, known, maximize, budget)?,
+                None => optimum_of_piece(piece, known, sign, budget)?,
+            },
+        };
         best = if best.is_empty() { cells } else { better_of(&best, &cells, sign, budget)? };
     }
     if pieces.len() > 1 { join_equal(best, budget) } else { Ok(best) }

@@ -115,7 +115,7 @@ impl Map {
 
     as_pairs! {
         unary: complement coalesce remove_redundancies with_explicit_divisions make_disjoint
-            simple_hull affine_hull convex_hull box_hull;
+            simple_hull affine_hull convex_hull;
         binary: intersect subtract gist;
         tests: is_subset is_equal is_disjoint;
         params: intersect_params gist_params
@@ -437,6 +437,24 @@ impl Map {
     /// Keeps only the lexicographically greatest output of each input.
     pub fn lexmax(&self, budget: &mut Budget) -> Result<Map> {
         self.optimum(true, budget)?.to_map(budget)
+    }
+
+    /// For each input, the smallest box around its outputs. It is open where they are unbounded.
+    pub fn box_hull(&self, budget: &mut Budget) -> Result<Map> {
+        let (inputs, outputs) = (self.from_tuple().dims(), self.to_tuple().dims());
+        let mut result = self.with_inputs_in(&self.domain(budget)?)?;
+        for dim in 0..outputs {
+            let line = self.project_out(dim + 1..outputs, budget)?.project_out(0..dim, budget)?;
+            for order in [Map::lex_le_on, Map::lex_ge_on] {
+                let side = line.apply_range(&order(self.parameters().clone(), Tuple::anonymous(1)), budget)?;
+                let side = side
+                    .coalesce(budget)?
+                    .0
+                    .rearranged(self.0.tuple.clone(), |own| if own < inputs { own } else { own + dim });
+                result = result.intersect(&Map(side), budget)?.coalesce(budget)?;
+            }
+        }
+        Ok(result)
     }
 
     /// Whether no input has two outputs.

@@ -21,6 +21,7 @@ mod closure;
 pub(crate) mod coalesce;
 pub(crate) mod cone;
 mod count;
+mod dense;
 mod error;
 mod gist;
 pub(crate) mod hull;
@@ -49,7 +50,8 @@ mod union;
 
 pub use aff::{Aff, PwAff, UnionPwAff};
 pub use budget::Budget;
-pub use count::{PwBound, PwQuasiPolynomial, QuasiPolynomial, Vertex};
+pub use count::{ExtendedPolynomial, PwBound, PwQuasiPolynomial, QuasiPolynomial, Vertex};
+pub use dense::RationalSet;
 pub use error::{Error, Result};
 pub use int::Int;
 pub use map::Map;

@@ -6,7 +6,9 @@ use std::ops::Range;
 use super::coalesce::coalesce;
 use super::project::explicit;
 use super::subtract::{intersect, is_subset, make_disjoint, subtract};
-use super::{Budget, Error, Int, Map, Params, Polyhedron, PwAff, PwMultiAff, Result, Row, Tuple, hull, lexmin};
+use super::{
+    Budget, Error, Int, Map, Params, Polyhedron, PwAff, PwMultiAff, Result, Row, Tuple, UnionSet, hull, lexmin,
+};
 
 /// A finite union of polyhedra in one space. Its columns are the parameters and then the tuple's dimensions.
 ///
@@ -385,9 +387,9 @@ impl Set {
         Ok(self.with_pieces(vec![hull::simple(&self.pieces, self.columns(), budget)?]))
     }
 
-    /// The equalities that hold at every integer point.
+    /// The equalities that hold at every integer point, among the dimensions and the set's own floors. So strides stay.
     pub fn affine_hull(&self, budget: &mut Budget) -> Result<Set> {
-        Ok(self.with_pieces(vec![hull::affine(&self.pieces, self.columns(), budget)?]))
+        Ok(self.with_pieces(vec![hull::strided(&self.pieces, self.columns(), budget)?]))
     }
 
     /// The closed convex hull of the pieces' rational shadows.
@@ -397,14 +399,17 @@ impl Set {
 
     /// For each value of the parameters, the smallest box around the set. It is open where the set is unbounded.
     pub fn box_hull(&self, budget: &mut Budget) -> Result<Set> {
-        let mut result = self.params(budget)?.rearranged(self.tuple.clone(), |dim| dim);
-        for dim in 0..self.dims() {
-            let line = self.only_dim(dim, budget)?;
-            for order in [Map::lex_le_on, Map::lex_ge_on] {
-                let side = line.apply(&order(self.params.clone(), line.tuple.clone()), budget)?;
-                result = result.intersect_at(dim, &side.coalesce(budget)?, budget)?.coalesce(budget)?;
-            }
-        }
-        Ok(result)
+        let from_nothing = Map(self.clone().with_tuple(Tuple::wrapped(Tuple::none(), self.tuple.clone())));
+        Ok(from_nothing.box_hull(budget)?.0.with_tuple(self.tuple.clone()))
+    }
+
+    /// Each piece with its floors as dimensions of their own: `lifted[S[i] -> local[e]]`.
+    pub fn lift(&self, budget: &mut Budget) -> Result<UnionSet> {
+        let lifted = |piece: &Polyhedron| {
+            let tuple = Tuple::wrapped(self.tuple.clone(), Tuple::named("local", piece.locals.len()));
+            let flat = Polyhedron { system: piece.flattened(), ..Polyhedron::universe(piece.width()) };
+            Set::from_pieces(self.params.clone(), tuple.with_name(Some("lifted")), vec![flat])
+        };
+        Ok(explicit(&self.pieces, budget)?.iter().map(lifted).collect())
     }
 }

@@ -8,7 +8,12 @@ use std::ops::ControlFlow;
 
 use super::project::explicit;
 use super::solver::Solver;
-use super::{Budget, Polyhedron, Result, Row};
+use super::{Budget, Error, Int, Polyhedron, Result, Row};
+
+/// If removing existentials takes more work than this, a subset test first tries so many points.
+const BEFORE_PROBES: u64 = 5_000_000;
+const PROBES: usize = 1000;
+const UNBOUNDED_REACH: i64 = 1000;
 
 fn negatable<'a>(pieces: &'a [Polyhedron], budget: &mut Budget) -> Result<Cow<'a, [Polyhedron]>> {
     Ok(if pieces.iter().any(Polyhedron::has_existentials) { explicit(pieces, budget)?.into() } else { pieces.into() })
@@ -104,12 +109,52 @@ pub(crate) fn subtract(pieces: &[Polyhedron], holes: &[Polyhedron], budget: &mut
     Ok(result)
 }
 
+/// A point of a polyhedron that has one. Each coordinate is at an end of its range or somewhere in it, as `seed` says.
+fn scattered_point(piece: &Polyhedron, seed: &mut u64, budget: &mut Budget) -> Result<Vec<Int>> {
+    let mut rest = piece.clone();
+    for variable in (0..piece.columns()).map(Row::variable) {
+        *seed = seed.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(1);
+        let (low, high) = (rest.minimum(&variable, budget)?.value(), rest.maximum(&variable, budget)?.value());
+        let low = low.unwrap_or_else(|| high.clone().unwrap_or_default() - UNBOUNDED_REACH);
+        let high = high.unwrap_or_else(|| &low + 2 * UNBOUNDED_REACH);
+        let least = match *seed >> 62 {
+            0 => low,
+            1 => high,
+            _ => Int::from(*seed >> 20).modulo(&(high - &low + 1)) + low,
+        };
+        let value = rest.and(&variable.clone().plus(-least)).minimum(&variable, budget)?.value();
+        rest.add_equality(&variable.plus(-value.expect("the range reaches that far")));
+    }
+    Ok(rest.sample(budget)?.expect("each coordinate has left a point"))
+}
+
+/// One point disproves a subset, and testing a point needs no elimination of quantifiers.
+fn finds_stray_point(pieces: &[Polyhedron], cover: &[Polyhedron], budget: &mut Budget) -> Result<bool> {
+    let mut seed = 0;
+    for piece in pieces {
+        for _ in 0..if piece.is_empty(budget)? { 0 } else { PROBES.div_ceil(pieces.len()) } {
+            let point = scattered_point(piece, &mut seed, budget)?;
+            if !cover.iter().try_fold(false, |any, own| Ok::<_, Error>(any || own.contains(&point, budget)?))? {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
+}
+
 /// Whether every point of `pieces` is in one of `cover`.
 pub(crate) fn is_subset(pieces: &[Polyhedron], cover: &[Polyhedron], budget: &mut Budget) -> Result<bool> {
     if pieces.is_empty() {
         return Ok(true);
     }
-    let holes = negatable(cover, budget)?;
+    let holes = match cover.iter().any(Polyhedron::has_existentials) {
+        false => cover.into(),
+        true => match budget.attempt(BEFORE_PROBES, |budget| negatable(cover, budget))? {
+            Some(holes) => holes,
+            None if finds_stray_point(pieces, cover, budget)? => return Ok(false),
+            None => negatable(cover, budget)?,
+        },
+    };
     for piece in pieces.iter().filter(|piece| !cover.contains(piece)) {
         if visit_difference(piece, &holes, budget, |_| ControlFlow::Break(()))?.is_break() {
             return Ok(false);

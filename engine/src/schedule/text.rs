@@ -5,10 +5,9 @@ use std::str::FromStr;
 
 use super::yaml::Yaml;
 use super::{Band, LoopType, Member, Node, Tree};
-use crate::presburger::notation::lexer::Kind;
+use crate::presburger::notation::functions::Functions;
 use crate::presburger::notation::parse_with;
-use crate::presburger::notation::syntax::{Literal, parameter_list};
-use crate::presburger::{Budget, Error, Int, Params, Result, Set, Tuple, UnionMap, UnionPwAff, UnionSet};
+use crate::presburger::{Budget, Error, Int, Params, Result, Set, Tuple, UnionMap, UnionSet};
 
 /// A band may have this many members, and so may all bands above a leaf together.
 const MOST_DIMENSIONS: usize = 200;
@@ -68,36 +67,8 @@ fn read_node(yaml: &Yaml, depth: usize) -> Result<Node> {
     })
 }
 
-/// `[N] -> name[{ ... }, { ... }]`.
-fn read_members(text: &str) -> Result<Vec<UnionPwAff>> {
-    parse_with(text, |lexer, budget| {
-        let mut ahead = *lexer;
-        let names = parameter_list(&mut ahead).inspect(|_| *lexer = ahead).unwrap_or_default();
-        let has_domain = lexer.eat("(");
-        if lexer.kind == Kind::Name {
-            lexer.advance();
-        }
-        lexer.expect("[")?;
-        let mut members = Vec::new();
-        while !lexer.eat("]") {
-            if !members.is_empty() {
-                lexer.expect(",")?;
-            }
-            let own = parameter_list(lexer)?;
-            let names = if own.is_empty() { &names } else { &own };
-            members.push(Literal::parse_braces(lexer, lexer.offset, names)?.to_union_pw_aff(budget)?);
-        }
-        if has_domain {
-            lexer.expect(":")?;
-            Literal::parse_braces(lexer, lexer.offset, &names)?;
-            lexer.expect(")")?;
-        }
-        Ok(members)
-    })
-}
-
 fn read_band(yaml: &Yaml, schedule: &Yaml, depth: usize) -> Result<Band> {
-    let mut band = Band::new(schedule.scalar(read_members)?);
+    let mut band = Band::new(schedule.scalar(|text| parse_with(text, Functions::parse))?.members);
     if depth + band.members.len() > MOST_DIMENSIONS {
         return Err(Error::parse(
             schedule.offset,

@@ -33,7 +33,7 @@ fn is_key(lexer: &Lexer) -> bool {
 
 impl<'a> Reader<'a> {
     fn column(&self) -> usize {
-        self.source[..self.lexer.offset].bytes().rev().take_while(|&byte| byte != b'\n').count()
+        self.source[..self.lexer.offset].chars().rev().take_while(|own| !['\n', '\r', '\u{feff}'].contains(own)).count()
     }
 
     fn value(&mut self, depth: usize) -> Result<Yaml<'a>> {
@@ -92,7 +92,7 @@ impl<'a> Reader<'a> {
         while self.lexer.kind != Kind::End {
             match self.lexer.text {
                 "," | "}" | "]" if open == 0 => break,
-                _ if open == 0 && self.source[end..self.lexer.offset].contains('\n') => break,
+                _ if open == 0 && self.source[end..self.lexer.offset].contains(['\n', '\r']) => break,
                 "{" | "[" => open += 1,
                 "}" | "]" => open -= 1,
                 _ => {}

@@ -24,12 +24,13 @@ mod search;
 
 use std::str::FromStr;
 
+use crate::presburger::notation::PARSE_BUDGET;
 use crate::presburger::{Budget, Error, Map, Result, Set, UnionMap, UnionSet};
 use crate::schedule::Tree;
 use crate::schedule::yaml::Yaml;
 
 /// What a schedule must and should do. Each relation maps earlier instances to later ones. It parses from isl's
-/// YAML form, in which conditional validity is read as validity.
+/// YAML form, in which it reads conditional validity as validity; [`ConditionalConstraints`] does not.
 #[derive(Clone, Debug, Default)]
 pub struct Constraints {
     /// The instances to schedule.
@@ -63,28 +64,57 @@ pub struct Options {
     /// When to fuse.
     pub fusion: Fusion,
     /// The largest coefficient of an iterator or parameter in a permutable band. A small one keeps a row from
-    /// flattening loops with constant bounds.
+    /// flattening loops with constant bounds. By default that is seen to by the sizes of the loops: coefficients go
+    /// above 4 only where the band would end otherwise, and then to half the length of the other loops.
     pub max_coefficient: u32,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Options { fusion: Fusion::default(), max_coefficient: 4 }
+        Options { fusion: Fusion::default(), max_coefficient: u32::MAX }
+    }
+}
+
+/// [`Constraints`], with pairs that must keep their order only near others, as for the reordering of live ranges
+/// (Verdoolaege and Cohen, 2016). It parses from isl's YAML form.
+///
+/// Either relation may have tagged instances, as in `[S[i] -> tag[]] -> [T[j] -> tag[]]`. Two pairs are adjacent if
+/// one starts where the other ends.
+#[derive(Clone, Debug, Default)]
+pub struct ConditionalConstraints {
+    /// All that holds without a condition.
+    pub constraints: Constraints,
+    /// Pairs such as live ranges. One is local to a band if all its members have the same values at both ends.
+    pub condition: UnionMap,
+    /// Pairs that a band may reverse if all adjacent pairs of `condition` are local to it.
+    pub conditional_validity: UnionMap,
+}
+
+impl ConditionalConstraints {
+    /// As [`Constraints::schedule`].
+    pub fn schedule(&self, options: &Options, budget: &mut Budget) -> Result<Tree> {
+        let (params, graph) = graph::Graph::new(self, budget)?;
+        let root = search::Search { params, options, budget }.schedule(graph)?;
+        Ok(Tree::new(self.constraints.domain.clone(), root))
+    }
+
+    /// Some pairs without their tags, if they have any.
+    fn untagged(&self, pairs: &Map, budget: &mut Budget) -> Result<Map> {
+        let is_tagged = self.constraints.domain.get(pairs.from_tuple()).is_none() && pairs.zip().is_ok();
+        if is_tagged { pairs.zip()?.domain(budget)?.unwrap() } else { Ok(pairs.clone()) }
     }
 }
 
 impl Constraints {
     /// A schedule that respects the validity pairs. Fails with [`Error::Invalid`] if it finds none.
     pub fn schedule(&self, options: &Options, budget: &mut Budget) -> Result<Tree> {
-        let (params, graph) = graph::Graph::new(self, budget)?;
-        let root = search::Search { params, options, budget }.schedule(graph)?;
-        Ok(Tree::new(self.domain.clone(), root))
+        ConditionalConstraints { constraints: self.clone(), ..Default::default() }.schedule(options, budget)
     }
 }
 
-impl FromStr for Constraints {
+impl FromStr for ConditionalConstraints {
     type Err = Error;
-    fn from_str(text: &str) -> Result<Constraints> {
+    fn from_str(text: &str) -> Result<ConditionalConstraints> {
         let yaml = Yaml::read(text)?;
         yaml.expect_keys(&[
             "domain",
@@ -95,20 +125,26 @@ impl FromStr for Constraints {
             "condition",
             "conditional_validity",
         ])?;
-        let domain: UnionSet = yaml.require("domain")?.parse()?;
-        let mut validity: UnionMap = yaml.optional("validity")?;
-        let budget = &mut Budget::new(crate::presburger::notation::PARSE_BUDGET);
-        for pairs in yaml.optional::<UnionMap>("conditional_validity")?.into_parts() {
-            let is_tagged = |pairs: &Map| domain.get(pairs.from_tuple()).is_none() && pairs.zip().is_ok();
-            validity.add(if is_tagged(&pairs) { pairs.zip()?.domain(budget)?.unwrap()? } else { pairs });
-        }
-        let context = yaml.get("context").map(Yaml::parse).transpose()?;
-        Ok(Constraints {
-            domain,
-            context,
-            validity,
+        let constraints = Constraints {
+            domain: yaml.require("domain")?.parse()?,
+            context: yaml.get("context").map(Yaml::parse).transpose()?,
+            validity: yaml.optional("validity")?,
             proximity: yaml.optional("proximity")?,
             coincidence: yaml.optional("coincidence")?,
-        })
+        };
+        let (condition, conditional_validity) = (yaml.optional("condition")?, yaml.optional("conditional_validity")?);
+        Ok(ConditionalConstraints { constraints, condition, conditional_validity })
+    }
+}
+
+impl FromStr for Constraints {
+    type Err = Error;
+    fn from_str(text: &str) -> Result<Constraints> {
+        let (mut all, budget) = (text.parse::<ConditionalConstraints>()?, &mut Budget::new(PARSE_BUDGET));
+        for pairs in all.conditional_validity.parts() {
+            let pairs = all.untagged(pairs, budget)?;
+            all.constraints.validity.add(pairs);
+        }
+        Ok(all.constraints)
     }
 }

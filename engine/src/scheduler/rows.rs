@@ -122,10 +122,10 @@ impl<'a> RowProblem<'a> {
         let mut problem = RowProblem::new(graph, params, |relevant| relevant);
         problem.bound_sum(0, EXTRAS..problem.starts[0]);
         for edge in &graph.edges {
-            let is_tied = wanted.coincident && edge.is_coincidence;
+            let is_tied = wanted.coincident && edge.is_coincidence || edge.is_local;
             let is_bounded = wanted.close && edge.is_proximity && !is_tied;
             let bound = |this: &RowProblem, at: &Row| this.parametric(EXTRAS, at) + Row::term(1, at.constant());
-            if edge.is_validity || is_tied {
+            if edge.is_validity && edge.unless_local.is_none() || is_tied {
                 problem.on_edge(edge, |_, distance, _| distance, budget)?;
             } else if is_bounded {
                 problem.on_edge(edge, |this, distance, at| bound(this, at) + distance, budget)?;
@@ -136,9 +136,25 @@ impl<'a> RowProblem<'a> {
                 problem.on_edge(edge, |this, distance, at| bound(this, at) - distance, budget)?;
             }
         }
-        for statement in 0..graph.statements.len() {
-            for unknown in problem.starts[statement]..problem.starts[statement + 1] - 1 {
-                problem.require(Row::term(unknown, -1).plus(i64::from(wanted.max_coefficient)));
+        for (statement, own) in graph.statements.iter().enumerate() {
+            let dims = own.tuple.dims();
+            let mut most = vec![
+                Some(Int::from(i64::from(wanted.max_coefficient)));
+                problem.starts[statement + 1] - problem.starts[statement] - 1
+            ];
+            if wanted.is_steep {
+                let lengths = (0..dims).map(|dim| own.length(dim, budget)).collect::<Result<Vec<_>>>()?;
+                for (at, most) in most[..2 * dims].iter_mut().enumerate() {
+                    // More would flatten another loop into this one (Verdoolaege and Janssens, 2017).
+                    let others = lengths.iter().enumerate().filter(|(dim, _)| *dim != dims - 1 - at / 2);
+                    let shortest = others.filter_map(|own| own.1.as_ref().filter(|length| **length > 1)).min();
+                    *most = shortest
+                        .map(|length| length.floor_div(&2.into()))
+                        .map(|half| half.max(most.clone().unwrap_or_default()));
+                }
+            }
+            for (unknown, most) in (problem.starts[statement]..).zip(most) {
+                most.into_iter().for_each(|most| problem.require(Row::term(unknown, -1).plus(most)));
             }
         }
         Ok(problem.independent_solution(budget)?.map(|solution| problem.rows(&solution)))
@@ -229,4 +245,6 @@ pub(super) struct Wanted {
     /// A bound on the distances of the proximity pairs.
     pub close: bool,
     pub max_coefficient: u32,
+    /// Whether iterators may have larger ones than that, as far as the lengths of the loops allow.
+    pub is_steep: bool,
 }

@@ -6,6 +6,8 @@ use super::{Fusion, Options};
 use crate::presburger::{Aff, Budget, Error, Params, Result, Row, Set};
 use crate::schedule::{Band, Member, Node};
 
+const USUAL_COEFFICIENT: u32 = 4;
+
 pub(super) struct Search<'a> {
     pub params: Params,
     pub options: &'a Options,
@@ -107,13 +109,23 @@ impl Search<'_> {
     }
 
     /// As many permutable rows as there are, coincident ones first.
-    fn band(&mut self, graph: Graph) -> Result<Rows> {
+    fn band(&mut self, mut graph: Graph) -> Result<Rows> {
+        loop {
+            let band = self.band_without_conditions(graph.clone())?;
+            if !graph.localize(&band.rows, self.params.len(), self.budget)? {
+                return Ok(band);
+            }
+        }
+    }
+
+    fn band_without_conditions(&mut self, graph: Graph) -> Result<Rows> {
         let mut band = Rows { rows: Vec::new(), coincident: 0, graph };
         let has_coincidence = band.graph.edges.iter().any(|edge| edge.is_coincidence);
         // A distance without an affine bound must not end the band.
         let may_be_unbounded = band.graph.edges.iter().any(|edge| edge.is_proximity);
-        let mut wanted =
-            Wanted { coincident: has_coincidence, close: true, max_coefficient: self.options.max_coefficient };
+        let may_be_steep = self.options.max_coefficient == Options::default().max_coefficient;
+        let max_coefficient = if may_be_steep { USUAL_COEFFICIENT } else { self.options.max_coefficient };
+        let mut wanted = Wanted { coincident: has_coincidence, close: true, max_coefficient, is_steep: false };
         while band.graph.statements.iter().any(|statement| !statement.free.is_empty()) {
             match RowProblem::band_row(&band.graph, self.params.len(), wanted, self.budget)? {
                 Some(row) => {
@@ -121,6 +133,7 @@ impl Search<'_> {
                     self.push(&mut band, row)?;
                 }
                 None if wanted.coincident => wanted.coincident = false,
+                None if may_be_steep && !wanted.is_steep => wanted.is_steep = true,
                 None if wanted.close && may_be_unbounded => wanted.close = false,
                 None => break,
             }

@@ -6,12 +6,15 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::operators::{self, BINARY, UNARY};
 use super::value::Value;
 use crate::cli::input::{Source, advice};
 use crate::deps::flow::Accesses;
 use crate::optimize::affine::{Constraints, Options};
+use crate::presburger::notation::functions::Functions;
 use crate::presburger::notation::lexer::{Kind, Lexer};
 use crate::presburger::notation::syntax::Literal;
 use crate::presburger::{Budget, Error, Result, UnionMap};
@@ -25,6 +28,8 @@ pub(super) struct Interpreter {
     allowance: Budget,
     budget: Budget,
     sources: usize,
+    /// Setting it ends the statement and all after it.
+    pub interrupted: Arc<AtomicBool>,
 }
 
 enum Effect {
@@ -54,7 +59,10 @@ fn read_file(lexer: &mut Lexer) -> Result<Source> {
 
 impl Interpreter {
     pub fn new(allowance: Budget) -> Interpreter {
-        Interpreter { variables: BTreeMap::new(), budget: allowance.clone(), allowance, sources: 0 }
+        let interrupted = Arc::new(AtomicBool::new(false));
+        let flag = interrupted.clone();
+        let allowance = allowance.watching(move || flag.load(Ordering::Relaxed));
+        Interpreter { variables: BTreeMap::new(), budget: allowance.clone(), allowance, sources: 0, interrupted }
     }
 
     /// Runs all statements, and goes on after one that fails. Returns whether none did.
@@ -77,6 +85,9 @@ impl Interpreter {
                 Err(error) => {
                     out.flush()?;
                     source.explain(&error).report();
+                    if self.interrupted.load(Ordering::Relaxed) {
+                        return Ok(false);
+                    }
                     (lexer, succeeded) = (start, false);
                     let mut open = 0;
                     while lexer.kind != Kind::End && !(open <= 0 && lexer.eat(";")) {
@@ -133,7 +144,10 @@ impl Interpreter {
     fn expression(&mut self, lexer: &mut Lexer) -> Result<Value> {
         let mut value = self.operand(lexer)?;
         while BINARY.iter().any(|entry| entry.0 == lexer.text) {
-            let (offset, operator) = (lexer.offset, lexer.advance());
+            let (offset, mut operator) = (lexer.offset, lexer.advance());
+            if operator == "->" && matches!(lexer.text, "*" | "-") {
+                operator = if lexer.advance() == "*" { "->*" } else { "->-" };
+            }
             let right = self.operand(lexer)?;
             value = located(operators::binary(operator, &value, &right, &mut self.budget), offset)?;
         }
@@ -176,6 +190,11 @@ impl Interpreter {
         }
     }
 
+    fn is_taken(&self, name: &str) -> bool {
+        let is_form = matches!(name, "last" | "any" | "schedule");
+        is_form || self.variables.contains_key(name) || UNARY.iter().any(|entry| entry.0 == name)
+    }
+
     fn primary(&mut self, lexer: &mut Lexer) -> Result<Value> {
         let word = lexer.text;
         if let Some(value) = self.variables.get(word) {
@@ -185,6 +204,11 @@ impl Interpreter {
         match (lexer.kind, word) {
             (Kind::Number, _) => lexer.number().map(Value::Int),
             (Kind::Text, _) => Ok(Value::Text(lexer.advance().trim_matches('"').into())),
+            _ if Functions::is_next(*lexer, |name| self.is_taken(name)) => {
+                let graph = Functions::parse(lexer, &mut self.budget)?.to_map(&mut self.budget)?;
+                let is_set = graph.parts().iter().all(|part| part.from_tuple().is_none());
+                if is_set { graph.range(&mut self.budget).map(Value::Set) } else { Ok(Value::Map(graph)) }
+            }
             (_, "[" | "{") => Value::from_literal(&Literal::parse(lexer)?, &mut self.budget),
             (_, "last" | "any") => self.dataflow(lexer),
             _ if lexer.eat("(") => {
@@ -206,6 +230,10 @@ impl Interpreter {
             _ if UNARY.iter().any(|entry| entry.0 == word) => {
                 lexer.advance();
                 let operand = self.operand(lexer)?;
+                if word == "codegen" && lexer.eat("using") {
+                    let options = self.operand(lexer)?;
+                    return operators::binary("using", &operand, &options, &mut self.budget);
+                }
                 operators::unary(word, &operand, &mut self.budget)
             }
             (Kind::Name, _) => Err(lexer.expected("an operation or a variable that has a value")),

@@ -1,12 +1,15 @@
 //! `hedra calc`: a calculator that speaks iscc's language.
 
 mod draw;
+mod functions;
 mod interpreter;
 mod operators;
+mod rationals;
 mod value;
 
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
 
 use rustyline::error::ReadlineError;
 
@@ -49,7 +52,8 @@ fn prompt(interpreter: &mut Interpreter) -> Result<(), Failure> {
     let history = std::env::home_dir().map(|home| home.join(".hedra_history"));
     // History is a convenience: a file that cannot be read or written must not stop the calculator.
     history.iter().for_each(|path| _ = editor.load_history(path));
-    println!("End each statement with `;`. `help;` lists the operations, and Ctrl-D leaves.");
+    println!("End each statement with `;`. `help;` lists the operations, Ctrl-C ends one, and Ctrl-D leaves.");
+    signal_hook::flag::register(signal_hook::consts::SIGINT, interpreter.interrupted.clone())?;
     let mut text = String::new();
     loop {
         match editor.readline(if text.is_empty() { "> " } else { ". " }) {
@@ -61,6 +65,7 @@ fn prompt(interpreter: &mut Interpreter) -> Result<(), Failure> {
         if is_complete(&text) {
             _ = editor.add_history_entry(text.trim());
             history.iter().for_each(|path| _ = editor.append_history(path));
+            interpreter.interrupted.store(false, Ordering::Relaxed);
             interpreter.run(&Source { name: "<prompt>".into(), text: std::mem::take(&mut text) }, &mut io::stdout())?;
         }
     }

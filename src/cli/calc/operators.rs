@@ -1,16 +1,18 @@
 //! What each of the calculator's operations does for each kind of operand.
 
 use super::draw::draw;
-use super::value::Value::{self, Bool, Document, List, Map, Polynomial, Schedule, Set, Text};
+use super::value::Value::{self, Bool, Document, List, Map, Schedule, Set, Text};
+use super::{functions, rationals};
 use crate::ast;
-use crate::presburger::{self, Budget, Error, Params, PwQuasiPolynomial, Rational, Result, Tuple, UnionMap, UnionSet};
+use crate::presburger::{self, Budget, Error, Params, Result, Tuple, UnionMap, UnionSet};
 
 pub(super) const UNARY: &[(&str, &str)] = &[
     ("aff", "the affine hull"),
-    ("box", "the smallest box around a set or map"),
+    ("box", "the smallest box around a set, or around each input's outputs"),
     ("card", "the number of points of a set, or of outputs of a map"),
     ("coalesce", "the same object in fewer pieces"),
     ("codegen", "C loops for a set, a schedule map or a schedule tree"),
+    ("coefficients", "the affine constraints that hold on a set"),
     ("complement", "the other points of the same spaces"),
     ("curry", "[a -> b] -> c as a -> [b -> c]"),
     ("deltas", "the differences between outputs and inputs"),
@@ -20,24 +22,31 @@ pub(super) const UNARY: &[(&str, &str)] = &[
     ("domain_map", "the map from each pair to its input"),
     ("draw", "a two-dimensional set or map as SVG"),
     ("identity", "the identity map on a set"),
-    ("lb", "a lower bound of a polynomial"),
+    ("integers", "the integer points of a rational set or map"),
+    ("lattice_width", "the least extent of a convex set in any integer direction"),
+    ("lb", "a lower bound of a polynomial, and whether it is attained"),
     ("lexmax", "the lexicographic maximum"),
     ("lexmin", "the lexicographic minimum"),
+    ("lift", "a set with its floors as dimensions"),
+    ("lpoly", "a polynomial without floors below a given one"),
     ("map", "a schedule tree as a map"),
     ("params", "the parameter values for which there is an element"),
-    ("poly", "the convex hull"),
+    ("poly", "the convex hull, or a polynomial with its floors as quotients"),
     ("pow", "all powers of a map, and whether they are exact"),
     ("ran", "the range"),
     ("range", "the range"),
     ("range_map", "the map from each pair to its output"),
+    ("rat", "the rational shadow of a set or map"),
     ("sample", "one element"),
     ("scan", "all elements, one by one"),
     ("simple_hull", "a hull made of the object's own constraints"),
+    ("solutions", "the points that meet a set of constraints"),
     ("sum", "the sum of a polynomial over its domain"),
     ("typeof", "the kind of a value"),
-    ("ub", "an upper bound of a polynomial"),
+    ("ub", "an upper bound of a polynomial, and whether it is attained"),
     ("uncurry", "a -> [b -> c] as [a -> b] -> c"),
     ("unwrap", "a set of pairs as a map"),
+    ("upoly", "a polynomial without floors above a given one"),
     ("vertices", "the parametric vertices of a set"),
     ("wrap", "a map as a set of pairs"),
     ("zip", "[a -> b] -> [c -> d] as [a -> c] -> [b -> d]"),
@@ -53,9 +62,12 @@ pub(super) const BINARY: &[(&str, &str)] = &[
     ("%", "gist: simplification within a context"),
     ("@", "a polynomial's values at the points of a set"),
     ("->", "all pairs of two sets"),
+    ("->*", "restriction of the range"),
+    ("->-", "removal from the range"),
     ("cross", "the product, as wrapped pairs"),
     ("with", "a drawing of a set with a map's arrows"),
     ("=", "equality"),
+    ("==", "as ="),
     ("<=", "subset"),
     ("<", "strict subset"),
     (">=", "superset"),
@@ -73,6 +85,7 @@ const FORMS: &[(&str, &str)] = &[
     ("m(s), l[0]", "the image of a set, an element of a list"),
     ("last W any M before R under S", "dataflow from certain and from possible sources"),
     ("schedule D respecting V minimizing P", "a schedule tree"),
+    ("codegen m using o", "code for a schedule map, with isl's options"),
     ("assert a;", "fails unless a is true"),
     ("read \"file\"", "the object in a file"),
     ("write \"file\" a;", "saves a value"),
@@ -124,21 +137,8 @@ fn as_context(set: &UnionSet) -> Option<&presburger::Set> {
     set.get(&Tuple::none()).filter(|_| set.parts().len() == 1)
 }
 
-/// Adds up the functions that share a space.
-fn total(functions: Vec<Result<PwQuasiPolynomial>>, budget: &mut Budget) -> Result<Value> {
-    let mut sums: Vec<PwQuasiPolynomial> = Vec::new();
-    for function in functions {
-        let function = function?;
-        match sums.iter_mut().find(|sum| sum.from_tuple() == function.from_tuple()) {
-            Some(sum) => *sum = sum.add(&function, budget)?,
-            None => sums.push(function),
-        }
-    }
-    Ok(Polynomial(sums))
-}
-
 /// Each point as a set of its own.
-fn points(all: &UnionSet, budget: &mut Budget) -> Result<Vec<presburger::Set>> {
+pub(super) fn points(all: &UnionSet, budget: &mut Budget) -> Result<Vec<presburger::Set>> {
     let mut points = Vec::new();
     for set in all.parts() {
         points.extend(set.points(budget)?.iter().map(|point| set.with_point(point)));
@@ -151,9 +151,12 @@ fn sample(all: &UnionSet, budget: &mut Budget) -> Result<UnionSet> {
     all.parts().iter().find_map(point).into_iter().collect()
 }
 
-fn code(schedule: &UnionMap, budget: &mut Budget) -> Result<Value> {
+fn code(schedule: &UnionMap, options: &UnionMap, budget: &mut Budget) -> Result<Value> {
     let anywhere = presburger::Set::universe(Params::none(), Tuple::none());
-    Ok(Document(ast::generate_from_map(schedule, &anywhere, &UnionMap::default(), budget)?.to_string()))
+    Ok(Document(
+        ast::generate_from_map(schedule, &anywhere, ast::known_options(options, schedule, budget)?, budget)?
+            .to_string(),
+    ))
 }
 
 fn flagged((map, is_exact): (UnionMap, bool)) -> Value {
@@ -166,13 +169,12 @@ fn try_unary(name: &str, operand: &Value, budget: &mut Budget) -> Result<Option<
             match operand {
                 Set(set) => Set(set.$method(budget)?),
                 Map(map) => Map(map.$method(budget)?),
-                _ => return Ok(None),
+                _ => return other_unary(name, operand, budget),
             }
         };
     }
     Ok(Some(match (name, operand) {
         ("typeof", _) => Text(operand.kind().into()),
-        ("coalesce", Polynomial(_)) => operand.clone(),
         ("coalesce", _) => on_both!(coalesce),
         ("lexmin", _) => on_both!(lexmin),
         ("lexmax", _) => on_both!(lexmax),
@@ -190,20 +192,16 @@ fn try_unary(name: &str, operand: &Value, budget: &mut Budget) -> Result<Option<
         ("scan", Map(map)) => {
             Map(points(&map.wrap(), budget)?.iter().map(|pair| pair.unwrap()).collect::<Result<_>>()?)
         }
-        ("card", Set(set)) if set.is_obviously_empty() => Polynomial(vec![set.params(budget)?.count(budget)?]),
-        ("card", Set(set)) => total(set.parts().iter().map(|part| part.count(budget)).collect(), budget)?,
-        ("card", Map(map)) => total(map.parts().iter().map(|part| part.count(budget)).collect(), budget)?,
-        ("sum", Polynomial(parts)) => total(parts.iter().map(|part| part.sum(budget)).collect(), budget)?,
-        ("ub" | "lb", Polynomial(parts)) => {
-            let bound = if name == "ub" { PwQuasiPolynomial::upper_bound } else { PwQuasiPolynomial::lower_bound };
-            List(parts.iter().map(|part| bound(part, budget).map(Value::Bound)).collect::<Result<_>>()?)
-        }
         ("vertices", Set(set)) => {
             let vertices = set.parts().iter().map(|part| part.vertices(budget)).collect::<Result<Vec<_>>>()?;
             List(vertices.into_iter().flatten().map(Value::Vertex).collect())
         }
         ("dom" | "domain", Map(map)) => Set(map.domain(budget)?),
-        ("dom" | "domain", Polynomial(parts)) => Set(parts.iter().map(PwQuasiPolynomial::domain).collect()),
+        ("dom" | "domain", Schedule(tree)) => Set(tree.domain.clone()),
+        ("lift", Set(set)) => Set(set
+            .parts()
+            .iter()
+            .try_fold(UnionSet::default(), |all, own| own.lift(budget).map(|own| all.union(&own)))?),
         ("ran" | "range", Map(map)) => Set(map.range(budget)?),
         ("domain_map", Map(map)) => Map(map.domain_map(budget)?),
         ("range_map", Map(map)) => Map(map.range_map(budget)?),
@@ -218,15 +216,20 @@ fn try_unary(name: &str, operand: &Value, budget: &mut Budget) -> Result<Option<
         ("map", Map(_)) => operand.clone(),
         ("^+", Map(map)) => flagged(map.transitive_closure(budget)?),
         ("pow", Map(map)) => flagged(map.powers(budget)?),
-        ("codegen", Set(set)) => code(&set.identity(budget)?, budget)?,
-        ("codegen", Map(map)) => code(map, budget)?,
+        ("codegen", Set(set)) => code(&set.identity(budget)?, &UnionMap::default(), budget)?,
+        ("codegen", Map(map)) => code(map, &UnionMap::default(), budget)?,
         ("codegen", Schedule(tree)) => Document(
             ast::generate(tree, &presburger::Set::universe(Params::none(), Tuple::none()), budget)?.to_string(),
         ),
         ("draw", Set(set)) => Document(draw(set, &UnionMap::default(), budget)?),
         ("draw", Map(map)) => Document(draw(&map.domain(budget)?.union(&map.range(budget)?), map, budget)?),
-        _ => return Ok(None),
+        _ => return other_unary(name, operand, budget),
     }))
+}
+
+fn other_unary(name: &str, operand: &Value, budget: &mut Budget) -> Result<Option<Value>> {
+    functions::unary(name, operand, budget)?
+        .map_or_else(|| rationals::unary(name, operand, budget), |own| Ok(Some(own)))
 }
 
 fn lexicographic(name: &str, a: &UnionMap, b: &UnionMap, budget: &mut Budget) -> Result<Value> {
@@ -237,13 +240,6 @@ fn lexicographic(name: &str, a: &UnionMap, b: &UnionMap, budget: &mut Budget) ->
         _ => UnionMap::lex_ge,
     };
     order(a, b, budget).map(Map)
-}
-
-/// The functions restricted to each of the sets that fits them.
-fn restricted(parts: &[PwQuasiPolynomial], sets: &[presburger::Set], budget: &mut Budget) -> Result<Value> {
-    let pairs = parts.iter().flat_map(|part| sets.iter().map(move |set| (part, set)));
-    let fitting = pairs.filter(|(part, set)| set.tuple().is_none() || set.tuple() == part.from_tuple());
-    total(fitting.map(|(part, set)| part.intersect_domain(set, budget)).collect(), budget)
 }
 
 fn try_binary(name: &str, left: &Value, right: &Value, budget: &mut Budget) -> Result<Option<Value>> {
@@ -267,6 +263,7 @@ fn try_binary(name: &str, left: &Value, right: &Value, budget: &mut Budget) -> R
     let context = if let Set(set) = right { as_context(set) } else { None };
     Ok(Some(match (name, left, right, context) {
         ("before", ..) => return try_binary(".", left, right, budget),
+        ("==", ..) => return try_binary("=", left, right, budget),
         ("after", ..) => return try_binary(".", right, left, budget),
         ("*", Set(set), _, Some(context)) => Set(set.intersect_params(context, budget)?),
         ("*", Map(map), _, Some(context)) => Map(map.intersect_params(context, budget)?),
@@ -277,6 +274,10 @@ fn try_binary(name: &str, left: &Value, right: &Value, budget: &mut Budget) -> R
         }
         ("*", Map(map), Set(set), _) => Map(map.intersect_domain(set, budget)?),
         ("-", Map(map), Set(set), _) => Map(map.subtract_domain(set, budget)?),
+        ("->*", Map(map), Set(set), _) => Map(map.intersect_range(set, budget)?),
+        ("->-", Map(map), Set(set), _) => Map(map.subtract_range(set, budget)?),
+        ("using", Map(map), Map(options), _) => code(map, options, budget)?,
+        ("using", Set(set), Map(options), _) => code(&set.identity(budget)?, options, budget)?,
         ("%", Map(map), Set(set), _) => Map(map.gist_domain(set, budget)?),
         ("()", Map(map), Set(set), _) | (".", Set(set), Map(map), _) => Set(set.apply(map, budget)?),
         (".", Map(a), Map(b), _) | ("()", Map(b), Map(a), _) => Map(a.apply_range(b, budget)?),
@@ -292,31 +293,6 @@ fn try_binary(name: &str, left: &Value, right: &Value, budget: &mut Budget) -> R
         }
         (_, Set(a), Set(b), _) => alike!(Set, a, b),
         (_, Map(a), Map(b), _) => alike!(Map, a, b),
-        ("+" | "-", Polynomial(a), Polynomial(b), _) => {
-            let sign = Rational::from(if name == "+" { 1 } else { -1 });
-            total(a.iter().cloned().chain(b.iter().map(|part| part.scale(&sign))).map(Ok).collect(), budget)?
-        }
-        ("*", Polynomial(a), Polynomial(b), _) => {
-            let pairs = a.iter().filter_map(|x| Some((x, b.iter().find(|y| y.from_tuple() == x.from_tuple())?)));
-            Polynomial(pairs.map(|(x, y)| x.mul(y, budget)).collect::<Result<_>>()?)
-        }
-        ("*", Polynomial(parts), Value::Int(factor), _) | ("*", Value::Int(factor), Polynomial(parts), _) => {
-            Polynomial(parts.iter().map(|part| part.scale(&factor.into())).collect())
-        }
-        ("*", Polynomial(parts), Set(set), _) => restricted(parts, set.parts(), budget)?,
-        ("@", Polynomial(parts), Set(set), _) => {
-            restricted(parts, &points(set, budget).unwrap_or_else(|_| set.parts().to_vec()), budget)?
-        }
-        ("()", Polynomial(parts), Set(set), _) | (".", Set(set), Polynomial(parts), _) => {
-            return try_unary("sum", &restricted(parts, set.parts(), budget)?, budget);
-        }
-        (".", Map(map), Polynomial(parts), _) | ("()", Polynomial(parts), Map(map), _) => {
-            let pairs = map
-                .parts()
-                .iter()
-                .filter_map(|map| Some((map, parts.iter().find(|p| p.from_tuple() == map.to_tuple())?)));
-            total(pairs.map(|(map, part)| part.sum_over(map, budget)).collect(), budget)?
-        }
         ("+", Value::Int(a), Value::Int(b), _) => Value::Int(a + b),
         ("-", Value::Int(a), Value::Int(b), _) => Value::Int(a - b),
         ("*", Value::Int(a), Value::Int(b), _) => budget.charge(a.cost() + b.cost()).map(|()| Value::Int(a * b))?,
@@ -324,9 +300,14 @@ fn try_binary(name: &str, left: &Value, right: &Value, budget: &mut Budget) -> R
         ("=", Bool(a), Bool(b), _) => Bool(a == b),
         ("+", Bool(a), Bool(b), _) => Bool(*a || *b),
         ("*", Bool(a), Bool(b), _) => Bool(*a && *b),
-        ("+", Text(a), Text(b), _) => {
-            budget.charge(16 * (a.len() + b.len()) as u64).map(|()| Text(format!("{a}{b}")))?
+        ("=", Text(a), Text(b), _) => Bool(a == b),
+        ("+", Text(_), _, _) | ("+", _, Text(_), _) => {
+            let [a, b] = [left, right].map(|own| if let Text(text) = own { text.clone() } else { own.to_string() });
+            budget.charge(16 * (a.len() + b.len()) as u64).map(|()| Text(a + &b))?
         }
-        _ => return Ok(None),
+        _ => match functions::binary(name, left, right, budget)? {
+            Some(value) => value,
+            None => return rationals::binary(name, left, right, budget),
+        },
     }))
 }

@@ -1,15 +1,18 @@
-//! Counts the integer points of a parametric polytope in time polynomial in the size of its coefficients.
+//! Sums over the integer points of a parametric polytope in time polynomial in the size of its coefficients.
 //!
 //! The points' generating function is the sum of those of the vertex cones (Brion). Each cone's dual is decomposed
 //! into signed unimodular cones (Barvinok, 1994), whose functions are simple fractions, and the count is the constant
 //! term of their sum along a generic line. See Verdoolaege et al., Algorithmica 2007, for the parametric form.
+//! A later term of that series is the sum of a power of a linear form, and a polynomial is a sum of such powers (Baldoni
+//! et al., 2012).
 
-use super::polynomial::{Polynomial, bernoulli_series, factorial};
+use super::polynomial::{Monomial, Polynomial, bernoulli_series, factorial};
 use super::vertices::{Corner, corners};
 use crate::presburger::cone::Generators;
 use crate::presburger::lattice::{reduce_basis, tracked_part};
 use crate::presburger::system::System;
 use crate::presburger::{Budget, Error, Int, Polyhedron, Rational, Result, Row};
+use std::collections::BTreeMap;
 
 /// The points where all `normals` are at least their values at the apex.
 struct Cone {
@@ -20,7 +23,7 @@ struct Cone {
 }
 
 /// The inverse of a regular matrix, as rows and the least common denominator.
-fn invert(matrix: &[Row], budget: &mut Budget) -> Result<(Vec<Row>, Int)> {
+pub(super) fn invert(matrix: &[Row], budget: &mut Budget) -> Result<(Vec<Row>, Int)> {
     let size = matrix.len();
     let mut rows: Vec<Row> = matrix.iter().enumerate().map(|(at, row)| row + &Row::variable(size + at)).collect();
     for column in 0..size {
@@ -78,7 +81,7 @@ pub(super) fn has_point(system: &System, unknowns: usize, frame: &Polyhedron, bu
 }
 
 /// The coefficients of the `open` columns, numbered from 0.
-fn normal(row: &Row, open: &[usize]) -> Row {
+pub(super) fn normal(row: &Row, open: &[usize]) -> Row {
     Row::from_terms(open.iter().map(|&column| row.coefficient(column)).enumerate(), 0)
 }
 
@@ -92,10 +95,77 @@ pub(super) fn is_bounded(system: &System, open: &[usize], budget: &mut Budget) -
     Ok(directions.lines.is_empty() && directions.rays.len() == 1)
 }
 
-/// Regions, which may overlap, and terms that add up to the number of values of the `open` columns. The system's
+/// Whether a polyhedron without existentials goes on without end for fixed values of its first `known` columns.
+pub(crate) fn has_ray(piece: &Polyhedron, known: usize, budget: &mut Budget) -> Result<bool> {
+    let system = System { equalities: Vec::new(), inequalities: piece.flattened().half_spaces().collect() };
+    Ok(!is_bounded(&system, &Vec::from_iter(known..piece.width()), budget)?)
+}
+
+/// The weight as a sum of terms `factor * (g + offset)^degree / degree!`, by degree and offset, for any linear form `g`.
+/// That holds since a product of forms is a repeated finite difference of a power. An offset lists open columns.
+fn as_powers(
+    weight: &Polynomial,
+    open: &[usize],
+    budget: &mut Budget,
+) -> Result<BTreeMap<(usize, Vec<usize>), Polynomial>> {
+    let mut powers = BTreeMap::<(usize, Vec<usize>), Polynomial>::new();
+    for (monomial, factor) in weight.terms() {
+        let place = |column: &u32| open.iter().position(|own| *own == *column as usize);
+        let known: Monomial = monomial.iter().copied().filter(|column| place(column).is_none()).collect();
+        let mut offsets = BTreeMap::from([(Vec::new(), Int::ONE)]);
+        for at in monomial.iter().filter_map(place) {
+            budget.charge_rows(10 * offsets.len())?;
+            for (offset, count) in std::mem::take(&mut offsets) {
+                *offsets.entry([&offset[..], &[at]].concat()).or_default() += &count;
+                *offsets.entry(offset).or_default() -= &count;
+            }
+        }
+        for (offset, count) in offsets {
+            let sum = powers.entry((monomial.len() - known.len(), offset)).or_default();
+            *sum = sum.add(&Polynomial::from_terms(vec![(known.clone(), factor * &count.into())]));
+        }
+    }
+    Ok(powers)
+}
+
+/// The products of each cone's rays with a linear form. None is 0, even after `degree` columns are added to the form.
+fn generic_slopes(cones: &[&Cone], degree: usize, budget: &mut Budget) -> Result<impl Fn(&Cone) -> Row + use<>> {
+    // The form is (1, t, t^2, ...). Each product is 0 for only a few t.
+    let slopes = |cone: &Cone, t: &Int| cone.inverse.iter().rev().fold(Row::zero(), |sum, row| sum.scaled(t) + row);
+    let mut t = Int::ONE;
+    while cones.iter().any(|cone| slopes(cone, &t).term_count() < cone.normals.len()) {
+        budget.charge_rows(cones.iter().map(|cone| cone.normals.len()).sum())?;
+        t += 1;
+    }
+    let entries = cones.iter().flat_map(|cone| &cone.inverse).flat_map(Row::terms).map(|term| term.1.abs());
+    let scale = entries.max().unwrap_or_default() * Int::from(degree) + 1;
+    Ok(move |cone: &Cone| slopes(cone, &t).scaled(&scale))
+}
+
+/// The coefficients, by power of the exponent of a cone's first point, of the last term of its series that `bernoulli`
+/// is long enough for.
+fn series_term(sign: i64, slopes: &Row, bernoulli: &[Rational], budget: &mut Budget) -> Result<Vec<Rational>> {
+    // Whole numbers over one denominator are much quicker than fractions.
+    let (order, scale) = (bernoulli.len() - 1, bernoulli.iter().fold(Int::ONE, |all, own| all.lcm(own.denominator())));
+    let (mut todd, mut denominator) = (vec![Int::ZERO; order + 1], Int::from(sign));
+    todd[0] = Int::ONE;
+    for (_, slope) in slopes.terms() {
+        budget.charge((10 + slope.cost() + todd[order].cost()) * (order * order) as u64)?;
+        let whole = |(own, k): (&Rational, u32)| own.numerator() * scale.floor_div(own.denominator()) * slope.pow(k);
+        let factor: Vec<Int> = bernoulli.iter().zip(0..).map(whole).collect();
+        let term = |k: usize| {
+            (0..=k).filter(|j| !factor[*j].is_zero()).fold(Int::ZERO, |sum, j| sum + &factor[j] * &todd[k - j])
+        };
+        todd = (0..=order).map(term).collect();
+        denominator *= -slope * &scale;
+    }
+    Ok((0..=order).map(|k| Rational::new(todd[order - k].clone(), &denominator * factorial(k))).collect())
+}
+
+/// Regions, which may overlap, and terms that add up to the sum of `weight` over the `open` columns. The system's
 /// columns are `unknowns` columns and then those of `frame`, which gets the divisions that the terms need.
-pub(super) fn count(
-    system: &System,
+pub(super) fn sum(
+    (system, weight): (&System, &Polynomial),
     open: &[usize],
     unknowns: usize,
     frame: &mut Polyhedron,
@@ -108,38 +178,30 @@ pub(super) fn count(
     for corner in &corners {
         cones.push(decompose(corner.basis.iter().map(|&at| normal(&system.inequalities[at], open)).collect(), budget)?);
     }
-    // The rays' products with (1, t, t^2, ...). Each is 0 for only a few t.
-    let slopes = |cone: &Cone, t: &Int| cone.inverse.iter().rev().fold(Row::zero(), |sum, row| sum.scaled(t) + row);
-    let mut t = Int::ONE;
-    while cones.iter().flatten().any(|cone| slopes(cone, &t).term_count() < size) {
-        budget.charge_rows(size * cones.iter().map(Vec::len).sum::<usize>())?;
-        t += 1;
-    }
-    let (series, mut terms) = (bernoulli_series(size + 1, budget)?, Vec::new());
+    let powers = as_powers(weight, open, budget)?;
+    let highest = powers.keys().map(|key| key.0).max().unwrap_or(0);
+    let generic = generic_slopes(&Vec::from_iter(cones.iter().flatten()), highest, budget)?;
+    let (bernoulli, mut terms) = (bernoulli_series(size + highest + 1, budget)?, Vec::new());
     for (Corner { coordinates, region, .. }, cones) in corners.into_iter().zip(cones) {
         let denominator = coordinates.iter().fold(Int::ONE, |all, coordinate| all.lcm(&coordinate.1));
         let apex: Vec<Row> = coordinates.iter().map(|(row, own)| row.scaled(denominator.floor_div(own))).collect();
         let mut total = Polynomial::default();
         for cone in cones {
-            // `height` is the exponent of the cone's first integer point; `todd` the series that its rays give.
-            let (mut height, mut todd) = (Row::zero(), vec![Rational::ZERO; size + 1]);
-            todd[0] = cone.sign.into();
-            for (at, slope) in slopes(&cone, &t).terms() {
-                let at_apex =
-                    cone.normals[at].terms().fold(Row::zero(), |sum, (k, factor)| sum + apex[k].scaled(factor));
-                let rounded = frame.floor(&-at_apex.remapped(|column| column - unknowns), &denominator);
-                height.add_scaled(&-&slope, &rounded.remapped(|column| column + unknowns));
-                budget.charge((60 + 4 * slope.cost()) * (size * size) as u64 + frame.locals.len() as u64)?;
-                let factor: Vec<Rational> =
-                    series.iter().zip(0..).map(|(b, k)| b * &Rational::new(-slope.pow(k), slope.clone())).collect();
-                todd = (0..=size)
-                    .map(|k| (0..=k).fold(Rational::ZERO, |sum, j| &sum + &(&todd[j] * &factor[k - j])))
-                    .collect();
+            // The cone's first integer point, as a multiple of each ray.
+            let rounded = |normal: &Row| {
+                let at_apex = normal.terms().fold(Row::zero(), |sum, (k, factor)| sum + apex[k].scaled(factor));
+                -frame.floor(&-at_apex.remapped(|column| column - unknowns), &denominator).remapped(|c| c + unknowns)
+            };
+            let first: Vec<Row> = cone.normals.iter().map(rounded).collect();
+            for ((degree, offset), factor) in &powers {
+                let slopes = offset.iter().fold(generic(&cone), |sum, at| sum + &cone.inverse[*at]);
+                let height = slopes.terms().fold(Row::zero(), |sum, (at, slope)| sum + first[at].scaled(slope));
+                let coefficients = series_term(cone.sign, &slopes, &bernoulli[..=size + degree], budget)?;
+                let coefficients: Vec<Polynomial> = coefficients.into_iter().map(Polynomial::constant).collect();
+                budget.charge_rows(4 * total.terms().len() + frame.locals.len())?;
+                let term = Polynomial::horner(&coefficients, &Polynomial::affine(&height), budget)?;
+                total = total.add(&term.mul(factor, budget)?);
             }
-            let coefficient = |k: usize| Polynomial::constant(&todd[size - k] * &Rational::new(Int::ONE, factorial(k)));
-            let coefficients: Vec<Polynomial> = (0..=size).map(coefficient).collect();
-            budget.charge_rows(4 * total.terms().len())?;
-            total = total.add(&Polynomial::horner(&coefficients, &Polynomial::affine(&height), budget)?);
         }
         terms.push((region, total));
     }

@@ -97,19 +97,24 @@ impl QuasiPolynomial {
         self.polynomial.terms().iter().map(|(monomial, _)| term(monomial)).sum()
     }
 
+    /// The polynomial in which the column of each division holds its remainder.
+    pub(super) fn in_remainders(&self, budget: &mut Budget) -> Result<Polynomial> {
+        let mut polynomial = self.polynomial.clone();
+        for (column, division) in self.frame.divisions().collect::<Vec<_>>().into_iter().rev() {
+            let value = Polynomial::affine(&(&division.numerator - &Row::variable(column)));
+            let value = value.scaled(&Rational::new(Int::ONE, division.denominator.clone()));
+            polynomial = Polynomial::horner(&polynomial.powers_of(column), &value, budget)?;
+        }
+        Ok(polynomial)
+    }
+
     /// The same function, in a shorter form if this finds one.
     pub(super) fn shortened(self, budget: &mut Budget) -> Result<Self> {
         let Some(grid) = (self.frame.locals().len() > 1).then(|| Grid::new(&self.frame)).flatten() else {
             return Ok(self);
         };
         let columns = self.frame.columns();
-        // From here on, the column of a division holds its remainder.
-        let mut in_remainders = self.polynomial.clone();
-        for (column, division) in self.frame.divisions().collect::<Vec<_>>().into_iter().rev() {
-            let value = Polynomial::affine(&(&division.numerator - &Row::variable(column)));
-            let value = value.scaled(&Rational::new(Int::ONE, division.denominator.clone()));
-            in_remainders = Polynomial::horner(&in_remainders.powers_of(column), &value, budget)?;
-        }
+        let in_remainders = self.in_remainders(budget)?;
         let remainders_at = |point: &Vec<i64>| {
             let mut at = vec![Int::ZERO; columns];
             grid.axes.iter().zip(point).for_each(|(axis, &x)| at[axis.0] = x.into());

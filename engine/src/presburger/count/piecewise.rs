@@ -1,7 +1,7 @@
 //! Quasi-polynomials, and functions that are one on each of some disjoint polyhedra.
 
 use super::polynomial::Polynomial;
-use super::sum::Summation;
+use super::sum::total;
 use crate::presburger::lexmin::join_equal;
 use crate::presburger::subtract::{are_plainly_disjoint, make_disjoint, subtract};
 use crate::presburger::{Budget, Int, Map, Params, Polyhedron, QuasiAffine, Rational, Result, Row, Set, Tuple};
@@ -44,6 +44,11 @@ impl QuasiPolynomial {
         self.polynomial.remapped(|column| targets[column])
     }
 
+    pub(super) fn remapped(&self, columns: usize, target: impl Fn(usize) -> usize) -> Self {
+        let mut frame = Polyhedron::universe(columns);
+        Self { polynomial: self.import(&mut frame, target), frame }
+    }
+
     fn combined(
         &self,
         other: &Self,
@@ -81,7 +86,7 @@ impl QuasiPolynomial {
     }
 
     /// The same values on `cell`, without the columns that its equalities fix.
-    fn reduced(self, cell: &Polyhedron, budget: &mut Budget) -> Result<Self> {
+    pub(super) fn reduced(self, cell: &Polyhedron, budget: &mut Budget) -> Result<Self> {
         let mut values: Vec<Row> = (0..cell.columns()).map(Row::variable).collect();
         for row in cell.equalities().iter().filter(|row| !row.uses_any(cell.columns()..usize::MAX)) {
             if let Some(column) = row.last_column().filter(|&column| row.coefficient(column).is_unit()) {
@@ -139,6 +144,11 @@ fn shortest_form(
         }
     }
     Ok(vec![(cell, value)])
+}
+
+/// A set of parameter values as one in the space of `tuple`. Any other set stays.
+pub(super) fn spread(set: &Set, tuple: &Tuple) -> Set {
+    if set.tuple.is_none() { set.rearranged(tuple.clone(), |dim| dim) } else { set.clone() }
 }
 
 /// Disjoint cells from overlapping ones without existentials. Where cells overlap, `merge` combines their values.
@@ -222,11 +232,10 @@ impl PwQuasiPolynomial {
         Set::from_pieces(self.params.clone(), self.domain.clone(), self.pieces.iter().map(|p| p.0.clone()).collect())
     }
 
-    fn remapped(&self, params: Params, domain: Tuple, target: impl Fn(usize) -> usize) -> Self {
+    pub(super) fn remapped(&self, params: Params, domain: Tuple, target: impl Fn(usize) -> usize) -> Self {
         let columns = params.len() + domain.dims();
         let piece = |(cell, value): &(Polyhedron, QuasiPolynomial)| {
-            let mut frame = Polyhedron::universe(columns);
-            (cell.remapped(columns, &target), QuasiPolynomial { polynomial: value.import(&mut frame, &target), frame })
+            (cell.remapped(columns, &target), value.remapped(columns, &target))
         };
         Self { pieces: self.pieces.iter().map(piece).collect(), params, domain }
     }
@@ -263,7 +272,7 @@ impl PwQuasiPolynomial {
     }
 
     /// Tidies disjoint cells: simplifies each value, drops zeros and merges equal neighbours.
-    fn from_cells(
+    pub(super) fn from_cells(
         params: Params,
         domain: Tuple,
         cells: Vec<(Polyhedron, QuasiPolynomial)>,
@@ -300,8 +309,21 @@ impl PwQuasiPolynomial {
 
     /// The function that is 0 outside `domain`, which is in the function's space or over the parameters alone.
     pub fn intersect_domain(&self, domain: &Set, budget: &mut Budget) -> Result<Self> {
-        let domain = if domain.tuple.is_none() { &domain.rearranged(self.domain.clone(), |dim| dim) } else { domain };
-        self.mul(&Self::new(domain, &QuasiPolynomial::constant(domain.columns(), 1), budget)?, budget)
+        let domain = spread(domain, &self.domain);
+        self.mul(&Self::new(&domain, &QuasiPolynomial::constant(domain.columns(), 1), budget)?, budget)
+    }
+
+    /// A simpler function that agrees with this one inside `context`, which is as in [`Self::intersect_domain`].
+    pub fn gist(&self, context: &Set, budget: &mut Budget) -> Result<Self> {
+        let context = spread(context, &self.domain);
+        let (own, mut pieces) = (self.with_params(&self.params.merged(&context.params)), Vec::new());
+        let hull = context.with_params(&own.params).affine_hull(budget)?;
+        for (cell, value) in &own.pieces {
+            let value = hull.pieces.iter().try_fold(value.clone(), |value, flat| value.reduced(flat, budget))?;
+            let simpler = hull.with_pieces(vec![cell.clone()]).with_tuple(own.domain.clone()).gist(&context, budget)?;
+            pieces.extend(simpler.pieces.into_iter().map(|cell| (cell, value.clone())));
+        }
+        Ok(Self { pieces, ..own })
     }
 
     /// What is left of the arguments in [`Self::sum`] and in the bounds.
@@ -310,11 +332,8 @@ impl PwQuasiPolynomial {
     }
 
     fn sum_to(&self, outer: Tuple, budget: &mut Budget) -> Result<Self> {
-        let mut summation = Summation::new(self.params.len() + outer.dims());
-        for (cell, value) in &self.pieces {
-            summation.add(cell, value, budget)?;
-        }
-        Self::from_cells(self.params.clone(), outer, summation.finish(budget)?, budget)
+        let cells = total(&self.pieces, self.params.len() + outer.dims(), budget)?;
+        Self::from_cells(self.params.clone(), outer, cells, budget)
     }
 
     /// The sum of all values, as a function of the parameters. On pairs `[a -> b]`, the sum over `b` for each `a`.
@@ -339,15 +358,14 @@ impl Set {
     }
 
     /// The number of points for each value of the first dimensions, which form `outer`.
-    fn count_for(&self, outer: Tuple, budget: &mut Budget) -> Result<PwQuasiPolynomial> {
+    pub(super) fn count_for(&self, outer: Tuple, budget: &mut Budget) -> Result<PwQuasiPolynomial> {
         if let [piece] = self.pieces()
             && let Some([all, later]) = witnesses(piece, budget)?
         {
-            let mut summation = Summation::new(self.params.len() + outer.dims());
-            for (shape, sign) in [(all, 1), (later, -1)] {
-                summation.add(&shape, &QuasiPolynomial::constant(shape.columns(), sign), budget)?;
-            }
-            return PwQuasiPolynomial::from_cells(self.params.clone(), outer, summation.finish(budget)?, budget);
+            let signed = [(all, 1), (later, -1)]
+                .map(|(shape, sign)| (shape, QuasiPolynomial::constant(self.columns() + 1, sign)));
+            let cells = total(&signed, self.params.len() + outer.dims(), budget)?;
+            return PwQuasiPolynomial::from_cells(self.params.clone(), outer, cells, budget);
         }
         PwQuasiPolynomial::new(self, &QuasiPolynomial::constant(self.columns(), 1), budget)?.sum_to(outer, budget)
     }

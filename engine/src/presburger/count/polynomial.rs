@@ -47,9 +47,14 @@ impl Polynomial {
         self.columns().next().is_none().then(|| self.0.first().map_or(Rational::ZERO, |term| term.1.clone()))
     }
 
-    /// A positive multiple of the polynomial as a row, if it is affine.
+    /// The least common one of the coefficients.
+    pub fn denominator(&self) -> Int {
+        self.0.iter().fold(Int::ONE, |all, term| all.lcm(term.1.denominator()))
+    }
+
+    /// The polynomial times its denominator as a row, if it is affine.
     pub fn as_row(&self) -> Option<Row> {
-        let scale = self.0.iter().fold(Int::ONE, |all, term| all.lcm(term.1.denominator()));
+        let scale = self.denominator();
         self.0.iter().try_fold(Row::zero(), |row, (monomial, value)| {
             let value = value.numerator() * scale.floor_div(value.denominator());
             match monomial[..] {

@@ -2,7 +2,8 @@
 //!
 //! Compiler-shaped sets are summed one unknown at a time by Faulhaber's formula, with a case for each pair of
 //! tightest bounds and, where a bound is fractional, for each residue (Pugh, "Counting solutions to Presburger
-//! formulas", 1994). Residues multiply with the coefficients, so counts with large ones go to `barvinok`.
+//! formulas", 1994). Residues multiply with the coefficients, and cases with the dimensions, so sums with much of either
+//! go to `barvinok`. Where the first choice of method is slow, the two race.
 //!
 //! Columns here: the unknowns, and then those of the frame.
 
@@ -17,13 +18,17 @@ use crate::presburger::{Budget, Error, Int, Polyhedron, Rational, Result, Row};
 
 /// Up to this coefficient, splitting into residues beats decomposing cones.
 const MOST_RESIDUES: i64 = 6;
+/// The work that the likelier method gets before the other has a try.
+const HEAD_START: u64 = 30_000_000;
 
-pub(super) struct Summation {
+struct Summation {
     /// The known columns, and all divisions of them that the sums have needed.
     frame: Polyhedron,
     /// Regions of the known columns, which may overlap, each with a term of the sum.
     terms: Vec<(Polyhedron, Polynomial)>,
     unknowns: usize,
+    /// Whether to use the method that seems the slower one.
+    is_contrary: bool,
 }
 
 /// A sum that is still to be done.
@@ -43,6 +48,10 @@ impl Task {
         Ok(())
     }
 
+    fn is_steep(&self) -> bool {
+        self.open.iter().any(|&column| self.moduli(column).any(|(_, modulus)| modulus > MOST_RESIDUES))
+    }
+
     /// For each other unknown, the modulus that it must be split by to make the bounds of `column` integral.
     fn moduli(&self, column: usize) -> impl Iterator<Item = (usize, Int)> {
         let modulus = move |other: usize| {
@@ -55,13 +64,23 @@ impl Task {
     }
 }
 
-impl Summation {
-    pub fn new(known: usize) -> Summation {
-        Summation { frame: Polyhedron::universe(known), terms: Vec::new(), unknowns: 0 }
-    }
+/// The sum of each weight over the columns of its cell after the first `known`, on disjoint cells of those.
+pub(super) fn total(
+    pieces: &[(Polyhedron, QuasiPolynomial)],
+    known: usize,
+    budget: &mut Budget,
+) -> Result<Vec<(Polyhedron, QuasiPolynomial)>> {
+    budget.race(HEAD_START, |is_contrary, budget| {
+        let mut summation =
+            Summation { frame: Polyhedron::universe(known), terms: Vec::new(), unknowns: 0, is_contrary };
+        pieces.iter().try_for_each(|(cell, weight)| summation.add(cell, weight, budget))?;
+        summation.finish(budget)
+    })
+}
 
+impl Summation {
     /// Adds the sum of `weight` over the later columns of `cell`, which has no existentials.
-    pub fn add(&mut self, cell: &Polyhedron, weight: &QuasiPolynomial, budget: &mut Budget) -> Result<()> {
+    fn add(&mut self, cell: &Polyhedron, weight: &QuasiPolynomial, budget: &mut Budget) -> Result<()> {
         let mut cell = cell.clone();
         let weight = weight.import(&mut cell, |column| column);
         // A division has one value at each point, so it can be summed over like any unknown.
@@ -75,21 +94,14 @@ impl Summation {
             }
             if task.open.is_empty() {
                 self.record(&task.system, &task.weight, budget)?;
-            } else if std::mem::take(&mut is_first) && self.wants_cones(&task) {
-                let parts = barvinok::count(&task.system, &task.open, unknowns, &mut self.frame, budget)?;
-                for (region, count) in parts {
-                    self.record(&region, &count.mul(&task.weight, budget)?, budget)?;
-                }
+            } else if std::mem::take(&mut is_first) && task.is_steep() != self.is_contrary {
+                let parts = barvinok::sum((&task.system, &task.weight), &task.open, unknowns, &mut self.frame, budget)?;
+                parts.iter().try_for_each(|(region, term)| self.record(region, term, budget))?;
             } else {
                 self.sum_one(task, &mut pending, budget)?;
             }
         }
         Ok(())
-    }
-
-    fn wants_cones(&self, task: &Task) -> bool {
-        let is_steep = |&column: &usize| task.moduli(column).any(|(_, modulus)| modulus > MOST_RESIDUES);
-        task.weight.columns().all(|column| column >= self.unknowns) && task.open.iter().any(is_steep)
     }
 
     /// `floor(numerator / denominator)`, where the unknowns' coefficients are multiples of the denominator.
@@ -228,7 +240,7 @@ impl Summation {
     }
 
     /// The total on disjoint cells.
-    pub fn finish(mut self, budget: &mut Budget) -> Result<Vec<(Polyhedron, QuasiPolynomial)>> {
+    fn finish(mut self, budget: &mut Budget) -> Result<Vec<(Polyhedron, QuasiPolynomial)>> {
         // Congruences would multiply the cells, so move them into the terms, where they tend to cancel.
         if self.terms.len() > 2 {
             for (mut cell, mut term) in std::mem::take(&mut self.terms) {

@@ -3,13 +3,14 @@
 use std::fmt::{self, Write};
 use std::str::FromStr;
 
+use super::extended::{INFINITE, SPECIAL_VALUES, UNDEFINED};
 use super::polynomial::Polynomial;
-use super::{PwBound, PwQuasiPolynomial, QuasiPolynomial};
+use super::{ExtendedPolynomial, PwBound, PwQuasiPolynomial, QuasiPolynomial};
 use crate::presburger::notation::lower::Lowering;
 use crate::presburger::notation::parse;
 use crate::presburger::notation::print::{Names, braces, with_conditions};
 use crate::presburger::notation::syntax::{Form, Literal, Operator, Term};
-use crate::presburger::{Budget, Error, Int, Params, Polyhedron, Rational, Result, Tuple};
+use crate::presburger::{Budget, Error, Int, Params, Polyhedron, Rational, Result, Set, Tuple};
 
 /// A written power may have this exponent.
 const MOST_DEGREE: i64 = 100;
@@ -49,33 +50,100 @@ fn lower(term: &Term, frame: &mut Polyhedron, budget: &mut Budget) -> Result<Pol
     })
 }
 
+fn quasi_polynomial(term: &Term, domain: &Set, budget: &mut Budget) -> Result<QuasiPolynomial> {
+    let mut frame = Polyhedron::universe(domain.columns());
+    let polynomial = lower(term, &mut frame, budget)?;
+    Ok(QuasiPolynomial::extract(&frame, &polynomial))
+}
+
+/// Its place among the `SPECIAL_VALUES`.
+fn special_value(term: &Term) -> Option<usize> {
+    match &term.form {
+        Form::Infinite => Some(INFINITE),
+        Form::NotANumber => Some(UNDEFINED),
+        Form::Scaled(factor, inner) if *factor == -1 && matches!(inner.form, Form::Infinite) => Some(INFINITE + 1),
+        _ => None,
+    }
+}
+
 impl Literal {
-    /// One function for each space. Pieces that overlap add up.
-    #[doc(hidden)]
-    pub fn to_polynomials(&self, budget: &mut Budget) -> Result<Vec<PwQuasiPolynomial>> {
-        let mut functions: Vec<PwQuasiPolynomial> = Vec::new();
+    /// One function for each space.
+    fn functions<T>(
+        &self,
+        read: impl Fn(&Term, Set, &mut Budget) -> Result<T>,
+        merge: fn(&T, &T, &mut Budget) -> Result<T>,
+        budget: &mut Budget,
+    ) -> Result<Vec<T>> {
+        let mut functions: Vec<(Tuple, T)> = Vec::new();
         for piece in &self.pieces {
             let term = piece.value.as_ref().ok_or_else(|| Error::parse(piece.offset, "expected a polynomial"))?;
-            let domain = self.points_of(piece, budget)?;
-            let mut frame = Polyhedron::universe(domain.columns());
-            let polynomial = lower(term, &mut frame, budget)?;
-            let next = PwQuasiPolynomial::new(&domain, &QuasiPolynomial::extract(&frame, &polynomial), budget)?;
-            match functions.iter_mut().find(|known| known.domain == next.domain) {
-                Some(known) => *known = known.add(&next, budget)?,
-                None => functions.push(next),
+            let next = read(term, self.points_of(piece, budget)?, budget)?;
+            match functions.iter_mut().find(|known| known.0 == piece.tuple()) {
+                Some((_, known)) => *known = merge(known, &next, budget)?,
+                None => functions.push((piece.tuple(), next)),
             }
         }
-        Ok(functions)
+        Ok(functions.into_iter().map(|own| own.1).collect())
+    }
+
+    /// Pieces that overlap add up.
+    #[doc(hidden)]
+    pub fn to_polynomials(&self, budget: &mut Budget) -> Result<Vec<ExtendedPolynomial>> {
+        let read = |term: &Term, domain: Set, budget: &mut Budget| match special_value(term) {
+            Some(which) => Ok(ExtendedPolynomial::special(which, domain.coalesce(budget)?)),
+            None => PwQuasiPolynomial::new(&domain, &quasi_polynomial(term, &domain, budget)?, budget).map(Into::into),
+        };
+        self.functions(read, ExtendedPolynomial::add, budget)
+    }
+
+    #[doc(hidden)]
+    pub fn to_bounds(&self, budget: &mut Budget) -> Result<Vec<PwBound>> {
+        let read = |term: &Term, domain: Set, budget: &mut Budget| {
+            let Form::Extreme(is_upper, terms) = &term.form else {
+                return Err(Error::parse(term.offset, "expected `max` or `min`"));
+            };
+            let is_infinite = terms.iter().any(|term| special_value(term) == Some(INFINITE + usize::from(!is_upper)));
+            let values = terms.iter().filter(|_| !is_infinite).map(|term| quasi_polynomial(term, &domain, budget));
+            let values = values.collect::<Result<Vec<_>>>()?;
+            let pieces = domain.make_disjoint(budget)?.pieces.into_iter().map(|cell| (cell, values.clone())).collect();
+            Ok(PwBound { params: domain.params, domain: domain.tuple, is_upper: *is_upper, pieces })
+        };
+        self.functions(read, PwBound::fold, budget)
+    }
+
+    fn only<T>(&self, mut functions: Vec<T>) -> Result<Option<T>> {
+        let last = functions.pop();
+        functions
+            .is_empty()
+            .then_some(last)
+            .ok_or_else(|| Error::parse(self.offset, "expected a function on one space"))
+    }
+}
+
+impl FromStr for ExtendedPolynomial {
+    type Err = Error;
+    fn from_str(text: &str) -> Result<Self> {
+        parse(text, |literal, budget| {
+            let zero = PwQuasiPolynomial { params: literal.params.clone(), domain: Tuple::none(), pieces: Vec::new() };
+            Ok(literal.only(literal.to_polynomials(budget)?)?.unwrap_or(zero.into()))
+        })
     }
 }
 
 impl FromStr for PwQuasiPolynomial {
     type Err = Error;
     fn from_str(text: &str) -> Result<Self> {
-        parse(text, |literal, budget| match &literal.to_polynomials(budget)?[..] {
-            [] => Ok(Self { params: literal.params.clone(), domain: Tuple::none(), pieces: Vec::new() }),
-            [only] => Ok(only.clone()),
-            _ => Err(Error::parse(literal.offset, "expected a function on one space")),
+        text.parse::<ExtendedPolynomial>()?.finite().cloned()
+    }
+}
+
+impl FromStr for PwBound {
+    type Err = Error;
+    fn from_str(text: &str) -> Result<Self> {
+        parse(text, |literal, budget| {
+            literal
+                .only(literal.to_bounds(budget)?)?
+                .ok_or_else(|| Error::parse(literal.offset, "expected `max` or `min`"))
         })
     }
 }
@@ -130,30 +198,50 @@ impl PwQuasiPolynomial {
     }
 }
 
-impl fmt::Display for PwQuasiPolynomial {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        braces(f, &self.params, &self.items())
+impl ExtendedPolynomial {
+    /// The text between the braces.
+    #[doc(hidden)]
+    pub fn items(&self) -> Vec<String> {
+        let cells = self
+            .special
+            .iter()
+            .zip(SPECIAL_VALUES)
+            .flat_map(|(set, word)| set.pieces().iter().map(move |cell| (cell.clone(), word)));
+        let special = items(self.parameters(), self.from_tuple(), &Vec::from_iter(cells), |word, _| word.to_string());
+        if self.finite.pieces.is_empty() && !special.is_empty() {
+            special
+        } else {
+            [self.finite.items(), special].concat()
+        }
     }
 }
 
-impl fmt::Display for PwBound {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl PwBound {
+    /// The text between the braces.
+    #[doc(hidden)]
+    pub fn items(&self) -> Vec<String> {
+        let (name, infinite) = if self.is_upper { ("max", SPECIAL_VALUES[0]) } else { ("min", SPECIAL_VALUES[1]) };
         let extreme = |candidates: &Vec<QuasiPolynomial>, names: &Names| {
             let texts: Vec<String> = candidates.iter().map(|candidate| written(candidate, names)).collect();
-            format!("{}({})", if self.is_upper { "max" } else { "min" }, texts.join(", "))
+            format!("{name}({})", if texts.is_empty() { infinite.into() } else { texts.join(", ") })
         };
-        braces(f, &self.params, &items(&self.params, &self.domain, &self.pieces, extreme))
+        items(&self.params, &self.domain, &self.pieces, extreme)
     }
 }
 
-impl fmt::Debug for PwQuasiPolynomial {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
+macro_rules! printed {
+    ($($type:ty),*) => {$(
+        impl fmt::Display for $type {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                braces(f, self.parameters(), &self.items())
+            }
+        }
 
-impl fmt::Debug for PwBound {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
+        impl fmt::Debug for $type {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                fmt::Display::fmt(self, f)
+            }
+        }
+    )*};
 }
+printed!(PwQuasiPolynomial, ExtendedPolynomial, PwBound);

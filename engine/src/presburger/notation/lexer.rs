@@ -29,7 +29,8 @@ pub struct Lexer<'a> {
 
 impl<'a> Lexer<'a> {
     pub fn new(source: &'a str) -> Self {
-        let mut lexer = Self { source, kind: Kind::End, text: "", offset: 0, depth: 0 };
+        let offset = source.len() - source.trim_start_matches('\u{feff}').len();
+        let mut lexer = Self { source, kind: Kind::End, text: "", offset, depth: 0 };
         lexer.advance();
         lexer
     }
@@ -42,7 +43,7 @@ impl<'a> Lexer<'a> {
         let mut start = skip(self.offset + left.len(), |b| b.is_ascii_whitespace());
         // A comment, or the backslash that continues a line in YAML.
         while matches!(bytes[start..], [b'#', ..] | [b'\\', b'\n' | b'\r', ..]) {
-            start = skip(skip(start, |b| b != b'\n'), |b| b.is_ascii_whitespace());
+            start = skip(skip(start, |b| b != b'\n' && b != b'\r'), |b| b.is_ascii_whitespace());
         }
         let (kind, end) = match &bytes[start..] {
             [] => (Kind::End, start),

@@ -34,7 +34,7 @@ impl Value {
     }
 
     /// A row with the sign of `self - other`.
-    fn excess(&self, other: &Value) -> Row {
+    pub fn excess(&self, other: &Value) -> Row {
         self.clone().plus(-1, other).row
     }
 }
@@ -45,8 +45,8 @@ type Values = SmallVec<[Value; 3]>;
 
 pub(crate) struct Lowering<'b> {
     /// The column of each quantified variable in scope.
-    bound: Vec<usize>,
-    budget: &'b mut Budget,
+    pub bound: Vec<usize>,
+    pub budget: &'b mut Budget,
 }
 
 /// Whether the term's value has a single piece.
@@ -55,12 +55,12 @@ fn is_plain(term: &Term) -> bool {
         Form::Sum(terms) => terms.iter().all(is_plain),
         Form::Scaled(_, inner) | Form::Floor(inner) => is_plain(inner),
         Form::Binary(_, operands) => operands.iter().all(is_plain),
-        Form::Extreme(..) | Form::Choice(_) => false,
+        Form::Extreme(..) | Form::Choice(_) | Form::Cases(_) | Form::NotANumber => false,
         _ => true,
     }
 }
 
-fn operands(term: &Term) -> &[Term] {
+pub(crate) fn operands(term: &Term) -> &[Term] {
     match &term.form {
         Form::Sum(terms) => terms,
         Form::Scaled(_, inner) | Form::Floor(inner) => std::slice::from_ref(inner),
@@ -136,7 +136,10 @@ impl<'b> Lowering<'b> {
                     }
                 }
             }
-            Form::Extreme(..) | Form::Choice(_) => return fail("expected an expression with a single piece"),
+            Form::Extreme(..) | Form::Choice(_) | Form::Cases(_) => {
+                return fail("expected an expression with a single piece");
+            }
+            Form::NotANumber | Form::Infinite => return fail("expected a finite number"),
             _ => return fail("expected a number, found a condition"),
         };
         self.budget.charge(value.row.cost() + value.denominator.cost() + shape.locals.len() as u64)?;
@@ -181,6 +184,16 @@ impl<'b> Lowering<'b> {
                             part.add_inequality(&lead.plus(-i64::from(other < at)));
                         }
                         cases.push((part, best.clone()));
+                    }
+                }
+            }
+            // It equals nothing, and no comparison with it holds.
+            Form::NotANumber => {}
+            Form::Cases(all) => {
+                for [value, condition] in all {
+                    let copy = self.copy(&shape)?;
+                    for part in self.constrain(copy, condition)? {
+                        cases.extend(self.value(part, value)?);
                     }
                 }
             }
@@ -366,12 +379,20 @@ fn require(shape: &mut Polyhedron, excess: Row, comparison: Comparison) {
     }
 }
 
+impl Piece {
+    /// That of a map is a wrapped pair.
+    pub(crate) fn tuple(&self) -> Tuple {
+        self.to.clone().into_iter().fold(self.from.clone().unwrap_or_else(Tuple::none), Tuple::wrapped)
+    }
+}
+
 impl Literal {
     /// The piece's points; those of a map as wrapped pairs.
     pub fn points_of(&self, piece: &Piece, budget: &mut Budget) -> Result<Set> {
-        let from = piece.from.clone().unwrap_or_else(Tuple::none);
-        let tuple = piece.to.clone().into_iter().fold(from, Tuple::wrapped);
-        Ok(Set::from_pieces(self.params.clone(), tuple, Lowering::new(budget).piece(piece, self.params.len())?))
+        if piece.is_rational {
+            return Err(Error::parse(piece.offset, "expected a set of integers, found one of rationals"));
+        }
+        Ok(Set::from_pieces(self.params.clone(), piece.tuple(), Lowering::new(budget).piece(piece, self.params.len())?))
     }
 
     fn expect_all(&self, what: &str, accept: impl Fn(&Piece) -> bool) -> Result<()> {

@@ -1,5 +1,6 @@
 //! isl's notation, in and out.
 
+pub mod functions;
 pub mod lexer;
 pub mod lower;
 pub mod print;

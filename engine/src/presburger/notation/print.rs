@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use super::syntax::is_keyword;
+use super::syntax::keyword;
 use crate::presburger::{
     Aff, Int, Local, Map, MultiAff, Params, Polyhedron, PwAff, PwMultiAff, QuasiAffine, Row, Set, Tuple, UnionMap,
     UnionPwAff, UnionSet,
@@ -25,7 +25,7 @@ impl Names {
     }
 
     fn push_fresh(&mut self, mut name: String) {
-        while self.0.contains(&name) || is_keyword(&name) {
+        while self.0.contains(&name) || keyword(&name).is_some() {
             name.push('\'');
         }
         self.0.push(name);
@@ -87,7 +87,7 @@ impl Names {
         out.push(']');
     }
 
-    fn pair(out: &mut String, from: &Tuple, to: &Tuple, first: usize, entry: &mut impl FnMut(&mut String, usize)) {
+    pub fn pair(out: &mut String, from: &Tuple, to: &Tuple, first: usize, entry: &mut impl FnMut(&mut String, usize)) {
         Self::tuple(out, from, first, entry);
         out.push_str(if from.is_none() { "" } else { " -> " });
         Self::tuple(out, to, first + from.dims(), entry);

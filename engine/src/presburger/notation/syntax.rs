@@ -16,6 +16,8 @@ pub struct Literal {
 /// `from -> to : condition`, `from -> value : condition`, or less.
 pub struct Piece {
     pub offset: usize,
+    /// It starts with `rat:`.
+    pub is_rational: bool,
     pub from: Option<Tuple>,
     pub to: Option<Tuple>,
     pub value: Option<Term>,
@@ -32,6 +34,8 @@ pub struct Term {
 
 pub enum Form {
     Number(Int),
+    NotANumber,
+    Infinite,
     Column(usize),
     /// A quantified variable, counted from the outermost.
     Bound(usize),
@@ -42,6 +46,8 @@ pub enum Form {
     /// The maximum if true, or else the minimum.
     Extreme(bool, Vec<Term>),
     Choice(Box<[Term; 3]>),
+    /// Values, each with the condition under which it holds. Elsewhere there is none.
+    Cases(Vec<[Term; 2]>),
     /// Operands, each with the comparison that precedes it, or `None` if a comma or nothing does.
     Chain(Vec<(Option<Comparison>, Term)>),
     All(Vec<Term>),
@@ -78,9 +84,20 @@ fn comparison(text: &str) -> Option<Comparison> {
     })
 }
 
-pub fn is_keyword(name: &str) -> bool {
-    matches!(name, "and" | "or" | "not" | "implies" | "mod" | "exists" | "forall" | "true" | "false")
-        || matches!(name, "floor" | "ceil" | "floord" | "ceild" | "min" | "max")
+const KEYWORDS: [&str; 18] = [
+    "and", "or", "not", "implies", "mod", "exists", "forall", "true", "false", "floor", "ceil", "floord", "ceild",
+    "min", "max", "nan", "infty", "infinity",
+];
+/// The last of those, which a parameter may be called.
+const SPECIAL_VALUES: usize = 3;
+
+/// The keyword that a name spells in any case.
+pub fn keyword(name: &str) -> Option<&'static str> {
+    KEYWORDS.into_iter().find(|word| word.eq_ignore_ascii_case(name))
+}
+
+fn is_reserved(name: &str) -> bool {
+    KEYWORDS[..KEYWORDS.len() - SPECIAL_VALUES].contains(&name)
 }
 
 impl Term {
@@ -89,7 +106,14 @@ impl Term {
     }
 
     fn negated(self) -> Term {
-        self.wrap(|term| Form::Scaled(Int::MINUS_ONE, term))
+        match self.form {
+            Form::Number(value) => Term { form: Form::Number(-value), ..self },
+            _ => self.wrap(|term| Form::Scaled(Int::MINUS_ONE, term)),
+        }
+    }
+
+    fn is_condition(&self) -> bool {
+        matches!(self.form, Form::Chain(_) | Form::All(_) | Form::Any(_) | Form::Not(_) | Form::Exists(..))
     }
 
     fn binary(self, operator: Operator, right: Term) -> Term {
@@ -104,43 +128,77 @@ impl Term {
 impl Literal {
     pub fn parse(lexer: &mut Lexer) -> Result<Literal> {
         let offset = lexer.offset;
-        let names = parameter_list(lexer)?;
-        Literal::parse_braces(lexer, offset, &names)
+        let parameters = Parameters::parse(lexer)?;
+        Literal::parse_braces(lexer, offset, &parameters)
     }
 
-    pub fn parse_braces<'a>(lexer: &mut Lexer<'a>, offset: usize, names: &[&'a str]) -> Result<Literal> {
+    pub fn parse_braces<'a>(lexer: &mut Lexer<'a>, offset: usize, parameters: &Parameters<'a>) -> Result<Literal> {
         lexer.expect("{")?;
-        let mut pieces = Vec::new();
+        // Omega's way to declare them.
+        let is_inside = lexer.text == "Sym" && lexer.next().text == "=" && lexer.eat("Sym") && lexer.eat("=");
+        let inside = is_inside.then(|| Parameters::list(lexer)).transpose()?;
+        let (parameters, mut pieces) = (inside.as_ref().unwrap_or(parameters), Vec::new());
         while !lexer.eat("}") {
-            let scope = names.iter().enumerate().map(|(column, name)| (*name, Variable::Column(column))).collect();
-            let parser =
-                Parser { lexer, scope, columns: names.len(), bound: 0, definitions: Vec::new(), ranges: Vec::new() };
-            pieces.push(parser.piece()?);
+            pieces.push(parameters.parser(lexer)?.piece()?);
             if !lexer.eat(";") && lexer.text != "}" {
                 return Err(lexer.expected("`;` or `}`"));
             }
         }
-        Ok(Literal { offset, params: Params::new(names.iter().copied()), pieces })
+        Ok(Literal { offset, params: Params::new(parameters.names.iter().copied()), pieces })
     }
 }
 
-/// `[N, M] ->`, if it is there.
-pub fn parameter_list<'a>(lexer: &mut Lexer<'a>) -> Result<Vec<&'a str>> {
-    let mut names = Vec::new();
-    if lexer.eat("[") {
+/// `[N, M = 0:N]`.
+#[derive(Clone, Default)]
+pub struct Parameters<'a> {
+    pub names: Vec<&'a str>,
+    /// Where the values of some stand, with their columns. Each piece reads them anew.
+    values: Vec<(usize, Lexer<'a>)>,
+}
+
+impl<'a> Parameters<'a> {
+    /// A list and its arrow, if they are there.
+    pub fn parse(lexer: &mut Lexer<'a>) -> Result<Self> {
+        if lexer.text != "[" {
+            return Ok(Parameters::default());
+        }
+        let parameters = Parameters::list(lexer)?;
+        lexer.expect("->").map(|()| parameters)
+    }
+
+    fn list(lexer: &mut Lexer<'a>) -> Result<Self> {
+        let mut list = Parameters::default();
+        lexer.expect("[")?;
         while !lexer.eat("]") {
-            if !names.is_empty() && !lexer.eat(",") {
+            if !list.names.is_empty() && !lexer.eat(",") {
                 return Err(lexer.expected("`,` or `]`"));
             }
-            if names.contains(&lexer.text) || is_keyword(lexer.text) {
+            if list.names.contains(&lexer.text) || is_reserved(lexer.text) {
                 return Err(lexer.expected("a new parameter's name"));
             }
-            check_size(names.len(), lexer)?;
-            names.push(lexer.name()?);
+            check_size(list.names.len(), lexer)?;
+            list.names.push(lexer.name()?);
+            if lexer.eat("=") {
+                let (column, start) = (list.names.len() - 1, *lexer);
+                list.parser(lexer)?.values_of(column)?;
+                list.values.push((column, start));
+            }
         }
-        lexer.expect("->")?;
+        Ok(list)
     }
-    Ok(names)
+
+    /// One that knows the parameters and their values.
+    fn parser<'l>(&self, lexer: &'l mut Lexer<'a>) -> Result<Parser<'l, 'a>> {
+        let scope = self.names.iter().enumerate().map(|(column, name)| (*name, Variable::Column(column))).collect();
+        let (here, columns) = (*lexer, self.names.len());
+        let mut parser = Parser { lexer, scope, columns, bound: 0, definitions: Vec::new(), ranges: Vec::new() };
+        for (column, start) in &self.values {
+            *parser.lexer = *start;
+            parser.values_of(*column)?;
+        }
+        *parser.lexer = here;
+        Ok(parser)
+    }
 }
 
 fn check_size(variables: usize, lexer: &Lexer) -> Result<()> {
@@ -174,6 +232,19 @@ impl<'a> Parser<'_, 'a> {
         self.scope.iter().rev().find(|entry| entry.0 == name).map(|entry| entry.1)
     }
 
+    /// The token, with a keyword in lower case. As in isl, a keyword may be in any case, unless it names a variable.
+    fn word(&self) -> &'a str {
+        let text = self.lexer.text;
+        let has_capitals = self.lexer.kind == Kind::Name && text.len() > 1 && text.contains(char::is_uppercase);
+        has_capitals.then(|| keyword(text)).flatten().filter(|_| self.lookup(text).is_none()).unwrap_or(text)
+    }
+
+    fn take(&mut self) -> &'a str {
+        let word = self.word();
+        self.lexer.advance();
+        word
+    }
+
     fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let depth = self.lexer.enter()?;
         let result = parse(self);
@@ -183,6 +254,9 @@ impl<'a> Parser<'_, 'a> {
 
     fn piece(mut self) -> Result<Piece> {
         let offset = self.lexer.offset;
+        let is_rational = self.lexer.text.eq_ignore_ascii_case("rat") && self.lookup(self.lexer.text).is_none();
+        let is_rational =
+            is_rational && self.lexer.next().text == ":" && !self.take().is_empty() && self.lexer.eat(":");
         let (mut from, mut to, mut value) = (None, None, None);
         if self.at_tuple() {
             from = Some(self.tuple()?);
@@ -194,7 +268,7 @@ impl<'a> Parser<'_, 'a> {
             let condition = self.formula(true)?;
             self.ranges.push(condition);
         }
-        Ok(Piece { offset, from, to, value, definitions: self.definitions, conditions: self.ranges })
+        Ok(Piece { offset, is_rational, from, to, value, definitions: self.definitions, conditions: self.ranges })
     }
 
     fn tuple(&mut self) -> Result<Tuple> {
@@ -217,29 +291,57 @@ impl<'a> Parser<'_, 'a> {
         Ok(Tuple::anonymous(names.len()).with_name(name).with_dim_names(names))
     }
 
-    /// `i`, `i = e`, `e`, `i = low:high` or `low:high`, where either bound may be missing.
+    /// `i`, `i = values` or `values`.
     fn dimension(&mut self) -> Result<Option<&'a str>> {
         check_size(self.columns, self.lexer)?;
-        let (column, offset, text) = (self.columns, self.lexer.offset, self.lexer.text);
+        let (column, text) = (self.columns, self.lexer.text);
         self.columns += 1;
-        let is_new = self.lexer.kind == Kind::Name && !is_keyword(text) && self.lookup(text).is_none();
+        let is_new = self.lexer.kind == Kind::Name && self.lookup(text).is_none() && !is_reserved(text);
+        let is_new = is_new && !matches!(self.word(), "nan" | "infty" | "infinity");
         let name = (is_new && matches!(self.lexer.next().text, "," | "]" | "=")).then(|| self.lexer.advance());
         self.scope.extend(name.map(|name| (name, Variable::Column(column))));
         if name.is_some() && !self.lexer.eat("=") || self.lexer.eat("*") {
             return Ok(name);
         }
+        self.values_of(column).map(|()| name)
+    }
+
+    /// `e`, `e : condition; e : condition`, or `low:high`, where either bound may be missing.
+    fn values_of(&mut self, column: usize) -> Result<()> {
+        let offset = self.lexer.offset;
         let this = || Term { offset, form: Form::Column(column) };
         let low = if self.lexer.text == ":" { None } else { Some(self.formula(false)?) };
-        if self.lexer.eat(":") {
-            self.ranges.extend(low.map(|low| this().compared(">=", low)));
-            if !matches!(self.lexer.text, "," | "]") {
-                let high = self.sum()?;
-                self.ranges.push(this().compared("<=", high));
+        let is_range = self.lexer.eat(":");
+        let high = if is_range && !matches!(self.lexer.text, "," | "]") { Some(self.formula(false)?) } else { None };
+        match (low, high) {
+            (Some(value), Some(condition)) if condition.is_condition() => {
+                let cases = self.cases(value, Some(condition), false)?;
+                self.definitions.push((column, cases));
             }
-        } else {
-            self.definitions.extend(low.map(|value| (column, value)));
+            (Some(value), None) if !is_range => {
+                let cases = self.cases(value, None, false)?;
+                self.definitions.push((column, cases));
+            }
+            (low, high) => {
+                self.ranges.extend(low.map(|low| this().compared(">=", low)));
+                self.ranges.extend(high.map(|high| this().compared("<=", high)));
+            }
         }
-        Ok(name)
+        Ok(())
+    }
+
+    /// The rest of `value : condition; value : condition`, after the first case.
+    fn cases(&mut self, value: Term, condition: Option<Term>, lists: bool) -> Result<Term> {
+        if condition.is_none() && (self.lexer.text != ";" || value.is_condition()) {
+            return Ok(value);
+        }
+        let offset = value.offset;
+        let always = || Term { offset, form: Form::All(Vec::new()) };
+        let mut cases = vec![[value, condition.unwrap_or_else(always)]];
+        while self.lexer.eat(";") {
+            cases.push([self.sum()?, if self.lexer.eat(":") { self.formula(lists)? } else { always() }]);
+        }
+        Ok(Term { offset, form: Form::Cases(cases) })
     }
 
     /// With `lists`, a comma continues a comparison, as in `0 <= i, j < N`.
@@ -249,7 +351,8 @@ impl<'a> Parser<'_, 'a> {
                 this.joined(["and", "&&", "/\\", "&"], Form::All, |this| this.negation(lists))
             })?;
             let offset = first.offset;
-            if this.lexer.eat("implies") {
+            if this.word() == "implies" {
+                this.lexer.advance();
                 return Ok(Term { offset, form: Form::Any(vec![first.wrap(Form::Not), this.formula(lists)?]) });
             }
             if !this.lexer.eat("?") {
@@ -268,12 +371,12 @@ impl<'a> Parser<'_, 'a> {
         mut operand: impl FnMut(&mut Self) -> Result<Term>,
     ) -> Result<Term> {
         let first = operand(self)?;
-        if !words.contains(&self.lexer.text) {
+        if !words.contains(&self.word()) {
             return Ok(first);
         }
         let (offset, mut terms) = (first.offset, Vec::with_capacity(4));
         terms.push(first);
-        while words.contains(&self.lexer.text) {
+        while words.contains(&self.word()) {
             self.lexer.advance();
             terms.push(operand(self)?);
         }
@@ -281,7 +384,7 @@ impl<'a> Parser<'_, 'a> {
     }
 
     fn negation(&mut self, lists: bool) -> Result<Term> {
-        match self.lexer.text {
+        match self.word() {
             "not" | "!" => {
                 self.lexer.advance();
                 Ok(self.nested(|this| this.negation(lists))?.wrap(Form::Not))
@@ -293,7 +396,7 @@ impl<'a> Parser<'_, 'a> {
 
     fn quantified(&mut self) -> Result<Term> {
         let (offset, outer, names) = (self.lexer.offset, self.bound, self.scope.len());
-        let is_universal = self.lexer.advance() == "forall";
+        let is_universal = self.take() == "forall";
         let (has_parenthesis, mut terms) = (self.lexer.eat("("), Vec::new());
         loop {
             check_size(self.columns + self.bound, self.lexer)?;
@@ -337,33 +440,38 @@ impl<'a> Parser<'_, 'a> {
     }
 
     fn sum(&mut self) -> Result<Term> {
-        let first = self.product()?;
+        let first = self.product(true)?;
         if !matches!(self.lexer.text, "+" | "-") {
             return Ok(first);
         }
         let (offset, mut terms) = (first.offset, Vec::with_capacity(3));
         terms.push(first);
         while matches!(self.lexer.text, "+" | "-") {
-            terms.push(if self.lexer.advance() == "-" { self.product()?.negated() } else { self.product()? });
+            terms.push(if self.lexer.advance() == "-" { self.product(true)?.negated() } else { self.product(true)? });
         }
         Ok(Term { offset, form: Form::Sum(terms) })
     }
 
-    /// As in isl, a sign or a leading number applies to all that follows: `2i mod 3` is `2 * (i mod 3)`.
-    fn product(&mut self) -> Result<Term> {
+    /// As in isl, a sign or a leading number applies to all that follows: `2i mod 3` is `2 * (i mod 3)`. But at the
+    /// `start` of a term, a sign is part of the number after it: `-7 mod 4` is 1.
+    fn product(&mut self, start: bool) -> Result<Term> {
         self.nested(|this| {
-            if this.lexer.eat("-") {
-                return Ok(this.product()?.negated());
+            let mut is_negated = false;
+            while this.lexer.eat("-") {
+                is_negated = !is_negated;
             }
-            let mut term = this.power()?;
+            if is_negated && !(start && this.lexer.kind == Kind::Number) {
+                return Ok(this.product(false)?.negated());
+            }
+            let mut term = if is_negated { this.power()?.negated() } else { this.power()? };
             if let Form::Number(factor) = &term.form {
-                let (kind, text) = (this.lexer.kind, this.lexer.text);
+                let (kind, text) = (this.lexer.kind, this.word());
                 let is_operand = text == "(" || kind == Kind::Name && !matches!(text, "and" | "or" | "implies" | "mod");
                 if is_operand || this.lexer.eat("*") {
-                    return Ok(this.product()?.wrap(|rest| Form::Scaled(factor.clone(), rest)));
+                    return Ok(this.product(false)?.wrap(|rest| Form::Scaled(factor.clone(), rest)));
                 }
             }
-            while matches!(this.lexer.text, "*" | "/" | "//" | "%" | "mod") {
+            while matches!(this.word(), "*" | "/" | "//" | "%" | "mod") {
                 this.lexer.enter()?;
                 let symbol = this.lexer.advance();
                 let right = if this.lexer.eat("-") { this.power()?.negated() } else { this.power()? };
@@ -388,12 +496,14 @@ impl<'a> Parser<'_, 'a> {
     }
 
     fn primary(&mut self) -> Result<Term> {
-        let (offset, text) = (self.lexer.offset, self.lexer.text);
+        let (offset, text) = (self.lexer.offset, self.word());
         let form = match (self.lexer.kind, text) {
             (Kind::Number, _) => return Ok(Term { offset, form: Form::Number(self.lexer.number()?) }),
             (Kind::Symbol, "(" | "[") => {
                 self.lexer.advance();
                 let inner = self.formula(true)?;
+                let condition = if self.lexer.eat(":") { Some(self.formula(true)?) } else { None };
+                let inner = self.cases(inner, condition, true)?;
                 self.lexer.expect(if text == "(" { ")" } else { "]" })?;
                 return Ok(if text == "(" { inner } else { inner.wrap(Form::Floor) });
             }
@@ -403,6 +513,8 @@ impl<'a> Parser<'_, 'a> {
             (Kind::Name, _) => match self.lookup(text) {
                 Some(Variable::Column(column)) => Form::Column(column),
                 Some(Variable::Bound(level)) => Form::Bound(level),
+                None if text == "nan" => Form::NotANumber,
+                None if matches!(text, "infty" | "infinity") => Form::Infinite,
                 None => return Err(self.lexer.expected("a declared variable or parameter")),
             },
             _ => return Err(self.lexer.expected("an expression")),
@@ -412,7 +524,7 @@ impl<'a> Parser<'_, 'a> {
     }
 
     fn call(&mut self) -> Result<Term> {
-        let (offset, name) = (self.lexer.offset, self.lexer.advance());
+        let (offset, name) = (self.lexer.offset, self.take());
         self.lexer.expect("(")?;
         let mut term = self.formula(false)?;
         if matches!(name, "min" | "max") {
