@@ -7,7 +7,7 @@ use crate::ast;
 use crate::jscop::show;
 use crate::presburger::notation::lexer::{Kind, Lexer};
 use crate::presburger::notation::syntax::Literal;
-use crate::presburger::{Budget, Error, Params, Result, Set, Tuple};
+use crate::presburger::{Budget, Error, Params, Result, Set, Tuple, UnionMap};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -36,7 +36,11 @@ fn generate(text: &str, budget: &mut Budget) -> Result<ast::Node> {
     let context = Literal::parse(&mut lexer)?.to_set(budget)?;
     let (offset, options) = (lexer.offset, Literal::parse(&mut lexer)?.to_union_map(budget)?);
     lexer.expect_end()?;
-    let options =
-        ast::known_options(&options, &schedule, budget).map_err(|error| Error::parse(offset, error.to_string()))?;
-    ast::generate_from_map(&schedule, &context, options, budget)
+    warn_of_idle(&options, &schedule, budget).map_err(|error| Error::parse(offset, error.to_string()))?;
+    ast::generate_from_map(&schedule, &context, &options, budget)
+}
+
+pub(super) fn warn_of_idle(options: &UnionMap, schedule: &UnionMap, budget: &mut Budget) -> Result<()> {
+    ast::idle_options(options, schedule, budget)?.iter().for_each(|reason| eprintln!("warning: {reason}"));
+    Ok(())
 }

@@ -87,15 +87,6 @@ impl Extent {
         Ok(true)
     }
 
-    /// The bounds with the constraints on outer dimensions, strides and other divisions aside.
-    pub fn outline(&self) -> Polyhedron {
-        let mut outer = self.solver.shape().clone();
-        let locals = outer.columns()..outer.width();
-        outer.system.equalities.retain(|row| !row.uses_any(locals.clone()));
-        outer.system.inequalities.retain(|row| !row.uses_any(locals.clone()));
-        outer.intersect(&self.region())
-    }
-
     /// The bounds, as a polyhedron.
     pub fn region(&self) -> Polyhedron {
         region(self.solver.shape().columns(), self.sides.iter().flatten())

@@ -71,6 +71,13 @@ impl<'a> Builder<'a> {
         solver.plainly_implies(row, budget)
     }
 
+    /// The value of a division that has only one in this scope.
+    fn fixed_value(&mut self, column: usize) -> Result<Option<Int>> {
+        let ((solver, budget), own) = (self.solver()?, Row::variable(column));
+        let Some(least) = solver.tableau.minimum(&own, budget)?.map(|least| least.ceil()) else { return Ok(None) };
+        Ok(solver.plainly_implies(&(-own).plus(&least), budget)?.then_some(least))
+    }
+
     /// `scale * row` over the loops' iterators instead of their step counts, and the least positive such `scale`.
     fn over_iterators(&mut self, mut row: Row) -> Result<(Row, Int)> {
         let (scope, mut scale) = (self.scope, Int::ONE);
@@ -94,7 +101,10 @@ impl<'a> Builder<'a> {
         while let Some((column, division)) = row.last_column().and_then(|c| Some((c, self.division(c)?))) {
             let factor = row.coefficient(column);
             row.set_coefficient(column, 0);
-            terms.push(self.division_term(factor, division, &mut row)?);
+            match self.fixed_value(column)? {
+                Some(value) => row = row.plus(factor * value),
+                None => terms.push(self.division_term(factor, division, &mut row)?),
+            }
         }
         let atom = |column: usize| match self.scope.params.names().get(column) {
             Some(name) => Expr::Param(name.clone()),

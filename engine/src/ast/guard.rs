@@ -31,6 +31,56 @@ impl Condition {
     }
 }
 
+/// Where in the scope all conditions hold.
+fn region(conditions: &[Condition], scope: &Scope, budget: &mut Budget) -> Result<Vec<Polyhedron>> {
+    let mut pieces = vec![(*scope.known).clone()];
+    for condition in conditions {
+        let (mut own, mut cases) = (Polyhedron::universe(scope.columns()), Vec::new());
+        match condition {
+            Condition::Zero(value) | Condition::NonNegative(value) => {
+                let row = own.add_expression(value);
+                if matches!(condition, Condition::Zero(_)) {
+                    own.add_equality(&row)
+                } else {
+                    own.add_inequality(&row)
+                }
+                cases.push(own);
+            }
+            Condition::Any(lists) => {
+                for list in lists {
+                    cases.append(&mut region(list, scope, budget)?);
+                }
+            }
+        }
+        pieces = intersect(&pieces, &cases, budget)?;
+    }
+    Ok(pieces)
+}
+
+/// The scope inside a test of the conditions. `None` if it never passes.
+pub(super) fn under(conditions: &[Condition], scope: &Scope, budget: &mut Budget) -> Result<Option<Scope>> {
+    let mut inner = scope.clone();
+    Ok((conditions.is_empty() || inner.learn_any(&region(conditions, scope, budget)?, budget)?).then_some(inner))
+}
+
+/// The parts, with one copy for neighbours that do the same and exclude each other.
+pub(super) fn without_twins(parts: Vec<Guarded>, scope: &Scope, budget: &mut Budget) -> Result<Vec<Guarded>> {
+    let mut kept: Vec<Guarded> = Vec::new();
+    for part in parts {
+        if let Some(last) = kept.last_mut().filter(|last| last.node == part.node) {
+            let (first, second) = (region(&last.conditions, scope, budget)?, region(&part.conditions, scope, budget)?);
+            if intersect(&first, &second, budget)?.is_empty()
+                && let Some(either) = conditions_of(&[first, second].concat(), scope, budget)?
+            {
+                last.conditions = either;
+                continue;
+            }
+        }
+        kept.push(part);
+    }
+    Ok(kept)
+}
+
 /// Code that may run only if all its conditions hold. Whoever places it must test them.
 pub(super) struct Guarded {
     pub conditions: Vec<Condition>,

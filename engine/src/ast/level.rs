@@ -3,10 +3,11 @@
 use super::Node;
 use super::bounds::{Range, extents};
 use super::expression::Builder;
-use super::guard::{Guarded, join};
+use super::guard::{Guarded, join, under, without_twins};
+use super::hidden::revealed;
 use super::order::Order;
 use super::scope::{Item, Scope, restrict_all, substitute_all, substituted};
-use super::split::{convex_groups, isolate, partition, relaxed, separate};
+use super::split::{convex_groups, isolate, partition, relaxed, separate, stated_bounds};
 use super::walk::Generator;
 use crate::presburger::lexmin::congruence;
 use crate::presburger::{Int, QuasiAffine, Result, Set};
@@ -29,7 +30,8 @@ pub(super) struct Level<'a> {
     pub band: Option<&'a Band>,
     /// Whether all outer dimensions of the band are in its isolated part.
     pub is_isolated: bool,
-    pub requests: &'a [Request],
+    /// Present if a schedule map comes with options.
+    pub requests: Option<&'a [Request]>,
     /// The tree that follows, or `None` for the call itself.
     pub below: Option<&'a schedule::Node>,
 }
@@ -87,17 +89,19 @@ impl Generator<'_> {
             return self.requested(items, level, scope);
         };
         let part = scope.import(part, level.end - scope.params.len(), 0, 0, self.budget)?;
-        let mut code = Vec::new();
+        let mut parts = Vec::new();
         for (at, items) in isolate(&items, &part, level.column, scope, self.budget)?.into_iter().enumerate() {
-            code.extend(self.requested(items, Level { is_isolated: at == 1, ..level }, scope)?);
+            parts.push(self.requested(items, Level { is_isolated: at == 1, ..level }, scope)?);
         }
-        Ok(code)
+        // The isolated part is to keep its own copy.
+        let rest = without_twins(parts.drain(2..).flatten().collect(), scope, self.budget)?;
+        Ok(parts.into_iter().flatten().chain(rest).collect())
     }
 
     /// Applies the options of a schedule map.
     fn requested(&mut self, items: Vec<Item>, level: Level, scope: &Scope) -> Result<Vec<Guarded>> {
         let mut groups = vec![(items, level.loop_type())];
-        for request in level.requests.iter().filter(|request| request.column == level.column) {
+        for request in level.requests.into_iter().flatten().filter(|request| request.column == level.column) {
             let region = scope.import(&request.region, level.end - scope.params.len(), 0, 0, self.budget)?;
             let region = relaxed(&region, level.column, self.budget)?;
             for (items, loop_type) in std::mem::take(&mut groups) {
@@ -124,7 +128,7 @@ impl Generator<'_> {
             let loop_type = groups.iter().find(is_source).map_or(LoopType::Default, |group| group.1);
             code.extend(self.components(items, loop_type, level, scope)?);
         }
-        Ok(code)
+        without_twins(code, scope, self.budget)
     }
 
     /// Gives items that do not interleave code of their own.
@@ -135,6 +139,7 @@ impl Generator<'_> {
         level: Level,
         scope: &Scope,
     ) -> Result<Vec<Guarded>> {
+        let items = revealed(items, level.column, scope, self.budget)?;
         if items.is_empty() {
             return Ok(Vec::new());
         }
@@ -148,7 +153,7 @@ impl Generator<'_> {
             let groups = if loop_type == LoopType::Separate && count > 1 {
                 let groups = self.separated(&component, level.column, scope)?;
                 level.order(scope).sort(groups, self.budget)?
-            } else if loop_type == LoopType::Default && !level.requests.is_empty() && component.len() > 1 {
+            } else if loop_type == LoopType::Default && level.requests.is_some() && component.len() > 1 {
                 // isl's options for a schedule map assume that the dimensions they leave alone are split like this.
                 let groups = convex_groups(component, level.column, scope, self.budget)?;
                 level.order(scope).sort(groups, self.budget)?
@@ -163,7 +168,7 @@ impl Generator<'_> {
                 code.extend(self.scan(&group, lattice, loop_type == LoopType::Unroll, level, scope)?);
             }
         }
-        Ok(code)
+        if loop_type == LoopType::Default { without_twins(code, scope, self.budget) } else { Ok(code) }
     }
 
     /// Disjoint groups in each of which the same statements run at every step of the loop.
@@ -202,7 +207,32 @@ impl Generator<'_> {
             if stride.is_zero() { d.row().constant().clone() } else { d.row().constant().modulo(&stride) }
         };
         let shifts = distances.iter().map(shift).collect();
-        Ok(Lattice { offset: base.remapped(scope.columns(), |c| c), stride, shifts })
+        let lattice = Lattice { offset: base.remapped(scope.columns(), |c| c), stride, shifts };
+        if lattice.stride.is_zero() { Ok(lattice) } else { self.aligned(lattice, items, column, scope) }
+    }
+
+    /// The same lattice, with that shift first in each step for which the items' bounds agree most.
+    fn aligned(&mut self, lattice: Lattice, items: &[Item], column: usize, scope: &Scope) -> Result<Lattice> {
+        let firsts = std::collections::BTreeSet::from_iter(&lattice.shifts);
+        if firsts.len() == 1 {
+            return Ok(lattice);
+        }
+        let (own, mut candidates) = (QuasiAffine::variable(scope.columns(), column), Vec::new());
+        for first in firsts {
+            let shifts = lattice.shifts.iter().map(|shift| (shift - first).modulo(&lattice.stride)).collect();
+            let turned = Lattice { stride: lattice.stride.clone(), offset: lattice.offset.plus(first), shifts };
+            let mut seen = Vec::new();
+            for (item, shift) in items.iter().zip(&turned.shifts) {
+                let value = own.scale(&turned.stride).add(&turned.offset).plus(shift);
+                let Some(shape) = substituted(&item.shape, column, &value, self.budget)? else { continue };
+                let bounds = stated_bounds(&shape, column);
+                for bound in bounds.inequalities().iter().map(|row| bounds.expression(row)) {
+                    seen.extend((!seen.contains(&bound)).then_some(bound));
+                }
+            }
+            candidates.push((seen.len(), turned));
+        }
+        Ok(candidates.into_iter().min_by_key(|candidate| candidate.0).expect("there is a shift").1)
     }
 
     /// One loop over the lattice, or a copy of the body for each of its values.
@@ -259,22 +289,20 @@ impl Generator<'_> {
             }
             return Ok(code);
         }
-        let [lower, upper] = range.build(stride, offset, &mut Builder::new(scope, self.budget))?;
         let mut inner = scope.clone();
         inner.strides[column] = (!stride.is_one()).then(|| (stride.clone(), offset.clone()).into());
         if !range.teach(&mut inner, self.budget)? {
             return Ok(Vec::new());
         }
         let code = body(self, &classes, &step_count, &inner)?;
-        let depth = column - scope.params.len();
-        let wrap = |Guarded { conditions, node }| {
-            let iterator = format!("{}{depth}", self.iterator_prefix);
-            Guarded {
-                conditions,
-                node: Node::For { iterator, depth, lower, upper, step: stride.clone(), body: Box::new(node) },
-            }
+        let Some(Guarded { conditions, node }) = join(code, Some(column), &inner, self.budget)? else {
+            return Ok(Vec::new());
         };
-        Ok(join(code, Some(column), &inner, self.budget)?.map(wrap).into_iter().collect())
+        let Some(guarded) = under(&conditions, scope, self.budget)? else { return Ok(Vec::new()) };
+        let [lower, upper] = range.build(stride, offset, &mut Builder::new(&guarded, self.budget))?;
+        let depth = column - scope.params.len();
+        let (iterator, step) = (format!("{}{depth}", self.iterator_prefix), stride.clone());
+        Ok(vec![Guarded { conditions, node: Node::For { iterator, depth, lower, upper, step, body: Box::new(node) } }])
     }
 }
 

@@ -17,6 +17,7 @@
 mod bounds;
 mod expression;
 mod guard;
+mod hidden;
 mod level;
 mod node;
 mod order;
@@ -27,4 +28,4 @@ mod walk;
 
 pub use expression::{condition_from_set, expr_from_pw_aff};
 pub use node::{Comparison, Expr, Node};
-pub use walk::{generate, generate_from_map, known_options};
+pub use walk::{generate, generate_from_map, idle_options};

@@ -88,6 +88,20 @@ impl fmt::Display for Node {
     }
 }
 
+/// One more than an upper bound, if that is shorter to write.
+fn successor(bound: &Expr) -> Option<Expr> {
+    match bound {
+        Expr::Sub(limit, one) if **one == Expr::Int(1.into()) => Some((**limit).clone()),
+        Expr::Min(a, b) | Expr::Max(a, b) => {
+            let next =
+                |own: &Expr| if let Expr::Int(value) = own { Some(Expr::Int(value + 1)) } else { successor(own) };
+            let (a, b) = (next(a)?.into(), next(b)?.into());
+            Some(if matches!(bound, Expr::Min(..)) { Expr::Min(a, b) } else { Expr::Max(a, b) })
+        }
+        _ => None,
+    }
+}
+
 fn needs_braces(node: &Node) -> bool {
     matches!(node, Node::Block(_) | Node::Mark { .. } | Node::If { otherwise: Some(_), .. })
 }
@@ -110,10 +124,8 @@ fn write_node<'a>(
             writeln!(f, "{pad}{name}({});", arguments.join(", "))
         }
         Node::For { iterator, depth, lower, upper, step, body } => {
-            let (relation, limit) = match upper {
-                Expr::Sub(limit, one) if **one == Expr::Int(1.into()) => ("<", &**limit),
-                _ => ("<=", upper),
-            };
+            let beyond = successor(upper);
+            let (relation, limit) = beyond.as_ref().map_or(("<=", upper), |limit| ("<", limit));
             let (lower, limit) = (Operand(lower, Binding::Any, loops), Operand(limit, Binding::Sum, loops));
             write!(f, "{pad}for (long {iterator} = {lower}; {iterator} {relation} {limit}; {iterator} += {step})")?;
             loops.push((*depth, iterator));

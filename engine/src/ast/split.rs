@@ -5,16 +5,30 @@ use super::scope::{Item, Scope, restrict_all};
 use crate::presburger::coalesce::coalesce;
 use crate::presburger::hull::shared_constraints;
 use crate::presburger::subtract::{intersect, make_disjoint, subtract};
-use crate::presburger::{Budget, Polyhedron, Result};
+use crate::presburger::{Budget, Polyhedron, Result, Row};
 
-/// Disjoint convex regions in each of which the same statements run throughout, strides aside.
+/// The constraints that bound `column` by outer columns as they stand, with no projection.
+pub(super) fn stated_bounds(shape: &Polyhedron, column: usize) -> Polyhedron {
+    let (mut bounds, inner) = (shape.frame(), column + 1..shape.columns());
+    let is_outer =
+        |local: usize| shape.division_at(local).is_some_and(|own| !shape.depends_on(&own.numerator, column..inner.end));
+    let is_stated = |row: &Row| {
+        row.uses(column) && row.columns().all(|other| other <= column || other >= inner.end && is_outer(other))
+    };
+    bounds.system.inequalities.extend(shape.system.half_spaces().filter(is_stated));
+    bounds.drop_unused_locals();
+    bounds
+}
+
+/// Disjoint convex regions in each of which the same statements are within their stated bounds. What inner bounds
+/// imply is no reason to split, since an inner loop that is empty needs no test.
 pub(super) fn separate(items: &[Item], column: usize, scope: &Scope, budget: &mut Budget) -> Result<Vec<Polyhedron>> {
     let mut statements: Vec<(&Item, Vec<Polyhedron>)> = Vec::new();
-    for (item, extent) in items.iter().zip(extents(items, column, scope, budget)?) {
-        let region = extent.map(|extent| extent.outline());
+    for item in items {
+        let region = [stated_bounds(&item.shape, column).intersect(&scope.known)];
         match statements.iter_mut().find(|(first, _)| first.statement == item.statement) {
             Some((_, regions)) => regions.extend(region),
-            None => statements.push((item, region.into_iter().collect())),
+            None => statements.push((item, region.into())),
         }
     }
     let mut cells: Vec<Vec<Polyhedron>> = Vec::new();

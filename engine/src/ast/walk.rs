@@ -2,7 +2,7 @@
 
 use super::Node;
 use super::expression::Builder;
-use super::guard::{Guarded, conditions_of, join, place};
+use super::guard::{Guarded, conditions_of, join, place, under};
 use super::level::{Level, Request};
 use super::scope::{Item, Scope, restrict_all};
 use crate::presburger::coalesce::coalesce;
@@ -56,7 +56,8 @@ pub fn generate_from_map(schedule: &UnionMap, context: &Set, options: &UnionMap,
                 items.push(item);
             }
         }
-        let requests = &requests(options, first, depth, generator.budget)?;
+        let requests = requests(options, first, depth, generator.budget)?;
+        let requests = (!options.parts().is_empty()).then_some(&requests[..]);
         let below = Some(&schedule::Node::Leaf);
         generator.level(
             items,
@@ -66,33 +67,31 @@ pub fn generate_from_map(schedule: &UnionMap, context: &Set, options: &UnionMap,
     })
 }
 
-/// The options for [`generate_from_map`], unless one of them would have no effect since it is misspelt or ill-shaped.
-pub fn known_options<'a>(options: &'a UnionMap, schedule: &UnionMap, budget: &mut Budget) -> Result<&'a UnionMap> {
+/// Says for each of the options for [`generate_from_map`] that has no effect, why not. Fails if one is misspelt.
+pub fn idle_options(options: &UnionMap, schedule: &UnionMap, budget: &mut Budget) -> Result<Vec<String>> {
     let depth = schedule.parts().iter().map(|part| part.to_tuple().dims()).max().unwrap_or(0);
+    let mut reasons = Vec::new();
     for option in options.parts() {
         let (times, kind) = (option.from_tuple(), option.to_tuple());
         let dims = match kind.name() {
-            Some("separation_class") => 2,
-            name if LoopType::NAMED.iter().any(|own| name == Some(own.0)) => 1,
-            _ => 0,
+            Some("separation_class") => Some(2),
+            name => LoopType::NAMED.iter().any(|own| name == Some(own.0)).then_some(1),
         };
+        if dims != Some(kind.dims()) {
+            let known = "`atomic[d]`, `separate[d]`, `unroll[d]` or `separation_class[[d] -> [k]]`";
+            return Err(Error::invalid(format!("expected {known}, found `{kind}`")));
+        }
         let mut within = Polyhedron::universe(option.columns());
         let dimension = Row::variable(option.columns() - kind.dims());
         within.system.inequalities = vec![(-&dimension).plus(depth).plus(-1), dimension];
-        return Err(Error::invalid(match () {
-            () if dims == 0 || dims != kind.dims() => format!(
-                "expected `atomic[d]`, `separate[d]`, `unroll[d]` or `separation_class[[d] -> [k]]`, found `{kind}`"
-            ),
-            () if times.dims() > depth => {
-                format!("the option `{kind}` is for times of {} dimensions, and the schedule has {depth}", times.dims())
-            }
-            () if depth > 0 && option.is_disjoint(&option.with_pieces(vec![within]), budget)? => {
-                format!("the option {option} names no dimension of the schedule, which has {depth}")
-            }
-            () => continue,
-        }));
+        let idle = format!("the option {option} has no effect");
+        if times.dims() > depth {
+            reasons.push(format!("{idle}: its times have {} dimensions, and the schedule's {depth}", times.dims()));
+        } else if option.is_disjoint(&option.with_pieces(vec![within]), budget)? {
+            reasons.push(format!("{idle}: it names none of the schedule's {depth} dimensions"));
+        }
     }
-    Ok(options)
+    Ok(reasons)
 }
 
 fn requests(options: &UnionMap, first: usize, depth: usize, budget: &mut Budget) -> Result<Vec<Request>> {
@@ -172,8 +171,15 @@ impl Generator<'_> {
                 while let Some(statement) = items.first().map(|item| item.statement.clone()) {
                     let own = items.extract_if(.., |item| item.statement == statement).collect();
                     let (first, end) = (self.coordinates, self.coordinates + statement.dims());
-                    let level =
-                        Level { column: first, first, end, band: None, is_isolated: false, requests: &[], below: None };
+                    let level = Level {
+                        column: first,
+                        first,
+                        end,
+                        band: None,
+                        is_isolated: false,
+                        requests: None,
+                        below: None,
+                    };
                     code.extend(self.level(own, level, scope)?);
                 }
             }
@@ -186,7 +192,7 @@ impl Generator<'_> {
                     end,
                     band: Some(band),
                     is_isolated,
-                    requests: &[],
+                    requests: None,
                     below: Some(child),
                 };
                 code = self.level(items, level, scope)?;
@@ -311,7 +317,8 @@ impl Generator<'_> {
     pub(super) fn call(&mut self, items: &[Item], scope: &Scope) -> Result<Vec<Guarded>> {
         let shapes: Vec<Polyhedron> = items.iter().map(|item| item.shape.clone()).collect();
         let Some(conditions) = conditions_of(&shapes, scope, self.budget)? else { return Ok(Vec::new()) };
-        let (statement, mut builder) = (&items[0].statement, Builder::new(scope, self.budget));
+        let Some(guarded) = under(&conditions, scope, self.budget)? else { return Ok(Vec::new()) };
+        let (statement, mut builder) = (&items[0].statement, Builder::new(&guarded, self.budget));
         let arguments = (0..statement.dims())
             .map(|dim| builder.value(&scope.value(self.coordinates + dim)))
             .collect::<Result<_>>()?;

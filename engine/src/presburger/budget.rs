@@ -64,11 +64,19 @@ impl Budget {
         if self.used > self.limit {
             return Err(Error::OutOfBudget);
         }
-        if self.watcher.as_ref().is_some_and(|is_interrupted| is_interrupted()) {
-            return Err(Error::Interrupted);
-        }
+        self.poll()?;
         self.checkpoint = self.limit.min(self.used.saturating_add(BETWEEN_LOOKS));
         Ok(())
+    }
+
+    /// Fails if the user has interrupted. This is for work that is not counted in units.
+    #[doc(hidden)]
+    pub fn poll(&self) -> Result<()> {
+        if self.watcher.as_ref().is_some_and(|is_interrupted| is_interrupted()) {
+            Err(Error::Interrupted)
+        } else {
+            Ok(())
+        }
     }
 
     #[inline]
@@ -114,7 +122,7 @@ impl Budget {
                     return Ok(answer);
                 }
             }
-            allowed = allowed.saturating_mul(6);
+            allowed = allowed.saturating_mul(4);
         }
     }
 }

@@ -65,13 +65,26 @@ fn classify(rows: &System, other: &mut Solver, budget: &mut Budget) -> Result<Op
     for row in rows.half_spaces() {
         if other.plainly_implies(&row, budget)? || has_locals && other.implies(&row, budget)? {
             sides.valid.push(row);
-        } else if has_locals || other.tableau.reaches(&row.clone().plus(1), budget)? {
+        } else if has_locals || touches(&row, other, budget)? {
             sides.cutting.push(row);
         } else {
             return Ok(None);
         }
     }
     Ok(Some(sides))
+}
+
+/// Whether `other` comes within one step of the constraint. Its equalities may make its steps longer than 1.
+fn touches(row: &Row, other: &mut Solver, budget: &mut Budget) -> Result<bool> {
+    if other.tableau.reaches(&row.clone().plus(1), budget)? {
+        return Ok(true);
+    }
+    let mut reduced = row.clone();
+    for equality in other.shape().equalities() {
+        equality.last_column().inspect(|&column| reduced.eliminate(column, equality));
+    }
+    let step = reduced.gcd_with(&Int::ZERO);
+    Ok(step > 1 && other.tableau.reaches(&reduced.plus(step), budget)?)
 }
 
 fn merge(a: &mut Solver, b: &mut Solver, budget: &mut Budget) -> Result<Merged> {

@@ -153,10 +153,8 @@ fn sample(all: &UnionSet, budget: &mut Budget) -> Result<UnionSet> {
 
 fn code(schedule: &UnionMap, options: &UnionMap, budget: &mut Budget) -> Result<Value> {
     let anywhere = presburger::Set::universe(Params::none(), Tuple::none());
-    Ok(Document(
-        ast::generate_from_map(schedule, &anywhere, ast::known_options(options, schedule, budget)?, budget)?
-            .to_string(),
-    ))
+    crate::cli::codegen::warn_of_idle(options, schedule, budget)?;
+    Ok(Document(ast::generate_from_map(schedule, &anywhere, options, budget)?.to_string()))
 }
 
 fn flagged((map, is_exact): (UnionMap, bool)) -> Value {

@@ -71,7 +71,14 @@ impl Polynomial {
     }
 
     pub fn add(&self, other: &Polynomial) -> Polynomial {
-        Polynomial::from_terms([&self.0[..], &other.0].concat())
+        let (mut sum, mut rest) = (Vec::with_capacity(self.0.len().max(other.0.len())), other.0.iter().peekable());
+        for (monomial, value) in &self.0 {
+            sum.extend(std::iter::from_fn(|| rest.next_if(|term| term.0 < *monomial).cloned()));
+            let value = rest.next_if(|term| term.0 == *monomial).map_or_else(|| value.clone(), |term| value + &term.1);
+            sum.extend((!value.is_zero()).then(|| (monomial.clone(), value)));
+        }
+        sum.extend(rest.cloned());
+        Polynomial(sum)
     }
 
     pub fn sub(&self, other: &Polynomial) -> Polynomial {

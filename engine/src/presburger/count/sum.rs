@@ -48,8 +48,11 @@ impl Task {
         Ok(())
     }
 
+    /// Whether summing one unknown at a time is likely to branch too much, into residues or into cases.
     fn is_steep(&self) -> bool {
+        let cases = |&column: &usize| self.system.bounds(column).lower * self.system.bounds(column).upper;
         self.open.iter().any(|&column| self.moduli(column).any(|(_, modulus)| modulus > MOST_RESIDUES))
+            || self.open.len() > 4 && self.open.iter().all(|column| cases(column) > 2)
     }
 
     /// For each other unknown, the modulus that it must be split by to make the bounds of `column` integral.

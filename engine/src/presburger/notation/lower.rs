@@ -8,7 +8,8 @@ use smallvec::{SmallVec, smallvec};
 use super::syntax::{Comparison, Form, Literal, Operator, Piece, Term};
 use crate::presburger::subtract::subtract;
 use crate::presburger::{
-    Budget, Error, Int, Map, Polyhedron, PwAff, PwMultiAff, Result, Row, Set, Tuple, UnionMap, UnionPwAff, UnionSet,
+    Budget, Error, Int, Map, Params, Polyhedron, PwAff, PwMultiAff, QuasiAffine, Result, Row, Set, Tuple, UnionMap,
+    UnionPwAff, UnionSet,
 };
 
 /// `row / denominator`, with a positive denominator.
@@ -469,16 +470,57 @@ impl Literal {
     /// The function as it is written, if that is one integer expression without conditions.
     fn written_function(&self, piece: &Piece, from: &Tuple, budget: &mut Budget) -> Result<Option<PwAff>> {
         let columns = self.params.len() + from.dims();
-        let ([(column, term)], []) = (&piece.definitions[..], &piece.conditions[..]) else { return Ok(None) };
-        if *column != columns || !is_plain(term) {
-            return Ok(None);
-        }
-        let mut frame = Polyhedron::universe(columns + 1);
-        let value = Lowering::new(budget).plain(&mut frame, term)?;
-        let written = frame.expression(&value.row);
-        Ok((value.denominator.is_one() && !written.involves(columns..columns + 1)).then(|| {
-            let pieces = vec![(Polyhedron::universe(columns), written.remapped(columns, |column| column))];
+        let values = if piece.conditions.is_empty() { written_values(piece, columns, 1, budget)? } else { None };
+        Ok(values.filter(|_| piece.definitions.len() == 1).map(|mut values| {
+            let pieces = vec![(Polyhedron::universe(columns), values.remove(0))];
             PwAff::from_pieces(self.params.clone(), from.clone(), pieces)
         }))
     }
+
+    /// A single-valued map with the very formulas that it is written with, if each output has one. A map forgets them,
+    /// and finding them again may take several cases.
+    pub fn to_written_function(&self, params: &Params, budget: &mut Budget) -> Result<Option<PwMultiAff>> {
+        let (whole, own) = (self.to_map(budget)?, self.params.len());
+        let (from, to, mut cells) = (whole.from_tuple(), whole.to_tuple(), Vec::new());
+        let Some(places) = self.params.names().iter().map(|name| params.position(name)).collect::<Option<Vec<_>>>()
+        else {
+            return Ok(None);
+        };
+        let target = |column: usize| places.get(column).copied().unwrap_or_else(|| column - own + params.len());
+        let (columns, mut taken) = (params.len() + from.dims(), Vec::new());
+        for piece in &self.pieces {
+            let Some(values) = written_values(piece, own + from.dims(), to.dims(), budget)? else { return Ok(None) };
+            let values = Vec::from_iter(values.iter().map(|value| value.remapped(columns, target)));
+            let domain = Map(self.points_of(piece, budget)?).domain(budget)?.with_params(params).coalesce(budget)?;
+            for part in domain.pieces() {
+                let fresh = subtract(std::slice::from_ref(part), &taken, budget)?;
+                cells.extend(fresh.into_iter().map(|cell| (cell, values.clone())));
+                taken.push(part.clone());
+            }
+        }
+        Ok(Some(PwMultiAff::from_pieces(params.clone(), from.clone(), to.clone(), cells)))
+    }
+}
+
+/// The `count` dimensions after the first `columns`, if each is written as an integer expression of those.
+fn written_values(
+    piece: &Piece,
+    columns: usize,
+    count: usize,
+    budget: &mut Budget,
+) -> Result<Option<Vec<QuasiAffine>>> {
+    let mut values = Vec::new();
+    for output in columns..columns + count {
+        let Some((_, term)) = piece.definitions.iter().find(|own| own.0 == output && is_plain(&own.1)) else {
+            return Ok(None);
+        };
+        let mut frame = Polyhedron::universe(columns + count);
+        let value = Lowering::new(budget).plain(&mut frame, term)?;
+        let written = frame.expression(&value.row);
+        if !value.denominator.is_one() || written.involves(columns..columns + count) {
+            return Ok(None);
+        }
+        values.push(written.remapped(columns, |column| column));
+    }
+    Ok(Some(values))
 }
