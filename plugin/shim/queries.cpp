@@ -8,6 +8,7 @@
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Analysis/VectorUtils.h"
+#include "llvm/BinaryFormat/Dwarf.h"
 #include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/IntrinsicInst.h"
@@ -16,7 +17,6 @@
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/KnownBits.h"
-#include <dlfcn.h>
 #include <dlfcn.h>
 
 using namespace llvm;
@@ -140,20 +140,43 @@ bool hedra_has_feature(LLVMValueRef value, Text feature) {
   return false;
 }
 
-// The name of the source variable that holds a value, when debug information has it.
-Text hedra_source_name(LLVMValueRef value) {
-  if (isa<Constant>(unwrap(value))) return {};
+// The source variable that holds a value, when debug information has it.
+static DIVariable *variableOf(Value *value) {
+  if (isa<Constant>(value)) return nullptr;
   SmallVector<DbgVariableRecord *> records;
 #if LLVM_VERSION_MAJOR >= 22
-  findDbgUsers(unwrap(value), records);
+  findDbgUsers(value, records);
 #else
   SmallVector<DbgVariableIntrinsic *> calls;
-  findDbgUsers(calls, unwrap(value), &records);
+  findDbgUsers(calls, value, &records);
 #endif
   for (auto *record : records)
-    if (!record->getDebugLoc().getInlinedAt() && !record->getVariable()->isArtificial())
-      return textOf(record->getVariable()->getName());
-  return {};
+    if (!record->getDebugLoc().getInlinedAt() && !record->getVariable()->isArtificial()) return record->getVariable();
+  return nullptr;
+}
+
+Text hedra_source_name(LLVMValueRef value) {
+  DIVariable *variable = variableOf(unwrap(value));
+  return variable ? textOf(variable->getName()) : Text{};
+}
+
+// The member at `offset` in the record that a variable is or points to.
+Text hedra_member_name(LLVMValueRef holder, int64_t offset) {
+  DIVariable *variable = variableOf(unwrap(holder));
+  SmallVector<DIGlobalVariableExpression *> globals;
+  if (auto *global = dyn_cast<GlobalVariable>(unwrap(holder))) global->getDebugInfo(globals);
+  if (globals.size() == 1) variable = globals[0]->getVariable();
+  DIType *type = variable ? variable->getType() : nullptr;
+  while (auto *derived = dyn_cast_or_null<DIDerivedType>(type)) type = derived->getBaseType();
+  auto *record = dyn_cast_or_null<DICompositeType>(type);
+  DIDerivedType *found = nullptr;
+  if (!record || offset < 0) return {};
+  for (DINode *element : record->getElements())
+    if (auto *member = dyn_cast<DIDerivedType>(element))
+      if (member->getTag() == dwarf::DW_TAG_member && !member->isStaticMember() &&
+          member->getOffsetInBits() <= uint64_t(offset) * 8)
+        found = member;
+  return found ? textOf(found->getName()) : Text{};
 }
 
 const DILocation *hedra_location(LLVMValueRef value) { return userLocation(unwrap<Instruction>(value)); }

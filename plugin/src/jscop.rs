@@ -46,6 +46,11 @@ impl Inbox {
         self.names.iter().any(|name| name.contains(&part))
     }
 
+    pub fn may_have(&self, origin: &Origin) -> bool {
+        let ending = origin.ending();
+        self.names.iter().any(|name| name.ends_with(&ending))
+    }
+
     /// The path and the contents of a region's file. `fits` tells whether a file was made from its loops.
     pub fn take(
         &mut self,
@@ -60,7 +65,9 @@ impl Inbox {
                 && name.ends_with(&format!(".{ending}"))
                 && read(name).is_ok_and(|bytes| fits(&bytes))
         };
-        let exact = self.names.get(&origin.file_name()).or(self.names.get(&ending));
+        // Release 7bb8ad4 named all Fortran files alike.
+        let as_recorded = Origin { source: self.module.recorded_source(), ..origin.clone() }.file_name();
+        let exact = [&origin.file_name(), &ending, &as_recorded].into_iter().find_map(|name| self.names.get(name));
         let name = exact.or_else(|| self.names.iter().find(has_moved))?.clone();
         let found = (self.folder.join(&name), read(&name));
         self.used.insert(name);

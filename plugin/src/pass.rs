@@ -12,7 +12,7 @@ use crate::emit::DONE;
 use crate::evolution::Region;
 use crate::ir::{Block, Cfg, Function, Host, LoopId, Mode, Module, Opcode, Value};
 use crate::jscop::Inbox;
-use crate::lift::{self, Arithmetic, Chain, Lifted, REPLACED};
+use crate::lift::{self, Arithmetic, Chain, Lifted, Neighbours, REPLACED};
 use crate::options::{self, Options};
 use crate::profile::Guide;
 use crate::record::Record;
@@ -115,6 +115,7 @@ pub fn run(module: Module, only: Option<Function>, host: Host, mode: Mode) -> bo
                 findings: Findings::new(&cfg, is_explained),
                 unit: &mut unit,
                 task: Task::Optimize,
+                neighbours: Neighbours::ThatShareData,
                 imported: Vec::new(),
                 declined: Vec::new(),
                 unexpected: Vec::new(),
@@ -124,10 +125,15 @@ pub fn run(module: Module, only: Option<Function>, host: Host, mode: Mode) -> bo
             let plans = options.lockstep_depth.is_none();
             let exports = changes && options.export_jscop.is_some();
             let imports = pass.unit.inbox.as_mut().is_some_and(|inbox| inbox.visit(function));
-            for (task, _) in
-                [(Task::Export, exports), (Task::Import, imports), (Task::Optimize, plans)].iter().filter(|own| own.1)
-            {
-                (pass.task, pass.left) = (*task, left);
+            let walks = [
+                (exports, Task::Export, Neighbours::All),
+                (imports, Task::Import, Neighbours::All),
+                // Release 7bb8ad4 exported these.
+                (imports, Task::Import, Neighbours::ThatShareData),
+                (plans, Task::Optimize, Neighbours::ThatShareData),
+            ];
+            for (_, task, neighbours) in walks.into_iter().filter(|walk| walk.0) {
+                (pass.task, pass.neighbours, pass.left) = (task, neighbours, left);
                 pass.level(None);
             }
             pass.lockstep();
@@ -236,6 +242,7 @@ struct Pass<'a> {
     findings: Findings,
     unit: &'a mut Unit,
     task: Task,
+    neighbours: Neighbours,
     /// The first blocks of the loops that a file has been applied to.
     imported: Vec<Block>,
     /// The first blocks of the nests that are too small or too rare for any new code.
@@ -265,7 +272,7 @@ impl Pass<'_> {
     ) {
         let cfg = self.cfg.clone();
         let header = |id: &LoopId| cfg.blocks[cfg.loops[*id].header];
-        let mut chains = lift::chains(&cfg, outer.and_then(|header| self.find(header)));
+        let mut chains = lift::chains(&cfg, outer.and_then(|header| self.find(header)), self.neighbours);
         if matches!(self.mode, Mode::PrintScops | Mode::PrintDeps | Mode::PrintPlans | Mode::PrintAst) {
             chains.reverse();
         }
@@ -338,6 +345,10 @@ impl Pass<'_> {
             alone.then(|| self.findings.refused(nest.0, "Cold", "it is cold: the profile has next to no time in it"));
             return alone;
         }
+        let lacks_file = |inbox: &Inbox| !inbox.may_have(&self.origin(headers, nest.0));
+        if self.task == Task::Import && self.unit.inbox.as_ref().is_some_and(lacks_file) {
+            return false;
+        }
         if is_plain && !prints {
             return true;
         }
@@ -356,14 +367,14 @@ impl Pass<'_> {
         let done = match lifted {
             Ok(lifted) if prints => self.print(&lifted, nest.0.line(), &mut solver),
             Ok(lifted) if self.task == Task::Export => {
-                self.export(&lifted, &self.origin(headers, nest.0));
+                self.export(&lifted.spelt(), &self.origin(headers, nest.0));
                 true
             }
             Ok(lifted) if self.task == Task::Import => {
                 // An earlier release may have exported a part of this region, so without a file the parts are tried.
                 let origin = self.origin(headers, nest.0);
                 let has_file =
-                    region.is_some_and(|region| self.import(&region, lifted, &origin, &self.closings(headers)));
+                    region.is_some_and(|region| self.import(&region, lifted.spelt(), &origin, &self.closings(headers)));
                 self.imported.extend(headers.iter().filter(|_| has_file));
                 has_file
             }

@@ -73,7 +73,7 @@ impl FromArgMatches for Flags {
 fn steps(arguments: &Arguments) -> Result<Vec<(String, Step)>, Failure> {
     let mut lines = Vec::new();
     if let Some(script) = arguments.script.as_deref().map(Source::read).transpose()? {
-        for (line, number) in script.text.trim_start_matches('\u{feff}').lines().zip(1..) {
+        for (line, number) in script.text.lines().zip(1..) {
             let text = line.split('#').next().unwrap_or_default().trim();
             lines.extend((!text.is_empty()).then(|| (format!("{}:{number}: `{text}`", script.name), text.to_owned())));
         }

@@ -1,5 +1,7 @@
 //! Between the engine's maps and symbolic expressions, in which parameter `k` is the document's `k`th.
 
+use crate::presburger::notation::lexer::Lexer;
+use crate::presburger::notation::syntax::Literal;
 use crate::presburger::{Budget, Error, Map, Params, Polyhedron, PwMultiAff, QuasiAffine, Result, Set};
 use crate::scop::{Affine, Var, affine_of, constraints_of, with_divisions};
 
@@ -49,6 +51,16 @@ pub fn cases(map: &Map, domain: &Set, budget: &mut Budget) -> Result<Vec<Case>> 
         true => PwMultiAff::from_map(map, budget)?,
         false => PwMultiAff::from_map(&map.intersect_domain(domain, budget)?, budget)?,
     };
+    cases_of(&function, domain, budget)
+}
+
+/// The same for the text of such a map, with its own formulas. `None` unless it has one for each output.
+pub fn written_cases(text: &str, domain: &Set, budget: &mut Budget) -> Result<Option<Vec<Case>>> {
+    let function = Literal::parse(&mut Lexer::new(text))?.to_written_function(domain.parameters(), budget)?;
+    function.map(|function| cases_of(&function, domain, budget)).transpose()
+}
+
+fn cases_of(function: &PwMultiAff, domain: &Set, budget: &mut Budget) -> Result<Vec<Case>> {
     let mut cases = Vec::new();
     for (piece, outputs) in function.pieces() {
         let columns = columns(domain.parameters(), domain.dims());

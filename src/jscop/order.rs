@@ -1,7 +1,7 @@
 //! A document's schedule as a tree of named loops, and back.
 
 use super::{Document, Fault, LoopNote, Result};
-use crate::document::forms::{Case, cases};
+use crate::document::forms::{Case, cases, written_cases};
 use crate::plan::{self, Loop, Node, PartId, Row};
 use crate::presburger::Budget;
 use crate::scop::{Affine, IndexVec, Var};
@@ -51,6 +51,7 @@ fn simplified(mut row: Row, outer: &[Row]) -> Row {
 struct Builder<'a> {
     document: &'a Document,
     order: Order,
+    keeps_named_rows: bool,
 }
 
 impl Builder<'_> {
@@ -72,12 +73,26 @@ impl Builder<'_> {
             notes.filter(|note| note.dimension == dimension && note.after.as_ref().is_none_or(|place| place == after));
         let mut free = NAMES.iter().filter(|name| self.document.params().position(name).is_none());
         let usual = free.nth(outer.len()).map_or_else(|| format!("i{}", outer.len()), |name| (*name).into());
-        let name = notes.clone().find_map(|note| note.name.clone()).unwrap_or(usual);
-        let (mark, row) = (notes.find_map(|note| note.mark), simplified(row, outer));
+        let name = notes.clone().find_map(|note| note.name.clone());
+        let row = if self.keeps_named_rows && name.is_some() { row } else { simplified(row, outer) };
+        let (name, mark) = (name.unwrap_or(usual), notes.find_map(|note| note.mark));
         self.order.dimensions.push(dimension);
         let body = self.nodes(group, &[outer, std::slice::from_ref(&row)].concat(), after);
         vec![Node::Loop(Loop { name, mark, ..Loop::new(row, 1, body) })]
     }
+}
+
+/// A statement's schedule in few cases.
+fn times(document: &Document, statement: usize, budget: &mut Budget) -> crate::presburger::Result<Vec<Case>> {
+    let instances = document.instances(statement, budget)?;
+    let found = cases(&document.statements[statement].schedule, &instances, budget)?;
+    let text = document.json["statements"][statement]["schedule"].as_str().filter(|_| found.len() > 1);
+    let written = text.and_then(|text| written_cases(text, &instances, budget).ok().flatten());
+    let padded = |mut case: Case| {
+        case.values.resize(document.width(), 0.into());
+        case
+    };
+    Ok(written.filter(|own| own.len() < found.len()).map_or(found, |own| own.into_iter().map(padded).collect()))
 }
 
 /// Every node with the way to it, outer ones first. The way is the place in each body.
@@ -91,9 +106,19 @@ fn paths(order: &[Node]) -> Vec<(Vec<usize>, &Node)> {
 
 impl Order {
     pub fn of(document: &Document, budget: &mut Budget) -> Result<Order> {
-        let mut builder = Builder { document, order: Order::default() };
-        for (statement, whole) in document.statements.iter().enumerate() {
-            let found = cases(&whole.schedule, &document.instances(statement, budget)?, budget);
+        Order::read(document, false, budget)
+    }
+
+    /// Loops that an earlier step has named keep their very times: what is idle in a row now may count once the loops
+    /// around it have moved.
+    pub fn to_edit(document: &Document, budget: &mut Budget) -> Result<Order> {
+        Order::read(document, true, budget)
+    }
+
+    fn read(document: &Document, keeps_named_rows: bool, budget: &mut Budget) -> Result<Order> {
+        let mut builder = Builder { document, order: Order::default(), keeps_named_rows };
+        for statement in 0..document.statements.len() {
+            let found = times(document, statement, budget);
             let key = format!("statements[{statement}].schedule");
             for Case { condition, values } in found.map_err(|error| Fault { key, ..error.into() })? {
                 builder.order.pieces.push(Piece { statement, condition, time: values });

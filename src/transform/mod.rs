@@ -36,7 +36,7 @@ pub fn apply(
     budget: &mut Budget,
 ) -> Result<Document> {
     let (mut json, notation) = (current.json.clone(), Notation::new(current.params()));
-    let mut order = Order::of(current, budget)?;
+    let mut order = Order::to_edit(current, budget)?;
     match step {
         Step::Contract { array, dimension, size } => {
             arrays::contract(current, &mut json, array, (*dimension, *size), budget)?

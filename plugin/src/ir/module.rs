@@ -86,7 +86,14 @@ impl Module {
         all.filter(|function| llvm!(LLVMIsDeclaration(function.0)) == 0).map(|function| Function(function.0)).collect()
     }
 
+    /// flang gives all its modules one name. Its front end has the source as its last argument.
     pub fn source_file(self) -> String {
+        let name = self.recorded_source();
+        let is_flangs = name == "FIRModule" && std::env::args_os().nth(1).is_some_and(|first| first == "-fc1");
+        is_flangs.then(|| std::env::args_os().next_back()).flatten().map_or(name, |last| last.to_string_lossy().into())
+    }
+
+    pub fn recorded_source(self) -> String {
         Text::fetch(|length| llvm!(LLVMGetSourceFileName(self.0, length)))
     }
 

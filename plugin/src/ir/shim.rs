@@ -69,6 +69,7 @@ unsafe extern "C" {
     pub fn hedra_vector_variant(host: HostRef, call: Value, lanes: u32) -> Text;
     pub fn hedra_has_feature(function: Value, feature: Text) -> bool;
     pub fn hedra_source_name(value: Value) -> Text;
+    pub fn hedra_member_name(holder: Value, offset: i64) -> Text;
     pub fn hedra_file(instruction: Value) -> Text;
     pub fn hedra_location(instruction: Value) -> LLVMMetadataRef;
     pub fn hedra_line(location: LLVMMetadataRef) -> u32;

@@ -71,6 +71,11 @@ impl Value {
         Some(llvm!(shim::hedra_source_name(self.0)).copied()).filter(|name| !name.is_empty())
     }
 
+    /// The member of the record at this address that holds the byte at `offset`.
+    pub fn member_at(self, offset: i64) -> Option<String> {
+        Some(llvm!(shim::hedra_member_name(self.0, offset)).copied()).filter(|name| !name.is_empty())
+    }
+
     pub fn is_instruction(self) -> bool {
         !llvm!(LLVMIsAInstruction(self.0)).is_null()
     }

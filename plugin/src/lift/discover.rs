@@ -12,6 +12,13 @@ pub struct Chain {
     pub links: Vec<Vec<BlockId>>,
 }
 
+/// Which neighbours make a chain.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Neighbours {
+    ThatShareData,
+    All,
+}
+
 const LONGEST_LINK: usize = 6;
 const LONGEST_CHAIN: usize = 8;
 const LEAST_LOADS_OF_SINGLE_LOOP: usize = 5;
@@ -67,7 +74,7 @@ fn next_loop(cfg: &Cfg, from: BlockId, level: Option<LoopId>, room: usize) -> Op
 }
 
 /// Groups the loops directly inside a loop, or the function's outermost ones. Each is in one chain.
-pub fn chains(cfg: &Cfg, level: Option<LoopId>) -> Vec<Chain> {
+pub fn chains(cfg: &Cfg, level: Option<LoopId>, wanted: Neighbours) -> Vec<Chain> {
     let loops: Vec<LoopId> = match level {
         Some(outer) => cfg.loops[outer].children.clone(),
         None => (0..cfg.loops.len()).filter(|id| cfg.loops[*id].parent.is_none()).collect(),
@@ -83,7 +90,7 @@ pub fn chains(cfg: &Cfg, level: Option<LoopId>) -> Vec<Chain> {
         let Some((next, path)) = next.filter(|(next, _)| links.iter().all(|link| link.1 != *next)) else { continue };
         if objects(cfg, id)
             .zip(objects(cfg, next))
-            .is_some_and(|(own, other)| own.iter().any(|object| other.contains(object)))
+            .is_some_and(|(own, other)| wanted == Neighbours::All || own.iter().any(|object| other.contains(object)))
         {
             links.push((id, next, path));
         }

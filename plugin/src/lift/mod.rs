@@ -28,6 +28,7 @@ mod reshape;
 mod screen;
 mod shape;
 mod slice;
+mod spelling;
 mod statements;
 mod steps;
 mod tables;
@@ -35,7 +36,7 @@ mod variables;
 
 pub use affine::polynomial;
 pub use bounds::interval;
-pub use discover::{Chain, chains, has_recurrence_among_others};
+pub use discover::{Chain, Neighbours, chains, has_recurrence_among_others};
 pub use guard::{Check, Extent, Step};
 pub use names::source_name_of_atom;
 pub use obstacle::{Lifting, Obstacle, Reason};

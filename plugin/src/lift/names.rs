@@ -7,7 +7,7 @@ use crate::language::Language;
 use hedra::scop::{Array, ArrayId, IndexVec, Storage};
 
 /// A name that isl's notation and C both accept.
-fn identifier(name: &str) -> Option<String> {
+pub(super) fn identifier(name: &str) -> Option<String> {
     let plain: String = name.chars().map(|letter| if letter.is_ascii_alphanumeric() { letter } else { '_' }).collect();
     plain.starts_with(|first: char| !first.is_ascii_digit()).then_some(plain)
 }
@@ -39,13 +39,16 @@ impl Space<'_> {
 
     pub fn param_names(&self) -> Vec<String> {
         let name = |param: &Poly| param.atoms().map(|atom| self.describe_atom(atom)).collect::<Vec<_>>().join("_");
-        let is_coordinate =
-            |name: &str| name.strip_prefix(['i', 'o', 'c']).is_some_and(|rest| rest.parse::<u32>().is_ok());
-        self.params.iter().map(name).fold(Vec::new(), |mut names, name| {
-            names.push(unique(if is_coordinate(&name) { format!("{name}_") } else { name }, &names));
-            names
-        })
+        distinct_params(self.params.iter().map(name))
     }
+}
+
+pub(super) fn distinct_params(names: impl Iterator<Item = String>) -> Vec<String> {
+    let is_coordinate = |name: &str| name.strip_prefix(['i', 'o', 'c']).is_some_and(|rest| rest.parse::<u32>().is_ok());
+    names.fold(Vec::new(), |mut names, name| {
+        names.push(unique(if is_coordinate(&name) { format!("{name}_") } else { name }, &names));
+        names
+    })
 }
 
 pub fn make_array_names_unique(arrays: &mut IndexVec<ArrayId, Array>) {
@@ -75,7 +78,7 @@ fn source_name(value: Value, nest: Value, depth: usize) -> Option<String> {
 }
 
 /// flang names the variable in the type of each access.
-fn name_in_type(access: Value) -> Option<String> {
+pub(super) fn name_in_type(access: Value) -> Option<String> {
     Language::Fortran.name_of_variable(access.type_name().split('/').nth(1)?)
 }
 
