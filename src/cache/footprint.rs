@@ -30,15 +30,32 @@ impl Lines {
         (end - start - known) as u64
     }
 
-    /// An upper bound.
     pub fn most_in_a_set(&self, sets: u64) -> u64 {
-        self.0.iter().map(|(start, end)| end.abs_diff(*start).div_ceil(sets)).sum()
+        most_in_a_set(self.0.iter().map(|(start, end)| (*start, end.abs_diff(*start))), sets)
     }
 
     /// Returns how many of the lines are new.
     pub fn absorb(&mut self, other: &Lines) -> u64 {
         other.0.iter().map(|(start, end)| self.insert(*start, *end)).sum()
     }
+}
+
+/// The most lines that some runs, each a first line and a length, put in one set.
+pub fn most_in_a_set(runs: impl Iterator<Item = (i64, u64)>, sets: u64) -> u64 {
+    let (mut everywhere, mut changes) = (0, Vec::new());
+    for (first, length) in runs {
+        let start = first.rem_euclid(sets as i64) as u64;
+        let end = start + length % sets;
+        everywhere += length / sets + end / sets;
+        changes.extend([(start, 1), (end % sets, -1)]);
+    }
+    changes.sort_unstable();
+    let mut load = 0;
+    let loads = changes.chunk_by(|a, b| a.0 == b.0).map(|same| {
+        load += same.iter().map(|change| change.1).sum::<i64>();
+        load
+    });
+    everywhere + loads.fold(0, i64::max) as u64
 }
 
 struct Scan<'a> {
@@ -55,7 +72,7 @@ impl Scan<'_> {
             Step::Call(_, touches) => {
                 Some(linear_value(touches[0].linear.as_ref()?, &self.at)).map(|only| (only, only))
             }
-            Step::Loop(own) if own.is_rigid => {
+            Step::Loop(own) if own.repeats.is_rigid => {
                 let (lower, upper) = (value(&own.lower, &self.at), value(&own.upper, &self.at));
                 let later_trips = (lower <= upper).then(|| (upper - lower) / own.step)?;
                 self.at[own.depth] = lower;
@@ -85,7 +102,7 @@ impl Scan<'_> {
             Step::Call(arguments, touches) => {
                 touches[0].address(arguments, &self.at).into_iter().for_each(|only| self.add((only, only)))
             }
-            Step::Block(parts) => parts.iter().try_for_each(|part| self.run(&part.0))?,
+            Step::Block(parts) => parts.iter().try_for_each(|part| self.run(part))?,
             Step::If(test, sides) => self.run(&sides[usize::from(value(test, &self.at) == 0)])?,
             Step::Loop(own) => {
                 for counter in (value(&own.lower, &self.at)..=value(&own.upper, &self.at)).step_by(own.step as usize) {
@@ -103,7 +120,7 @@ pub fn add(lines: &mut Lines, elements: &Set, place: &Place, line_bytes: u64, bu
     let in_order =
         elements.coalesce(budget)?.identity(budget)?.with_tuples(elements.tuple().clone(), Tuple::anonymous(depth));
     let pattern = (0, address(place, &(0..depth).map(Affine::dim).collect::<Vec<_>>())?, Vec::new());
-    let mut compiler = Compiler { statements: &[(name, vec![pattern], 1.0)], depth: 2 * depth, line_bytes, touches: 0 };
-    let (root, _) = compiler.step(&generate(&in_order.into(), budget)?);
+    let root =
+        Compiler::new(&[(name, vec![pattern])], 2 * depth, line_bytes).step(&generate(&in_order.into(), budget)?);
     Scan { lines, at: vec![0; 2 * depth], line_bytes: line_bytes as i64, budget }.run(&root)
 }

@@ -73,7 +73,11 @@ impl Fixed {
 }
 
 /// The least and the greatest value of an output of some maps; `None` if they are empty.
-fn span<'a>(maps: impl IntoIterator<Item = &'a Map>, dim: usize, budget: &mut Budget) -> Result<Option<(i64, i64)>> {
+pub fn span<'a>(
+    maps: impl IntoIterator<Item = &'a Map>,
+    dim: usize,
+    budget: &mut Budget,
+) -> Result<Option<(i64, i64)>> {
     let mut span: Option<(i64, i64)> = None;
     for (map, piece) in maps.into_iter().flat_map(|map| map.pieces().iter().map(move |piece| (map, piece))) {
         if piece.is_empty(budget)? {
@@ -93,10 +97,13 @@ fn span<'a>(maps: impl IntoIterator<Item = &'a Map>, dim: usize, budget: &mut Bu
     Ok(span)
 }
 
+/// Some statements, and the first dimension of time in which they may differ.
+pub type Group = (Vec<usize>, usize);
+
 /// Splits statements into groups that run one after the other.
-pub fn nests(statements: &[Fixed], group: Vec<usize>, dim: usize, budget: &mut Budget) -> Result<Vec<Vec<usize>>> {
+pub fn nests(statements: &[Fixed], group: Vec<usize>, dim: usize, budget: &mut Budget) -> Result<Vec<Group>> {
     if group.first().is_none_or(|own| dim == statements[*own].schedule.to_tuple().dims()) {
-        return Ok(Vec::from_iter((!group.is_empty()).then_some(group)));
+        return Ok(Vec::from_iter((!group.is_empty()).then_some((group, dim))));
     }
     let mut spans = Vec::new();
     for own in group {
@@ -113,7 +120,7 @@ pub fn nests(statements: &[Fixed], group: Vec<usize>, dim: usize, budget: &mut B
     let mut found = Vec::new();
     for ((low, high), mut group) in merged {
         group.sort_unstable();
-        if low == high { found.extend(nests(statements, group, dim + 1, budget)?) } else { found.push(group) }
+        if low == high { found.extend(nests(statements, group, dim + 1, budget)?) } else { found.push((group, dim)) }
     }
     Ok(found)
 }

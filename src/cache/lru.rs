@@ -19,12 +19,23 @@ struct Way {
     chain: u32,
 }
 
+#[inline(always)]
+pub fn set_of(line: i64, sets: usize) -> usize {
+    if sets.is_power_of_two() { line as usize & (sets - 1) } else { line.rem_euclid(sets as i64) as usize }
+}
+
+/// Neighbouring lines get neighbouring buckets, which spares the host's own cache.
+#[inline(always)]
+pub fn bucket_of(line: i64, buckets: usize) -> usize {
+    let block = ((line >> 4) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (buckets as u64 - 1).leading_zeros();
+    (block ^ (line as u64 & 15)) as usize & (buckets - 1)
+}
+
 pub struct Reversed {
     ways: Vec<Way>,
     /// For each set.
     newest: Vec<u32>,
     buckets: Vec<u32>,
-    shift: u32,
     /// For each tag, the accesses that are known to miss.
     pub misses: Vec<u64>,
     /// The tagged lines.
@@ -43,21 +54,27 @@ impl Reversed {
             ways: (0..lines).map(way).collect(),
             newest: (0..lines).step_by(size as usize).collect(),
             buckets: vec![NONE; buckets],
-            shift: 64 - buckets.trailing_zeros(),
             misses: vec![0; tags],
             pending: 0,
         }
     }
 
+    /// Empties the cache. Any order of the rings will do.
+    pub fn clear(&mut self) {
+        self.ways.iter_mut().for_each(|way| (way.line, way.tag, way.chain) = (NO_LINE, UNTAGGED, NONE));
+        self.buckets.fill(NONE);
+        self.misses.fill(0);
+        self.pending = 0;
+    }
+
     #[inline(always)]
     fn bucket(&self, line: i64) -> usize {
-        ((line as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> self.shift) as usize
+        bucket_of(line, self.buckets.len())
     }
 
     #[inline(always)]
     pub fn touch(&mut self, line: i64, tag: u32) {
-        let sets = self.newest.len() as i64;
-        let set = if sets & (sets - 1) == 0 { line & (sets - 1) } else { line.rem_euclid(sets) } as usize;
+        let set = set_of(line, self.newest.len());
         let (bucket, newest) = (self.bucket(line), self.newest[set]);
         let mut at = self.buckets[bucket];
         while at != NONE && self.ways[at as usize].line != line {

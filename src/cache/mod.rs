@@ -1,10 +1,9 @@
 //! Predicts the cache misses of a JSCoP file in a time that has a bound, however many accesses it makes.
 //!
-//! Accesses and cold misses are counted from the sets. An access misses for another reason if a setful of other
-//! lines is touched since its line's last use. That is found by walking *backwards* from the access, nest by nest,
-//! until the line turns up or its set is full, so no cache has to be warmed and a nest depends only on its
-//! neighbours (Pitchanathan, Grover and Grosser, "Falcon", PLDI 2024). A small nest is walked whole. Of a large one
-//! only windows are, and the result is marked as an estimate.
+//! The engine counts the accesses, the lines, and bounds on each nest's misses. Where the bounds leave room, the
+//! misses are found by walking *backwards* from an access, nest by nest, until its line turns up or its set is full.
+//! So no cache has to be warmed, and a nest depends only on its neighbours (Pitchanathan, Grover and Grosser, "Falcon",
+//! PLDI 2024). A small nest is walked whole. In a large one some trips are, and the result is marked as an estimate.
 //!
 //! ```
 //! use hedra::cache::{Model, Shape};
@@ -20,16 +19,20 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod bounds;
+mod chunk;
 mod footprint;
 mod layout;
 mod lru;
 mod model;
 mod nest;
+mod repeats;
 #[doc(hidden)]
 pub mod reuse;
+mod sample;
 mod shape;
+mod sieve;
 mod walk;
-mod windows;
 
 pub use layout::required_parameters;
 pub use model::Model;
@@ -102,6 +105,18 @@ pub struct Entry {
     pub counts: Counts,
     /// Whether the misses are counted, and not estimated.
     pub is_exact: bool,
+}
+
+/// Limits that the true misses of one nest cannot lie outside of. They are equal where the misses are exact.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Bounds {
+    /// The statements of the nest.
+    pub statements: Vec<usize>,
+    /// The lower limit.
+    pub least: u64,
+    /// The upper limit.
+    pub most: u64,
 }
 
 /// The prediction for one cache, which sees every access.

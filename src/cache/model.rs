@@ -1,70 +1,231 @@
 //! Puts the nests' misses together, and remembers them for the next prediction.
 
+use super::bounds::{Limits, limits};
 use super::footprint::Lines;
-use super::layout::{Fixed, Place, nests, places, required_parameters};
+use super::layout::{Fixed, Group, Place, nests, places, required_parameters};
 use super::nest::Nest;
-use super::windows::{Misses, misses};
-use super::{Counts, Entry, Error, Level, Prediction, Result, Shape, Values};
+use super::sample::{MOST_COUNTED, misses};
+use super::walk::Verdict;
+use super::{Bounds, Counts, Entry, Error, Level, Prediction, Result, Shape, Values};
 use crate::document::Document;
-use crate::presburger::Budget;
+use crate::presburger::{Budget, Map, Tuple};
+use itertools::Itertools;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-/// A nest with the misses last found for it, and the nests that were before it then.
-struct Known {
-    nest: Rc<Nest>,
-    misses: Rc<Misses>,
+/// Bounds that differ by less than one part in so many are the answer.
+const CLOSE: u64 = 500;
+
+/// The misses that a walk has found, and the nests that were before its own then.
+struct Walked {
+    verdict: Verdict,
     before: Vec<Rc<Nest>>,
+}
+
+/// What is remembered for one cache.
+#[derive(Default)]
+struct Memory {
+    /// By all that a nest's addresses rest on.
+    nests: HashMap<String, (Rc<Nest>, Option<Walked>)>,
+    /// By less, so that nests of the same form share them.
+    limits: HashMap<String, Limits>,
 }
 
 /// A hierarchy of caches. After one nest of a file changes, only it and the nests that look back into it are
 /// worked out again.
 pub struct Model {
     shapes: Vec<Shape>,
-    /// For each cache, by all that a nest's addresses rest on.
-    known: Vec<HashMap<String, Known>>,
+    memories: Vec<Memory>,
+    bounds: Vec<Vec<Bounds>>,
 }
 
-fn description(members: &[&Fixed], places: &[Place]) -> String {
+/// The form of a nest: its times from `first_dim` on, and its arrays numbered as they come and placed within a line.
+fn form(
+    members: &[&Fixed],
+    first_dim: usize,
+    places: &[Place],
+    line_bytes: u64,
+    budget: &mut Budget,
+) -> Result<String> {
+    let arrays = members.iter().flat_map(|own| &own.accesses).map(|access| access.0).unique().collect_vec();
+    let bare = |map: &Map| {
+        map.clone()
+            .with_tuples(Tuple::anonymous(map.from_tuple().dims()), Tuple::anonymous(map.to_tuple().dims()))
+            .to_string()
+    };
     let member = |own: &&Fixed| {
-        let accesses: Vec<_> = own.accesses.iter().map(|(array, map)| (map.to_string(), &places[*array])).collect();
-        format!("{} {accesses:?}\n", own.schedule)
+        let access = |(array, map): &(usize, Map)| {
+            let Place { origin, strides } = &places[*array];
+            (bare(map), arrays.iter().position(|own| own == array), origin % line_bytes as i64, strides)
+        };
+        let order = own.schedule.project_out(0..first_dim, budget)?;
+        Ok(format!("{} {:?}\n", bare(&order), own.accesses.iter().map(access).collect_vec()))
     };
     members.iter().map(member).collect()
 }
 
-impl Known {
+impl Walked {
     fn holds_after(&self, before: &[Rc<Nest>]) -> bool {
         let same = self.before.iter().rev().zip(before.iter().rev()).all(|(old, new)| Rc::ptr_eq(old, new));
-        same && if self.misses.reached_start {
+        same && if self.verdict.reached_start {
             before.len() == self.before.len()
         } else {
             before.len() >= self.before.len()
         }
     }
+}
 
-    /// The counts of each slot. `touched` are the lines of the nests before, and gains this one's.
-    fn counts(&self, arrays: &[usize], touched: &mut Lines) -> Vec<Counts> {
-        let slots = &self.nest.slots;
-        // Which statement of a nest comes to a line first is not known: cold misses go to the first that has misses.
-        let mut cold: HashMap<usize, u64> = HashMap::new();
-        let mut counts = Vec::new();
-        for ((slot, array), [own, full]) in slots.iter().zip(arrays).zip(&self.misses.slots) {
-            let (new, unclaimed) = (touched.absorb(&slot.lines), cold.entry(*array).or_default());
-            let misses = if self.misses.is_counted { *own } else { new.max(*own) };
-            let cold = (new + *unclaimed).min(misses);
-            *unclaimed = new + *unclaimed - cold;
-            let capacity = (*full).clamp(cold, misses) - cold;
-            counts.push(Counts { accesses: slot.accesses, cold, capacity, conflict: misses - cold - capacity });
+/// What one statement of a nest does to one array.
+#[derive(Clone, Copy)]
+struct Share {
+    entry: Entry,
+    /// The lines that no nest before and no earlier share of this one has.
+    new: u64,
+    /// The misses in the cache, and in a fully associative one.
+    misses: [u64; 2],
+}
+
+/// Moves the misses of some shares into a range, in proportion.
+fn confine(shares: &mut [&mut Share], least: u64, most: u64) {
+    let sum = |shares: &[&mut Share]| shares.iter().map(|own| own.misses[0]).sum::<u64>();
+    let (found, wanted) = (sum(shares), sum(shares).max(least).min(most));
+    for share in shares.iter_mut() {
+        let scaled = u128::from(share.misses[0]) * u128::from(wanted) / u128::from(found.max(1));
+        share.misses[0] = (scaled as u64).min(share.entry.counts.accesses);
+    }
+    let mut rest = wanted - sum(shares);
+    for share in shares {
+        let more = rest.min(share.entry.counts.accesses - share.misses[0]);
+        (share.misses[0], rest) = (share.misses[0] + more, rest - more);
+    }
+}
+
+/// Sorts the misses into their kinds. Which statement comes to a line first is not known: the first that has misses.
+fn classified(shares: &[Share]) -> impl Iterator<Item = Entry> {
+    let mut unclaimed: HashMap<usize, u64> = HashMap::new();
+    shares.iter().map(move |&Share { entry, new, misses: [own, full] }| {
+        let unclaimed = unclaimed.entry(entry.array).or_default();
+        let cold = (new + *unclaimed).min(own);
+        *unclaimed = new + *unclaimed - cold;
+        let capacity = full.clamp(cold, own) - cold;
+        Entry { counts: Counts { cold, capacity, conflict: own - cold - capacity, ..entry.counts }, ..entry }
+    })
+}
+
+/// One cache's way through the nests of a file.
+struct Run<'a> {
+    shape: Shape,
+    statements: &'a [Fixed],
+    places: Vec<Place>,
+    old: Memory,
+    new: Memory,
+    sequence: Vec<Rc<Nest>>,
+    /// The lines of those nests.
+    touched: Lines,
+    footprint: u64,
+    /// The last of them in which data decide what is touched.
+    last_guess: Option<usize>,
+    entries: Vec<Entry>,
+    bounds: Vec<Bounds>,
+}
+
+impl Run<'_> {
+    fn limits(&mut self, form: &str, members: &[&Fixed], budget: &mut Budget) -> Result<Limits> {
+        let known = self.new.limits.get(form).cloned().or_else(|| self.old.limits.remove(form));
+        let found = known.map_or_else(|| limits(members, &self.places, self.shape, budget), Ok)?;
+        self.new.limits.insert(form.into(), found.clone());
+        Ok(found)
+    }
+
+    fn shares(&mut self, nest: &Nest, group: &[usize]) -> Vec<Share> {
+        let shares = nest.slots.iter().map(|slot| {
+            let (statement, counts) = (group[slot.member], Counts { accesses: slot.accesses, ..Counts::default() });
+            let entry =
+                Entry { statement, array: self.statements[statement].accesses[slot.access].0, counts, is_exact: false };
+            Share { entry, new: self.touched.absorb(&slot.lines), misses: [0; 2] }
+        });
+        let shares = shares.collect_vec();
+        self.footprint += shares.iter().map(|share| share.new).sum::<u64>();
+        shares
+    }
+
+    /// The least misses of a nest, and the least and the most of each array.
+    fn ranges(&self, nest: &Nest, shares: &[Share], limits: &Limits) -> (u64, Vec<(usize, u64, u64)>) {
+        let all_fit =
+            self.footprint <= self.shape.lines() && self.touched.most_in_a_set(self.shape.sets()) <= self.shape.ways();
+        let range = |(at, array): (usize, usize)| {
+            let own = shares.iter().filter(|share| share.entry.array == array);
+            let (cold, accesses) =
+                own.fold((0, 0), |sum, share| (sum.0 + share.new, sum.1 + share.entry.counts.accesses));
+            let most =
+                if all_fit { cold } else { limits.most.as_ref().map_or(accesses, |most| most[at].min(accesses)) };
+            (array, cold, most)
+        };
+        let ranges = shares.iter().map(|share| share.entry.array).unique().enumerate().map(range).collect_vec();
+        let cold = ranges.iter().map(|range| range.1).sum::<u64>();
+        (cold.max(limits.least).max(nest.footprint.saturating_sub(self.shape.lines())), ranges)
+    }
+
+    /// Adds a nest. Returns whether it had to be worked out.
+    fn add(&mut self, (group, first_dim): &Group, budget: &mut Budget) -> Result<bool> {
+        let (members, at) = (group.iter().map(|own| &self.statements[*own]).collect_vec(), self.sequence.len());
+        let form = form(&members, *first_dim, &self.places, self.shape.line_bytes(), budget)?;
+        let origins = members.iter().flat_map(|own| &own.accesses).map(|access| self.places[access.0].origin);
+        let mut key = format!("{form}{}", origins.format(" "));
+        while self.new.nests.contains_key(&key) {
+            key.push('+');
         }
-        counts
+        let (known, is_guessed) = (self.old.nests.remove(&key), members.iter().any(|own| own.is_guessed));
+        let mut is_computed = known.is_none();
+        let (nest, mut walked) = match known {
+            Some((nest, walked)) => (nest, walked.filter(|walked| walked.holds_after(&self.sequence))),
+            None => (Rc::new(Nest::new(&members, &self.places, self.shape.line_bytes(), budget)?), None),
+        };
+        self.sequence.push(nest.clone());
+        self.last_guess = if is_guessed { Some(at) } else { self.last_guess };
+        let (mut shares, is_large) = (self.shares(&nest, group), nest.accesses > MOST_COUNTED);
+        let limits = if is_large { self.limits(&form, &members, budget)? } else { Limits::default() };
+        let (least, ranges) = self.ranges(&nest, &shares, &limits);
+        let most = ranges.iter().map(|range| range.2).sum::<u64>();
+        let is_exact = if is_large && most - least <= most / CLOSE && ranges.len() == shares.len() {
+            shares.iter_mut().zip(&ranges).for_each(|(share, range)| share.misses = [range.2; 2]);
+            least == most && self.last_guess.is_none()
+        } else {
+            if walked.is_none() {
+                let verdict = misses(&self.sequence, self.shape, budget)?;
+                walked = Some(Walked { before: self.sequence[at - verdict.reach..at].to_vec(), verdict });
+                is_computed = true;
+            }
+            let verdict = &walked.as_ref().expect("it has been walked").verdict;
+            shares.iter_mut().zip(&verdict.slots).for_each(|(share, misses)| share.misses = *misses);
+            verdict.is_exact && self.last_guess.is_none_or(|guess| guess + verdict.reach < at)
+        };
+        for (array, least, most) in ranges {
+            confine(&mut shares.iter_mut().filter(|share| share.entry.array == array).collect_vec(), least, most);
+        }
+        confine(&mut shares.iter_mut().collect_vec(), least, most);
+        let found = shares.iter().map(|share| share.misses[0]).sum();
+        let (least, most) = match () {
+            () if is_exact => (found, found),
+            () if is_guessed => (0, nest.accesses),
+            // A guess before may have touched any line.
+            () if self.last_guess.is_some() => {
+                let most = limits.most.map_or(nest.accesses, |most| most.iter().sum());
+                (limits.least.max(nest.footprint.saturating_sub(self.shape.lines())), most.min(nest.accesses))
+            }
+            () => (least, most),
+        };
+        self.bounds.push(Bounds { statements: group.to_vec(), least, most });
+        self.entries.extend(classified(&shares).map(|entry| Entry { is_exact, ..entry }));
+        self.new.nests.insert(key, (nest, walked));
+        Ok(is_computed)
     }
 }
 
 impl Model {
     /// A model of some caches.
     pub fn new(shapes: Vec<Shape>) -> Model {
-        Model { known: shapes.iter().map(|_| HashMap::new()).collect(), shapes }
+        Model { memories: shapes.iter().map(|_| Memory::default()).collect(), shapes, bounds: Vec::new() }
     }
 
     /// The misses of a file's statements, starting from empty caches.
@@ -82,42 +243,38 @@ impl Model {
         let groups = nests(&statements, all, 0, budget)?;
         let mut prediction = Prediction { levels: Vec::new(), footprint: 0, computed_nests: 0 };
         let mut is_computed = vec![false; groups.len()];
-        for (shape, old) in self.shapes.iter().copied().zip(&mut self.known) {
-            let places = places(document, &statements, (&values, shape.line_bytes()), budget)?;
-            let (mut new, mut sequence) = (HashMap::new(), Vec::<Rc<Nest>>::new());
-            let (mut entries, mut touched, mut footprint) = (Vec::new(), Lines::default(), Lines::default());
+        self.bounds.clear();
+        for (shape, memory) in self.shapes.iter().copied().zip(&mut self.memories) {
+            let mut run = Run {
+                shape,
+                statements: &statements,
+                places: places(document, &statements, (&values, shape.line_bytes()), budget)?,
+                old: std::mem::take(memory),
+                new: Memory::default(),
+                sequence: Vec::new(),
+                touched: Lines::default(),
+                footprint: 0,
+                last_guess: None,
+                entries: Vec::new(),
+                bounds: Vec::new(),
+            };
             for (group, is_computed) in groups.iter().zip(&mut is_computed) {
-                let members: Vec<&Fixed> = group.iter().map(|own| &statements[*own]).collect();
-                let (key, at) = (description(&members, &places), sequence.len());
-                let known = old.remove(&key);
-                let nest = match &known {
-                    Some(known) => known.nest.clone(),
-                    None => Rc::new(Nest::new(&members, &places, shape.line_bytes(), budget)?),
-                };
-                sequence.push(nest.clone());
-                let known = known.filter(|known| known.holds_after(&sequence[..at])).unwrap_or_else(|| {
-                    *is_computed = true;
-                    let misses = Rc::new(misses(&sequence, shape));
-                    Known { nest, before: sequence[at - misses.reach..at].to_vec(), misses }
-                });
-                let is_exact = known.misses.is_counted
-                    && !groups[at - known.misses.reach..=at].iter().flatten().any(|own| statements[*own].is_guessed);
-                let slots = &known.nest.slots;
-                let arrays: Vec<usize> =
-                    slots.iter().map(|slot| members[slot.member].accesses[slot.access].0).collect();
-                for ((slot, array), counts) in slots.iter().zip(&arrays).zip(known.counts(&arrays, &mut touched)) {
-                    entries.push(Entry { statement: group[slot.member], array: *array, counts, is_exact });
-                }
-                new.insert(key, known);
+                *is_computed |= run.add(group, budget)?;
             }
             if prediction.levels.is_empty() {
-                prediction.footprint = footprint.absorb(&touched) * shape.line_bytes();
+                prediction.footprint = run.footprint * shape.line_bytes();
             }
-            entries.sort_by_key(|entry| (entry.statement, entry.array));
-            prediction.levels.push(Level { shape, entries });
-            *old = new;
+            run.entries.sort_by_key(|entry| (entry.statement, entry.array));
+            prediction.levels.push(Level { shape, entries: run.entries });
+            self.bounds.push(run.bounds);
+            *memory = run.new;
         }
         prediction.computed_nests = is_computed.iter().filter(|own| **own).count();
         Ok(prediction)
+    }
+
+    /// For each cache, the bounds of each nest in the last prediction.
+    pub fn bounds(&self) -> &[Vec<Bounds>] {
+        &self.bounds
     }
 }

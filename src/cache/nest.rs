@@ -2,51 +2,96 @@
 
 use super::footprint::{self, Lines};
 use super::layout::{ADDRESS_BITS, Fixed, Place};
-use super::reuse::trips_in_a_line;
+use super::repeats::Repeats;
 use super::{Error, Result};
 use crate::ast::{self, Comparison, Expr};
 use crate::document::forms::cases;
 use crate::presburger::{Budget, Int, Map, Params, Set, Tuple, UnionMap};
 use crate::scop::{Affine, Var};
 
+/// A set of touches. All from the 128th on share the last bit.
+pub type Mask = u128;
+pub const SHARED_BIT: Mask = 1 << (Mask::BITS - 1);
+
+/// A constant, and a factor for each loop's depth.
+pub type Linear = (i64, Vec<(usize, i64)>);
+
 /// One access of one call.
 pub struct Touch {
     /// Its number in the nest.
     pub id: usize,
+    pub bit: Mask,
     pub slot: u32,
     /// In terms of the statement's coordinates.
     pub address: Affine,
     pub condition: Vec<Affine>,
-    /// The address as a constant and a factor for each loop's depth, if it is that simple and always happens.
-    pub linear: Option<(i64, Vec<(usize, i64)>)>,
+    /// The address, if it is that simple and always happens.
+    pub linear: Option<Linear>,
 }
 
 pub struct Loop {
+    /// Its number in the nest.
+    pub id: usize,
     pub depth: usize,
     pub lower: Expr,
     pub upper: Expr,
     pub step: i64,
     pub body: Step,
-    /// For each touch inside: after how many trips it may be in other lines, as a power of two; 0 for never.
-    pub periods: Vec<(usize, u64)>,
-    /// Whether the bounds and tests inside are the same in every trip.
-    pub is_rigid: bool,
-    /// If the body is only linear touches: their slots and their strides per trip, last touch first.
+    pub repeats: Repeats,
+    /// The body, last touch first, if it is only linear touches.
     pub stream: Option<Vec<Stream>>,
 }
 
+impl Loop {
+    /// The first value of the counter, and the number of trips.
+    pub fn extent(&self, at: &[i64]) -> (i64, i64) {
+        let (lower, upper) = (value(&self.lower, at), value(&self.upper, at));
+        (
+            lower,
+            if lower > upper {
+                0
+            } else if self.step == 1 {
+                upper - lower + 1
+            } else {
+                (upper - lower) / self.step + 1
+            },
+        )
+    }
+}
+
+/// A linear touch, as one loop sees it.
 #[derive(Clone)]
 pub struct Stream {
+    pub id: usize,
+    pub bit: Mask,
     pub slot: u32,
-    pub linear: (i64, Vec<(usize, i64)>),
+    pub linear: Linear,
+    /// The bytes from one trip to the next.
     pub stride: i64,
+}
+
+impl Stream {
+    pub fn of(touch: &Touch, depth: usize, step: i64) -> Option<Stream> {
+        let linear = touch.linear.clone()?;
+        let stride = linear.1.iter().find(|own| own.0 == depth).map_or(Some(0), |own| own.1.checked_mul(step))?;
+        Some(Stream { id: touch.id, bit: touch.bit, slot: touch.slot, linear, stride })
+    }
+
+    /// How many trips before the one at `address` use the same line.
+    pub fn earlier_in_line(&self, address: i64, line_bytes: i64) -> i64 {
+        let room = (if self.stride > 0 { address } else { !address }) & (line_bytes - 1);
+        match self.stride.abs() {
+            0 => i64::MAX,
+            stride if stride > room => 0,
+            stride => (room as u32 / stride as u32).into(),
+        }
+    }
 }
 
 pub enum Step {
     Loop(Box<Loop>),
     If(Expr, Box<[Step; 2]>),
-    /// Each part with about the number of its accesses.
-    Block(Vec<(Step, f64)>),
+    Block(Vec<Step>),
     Call(Vec<Expr>, Vec<Touch>),
 }
 
@@ -63,6 +108,7 @@ pub struct Nest {
     pub root: Step,
     pub depth: usize,
     pub touches: usize,
+    pub loops: usize,
     pub slots: Vec<Slot>,
     pub accesses: u64,
     /// The lines that it touches.
@@ -96,11 +142,11 @@ pub fn value(expr: &Expr, at: &[i64]) -> i64 {
     }
 }
 
-pub fn linear_value((constant, factors): &(i64, Vec<(usize, i64)>), at: &[i64]) -> i64 {
+pub fn linear_value((constant, factors): &Linear, at: &[i64]) -> i64 {
     factors.iter().fold(*constant, |sum, (depth, factor)| sum.wrapping_add(at[*depth].wrapping_mul(*factor)))
 }
 
-fn uses(expr: &Expr, depth: usize) -> bool {
+pub fn uses(expr: &Expr, depth: usize) -> bool {
     match expr {
         Expr::Int(_) | Expr::Bool(_) | Expr::Param(_) => false,
         Expr::Iterator(own) => *own == depth,
@@ -149,44 +195,38 @@ pub type Pattern = (u32, Affine, Vec<Affine>);
 
 /// Turns generated loops into steps.
 pub struct Compiler<'a> {
-    /// For each statement: its name, its accesses, and how many it makes.
-    pub statements: &'a [(&'a str, Vec<Pattern>, f64)],
-    pub depth: usize,
-    pub line_bytes: u64,
-    pub touches: usize,
+    /// Each statement's name and accesses.
+    statements: &'a [(&'a str, Vec<Pattern>)],
+    depth: usize,
+    line_bytes: u64,
+    touches: usize,
+    loops: usize,
 }
 
-impl Compiler<'_> {
-    pub fn step(&mut self, node: &ast::Node) -> (Step, f64) {
+impl<'a> Compiler<'a> {
+    pub fn new(statements: &'a [(&'a str, Vec<Pattern>)], depth: usize, line_bytes: u64) -> Self {
+        Compiler { statements, depth, line_bytes, touches: 0, loops: 0 }
+    }
+
+    pub fn step(&mut self, node: &ast::Node) -> Step {
         match node {
             ast::Node::Mark { body, .. } => self.step(body),
-            ast::Node::Block(nodes) => {
-                let parts: Vec<(Step, f64)> = nodes.iter().map(|own| self.step(own)).collect();
-                let weight = parts.iter().map(|part| part.1).sum();
-                (Step::Block(parts), weight)
-            }
+            ast::Node::Block(nodes) => Step::Block(nodes.iter().map(|own| self.step(own)).collect()),
             ast::Node::If { condition, then, otherwise } => {
-                let (then, otherwise) =
-                    (self.step(then), otherwise.as_ref().map_or((Step::Block(Vec::new()), 0.0), |own| self.step(own)));
-                (Step::If(condition.clone(), Box::new([then.0, otherwise.0])), then.1 + otherwise.1)
+                let sides = [self.step(then), otherwise.as_ref().map_or(Step::Block(Vec::new()), |own| self.step(own))];
+                Step::If(condition.clone(), Box::new(sides))
             }
             ast::Node::Call { name, arguments } => {
-                let (_, patterns, weight) =
-                    self.statements.iter().find(|own| own.0 == name).expect("a call has a statement");
-                (
-                    Step::Call(arguments.clone(), patterns.iter().map(|own| self.touch(own, arguments)).collect()),
-                    *weight,
-                )
+                let (_, patterns) = self.statements.iter().find(|own| own.0 == name).expect("a call has a statement");
+                Step::Call(arguments.clone(), patterns.iter().map(|own| self.touch(own, arguments)).collect())
             }
             ast::Node::For { depth, lower, upper, step, body, .. } => {
-                let ((body, weight), step) = (self.step(body), step.to_i64().unwrap_or(i64::MAX));
-                let (mut periods, mut is_rigid) = (Vec::new(), true);
-                self.periods(&body, (*depth, step), &[], &mut periods, &mut is_rigid);
-                let (stream, (lower, upper)) = (stream(&body, *depth, step), (lower.clone(), upper.clone()));
-                (
-                    Step::Loop(Box::new(Loop { depth: *depth, lower, upper, step, body, periods, is_rigid, stream })),
-                    weight,
-                )
+                let (body, depth, step) = (self.step(body), *depth, step.to_i64().unwrap_or(i64::MAX));
+                let (repeats, stream) =
+                    (Repeats::of(&body, depth, step, self.line_bytes as i64), stream(&body, depth, step));
+                let (id, lower, upper) = (self.loops, lower.clone(), upper.clone());
+                self.loops += 1;
+                Step::Loop(Box::new(Loop { id, depth, lower, upper, step, body, repeats, stream }))
             }
         }
     }
@@ -198,61 +238,17 @@ impl Compiler<'_> {
         });
         let linear = (is_linear && condition.is_empty())
             .then(|| (sum.0, sum.1.into_iter().enumerate().filter(|own| own.1 != 0).collect()));
+        let (id, bit) = (self.touches, 1 << self.touches.min(Mask::BITS as usize - 1));
         self.touches += 1;
-        Touch { id: self.touches - 1, slot: *slot, address: address.clone(), condition: condition.clone(), linear }
-    }
-
-    /// `moved` are the inner loops whose bounds follow the loop `own`.
-    fn periods(
-        &self,
-        step: &Step,
-        own: (usize, i64),
-        moved: &[usize],
-        found: &mut Vec<(usize, u64)>,
-        is_rigid: &mut bool,
-    ) {
-        let follows = |expr: &Expr| moved.iter().chain([&own.0]).any(|depth| uses(expr, *depth));
-        match step {
-            Step::Block(parts) => parts.iter().for_each(|part| self.periods(&part.0, own, moved, found, is_rigid)),
-            Step::If(test, sides) => {
-                let first = found.len();
-                sides.iter().for_each(|side| self.periods(side, own, moved, found, is_rigid));
-                if follows(test) {
-                    *is_rigid = false;
-                    found[first..].iter_mut().for_each(|period| period.1 = 1);
-                }
-            }
-            Step::Loop(inner) => {
-                let moves = follows(&inner.lower) || follows(&inner.upper);
-                *is_rigid &= !moves;
-                let moved: Vec<usize> = moved.iter().copied().chain(moves.then_some(inner.depth)).collect();
-                self.periods(&inner.body, own, &moved, found, is_rigid);
-            }
-            Step::Call(_, touches) => found.extend(touches.iter().map(|touch| {
-                let period = match &touch.linear {
-                    Some((_, factors)) if !factors.iter().any(|factor| moved.contains(&factor.0)) => {
-                        let stride =
-                            factors.iter().find(|factor| factor.0 == own.0).map(|it| it.1.saturating_mul(own.1));
-                        stride.map_or(0, |stride| 1 << trips_in_a_line(stride.unsigned_abs(), self.line_bytes).ilog2())
-                    }
-                    _ => 1,
-                };
-                (touch.id, period)
-            })),
-        }
+        Touch { id, bit, slot: *slot, address: address.clone(), condition: condition.clone(), linear }
     }
 }
 
 fn stream(body: &Step, depth: usize, step: i64) -> Option<Vec<Stream>> {
-    let one = |touch: &Touch| {
-        let linear = touch.linear.clone()?;
-        let stride = linear.1.iter().find(|own| own.0 == depth).map_or(Some(0), |own| own.1.checked_mul(step))?;
-        Some(Stream { slot: touch.slot, linear, stride })
-    };
     match body {
-        Step::Call(_, touches) => touches.iter().rev().map(one).collect(),
+        Step::Call(_, touches) => touches.iter().rev().map(|touch| Stream::of(touch, depth, step)).collect(),
         Step::Block(parts) => {
-            Some(parts.iter().rev().map(|part| stream(&part.0, depth, step)).collect::<Option<Vec<_>>>()?.concat())
+            Some(parts.iter().rev().map(|part| stream(part, depth, step)).collect::<Option<Vec<_>>>()?.concat())
         }
         Step::Loop(_) | Step::If(..) => None,
     }
@@ -274,7 +270,7 @@ pub fn generate(schedule: &UnionMap, budget: &mut Budget) -> Result<ast::Node> {
     Ok(ast::generate_from_map(schedule, &Set::universe(Params::none(), Tuple::none()), &UnionMap::default(), budget)?)
 }
 
-fn count(set: &Set, budget: &mut Budget) -> Result<u64> {
+pub fn count(set: &Set, budget: &mut Budget) -> Result<u64> {
     let count = set.count(budget)?.evaluate(&[], budget)?.floor().to_i64().filter(|count| count >> ADDRESS_BITS == 0);
     count
         .map(|count| count as u64)
@@ -311,18 +307,17 @@ impl Nest {
                     seen.push(relation);
                 }
             }
-            let weight = instances as f64 * patterns.len() as f64;
-            statements.push((own.instances.tuple().name().unwrap_or_default(), patterns, weight));
+            statements.push((own.instances.tuple().name().unwrap_or_default(), patterns));
         }
         let code = generate(&members.iter().map(|own| own.schedule.clone()).collect(), budget)?;
         let mut depth = 0;
         code.visit(&mut |node| {
             depth = if let ast::Node::For { depth: own, .. } = node { depth.max(own + 1) } else { depth }
         });
-        let mut compiler = Compiler { statements: &statements, depth, line_bytes, touches: 0 };
-        let (root, mut all) = (compiler.step(&code).0, Lines::default());
+        let mut compiler = Compiler::new(&statements, depth, line_bytes);
+        let (root, mut all) = (compiler.step(&code), Lines::default());
         let footprint = slots.iter().map(|slot| all.absorb(&slot.lines)).sum();
         let accesses = slots.iter().fold(0, |sum: u64, slot| sum.saturating_add(slot.accesses));
-        Ok(Nest { root, depth, touches: compiler.touches, slots, accesses, footprint })
+        Ok(Nest { root, depth, touches: compiler.touches, loops: compiler.loops, slots, accesses, footprint })
     }
 }

@@ -49,6 +49,10 @@ impl Shape {
         self.ways
     }
 
+    pub(super) fn sets(&self) -> u64 {
+        self.lines / self.ways
+    }
+
     /// The bytes in a line.
     pub fn line_bytes(&self) -> u64 {
         self.line_bytes

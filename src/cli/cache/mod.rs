@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use super::compiler;
 use super::input::{Failure, Limit};
-use crate::cache::{Model, Prediction, Shape, Values, required_parameters};
+use crate::cache::{Bounds, Model, Prediction, Shape, Values, required_parameters};
 use crate::jscop::Document;
 
 /// For a machine that does not tell its caches: the lines and the ways of each.
@@ -86,6 +86,7 @@ pub(super) struct Arguments {
 struct Modelled {
     document: Document,
     prediction: Prediction,
+    bounds: Vec<Vec<Bounds>>,
 }
 
 fn read(path: &std::path::Path) -> Result<Document, Failure> {
@@ -141,8 +142,10 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
         return Err(Failure::new(format!("{file} has no parameter `{name}`")));
     }
     let predict = |document: Document| {
-        let prediction = Model::new(shapes.clone()).predict(&document, &values, &mut arguments.limit.budget());
-        Ok(Modelled { prediction: prediction.map_err(|error| Failure::new(format!("{file}: {error}")))?, document })
+        let mut model = Model::new(shapes.clone());
+        let prediction = model.predict(&document, &values, &mut arguments.limit.budget());
+        let prediction = prediction.map_err(|error| Failure::new(format!("{file}: {error}")))?;
+        Ok(Modelled { prediction, bounds: model.bounds().to_vec(), document })
     };
     let [first, second] =
         [originals, others].map(|list| list.into_iter().map(predict).collect::<Result<Vec<_>, Failure>>());

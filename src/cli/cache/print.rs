@@ -25,6 +25,21 @@ impl Modelled {
         grouped(&self.prediction.levels[level], self.document.arrays.len(), |entry| entry.array)
     }
 
+    /// The least and the most misses of some statements, given whether each is among them.
+    fn limits(&self, level: usize, is_wanted: impl Fn(usize) -> bool) -> [u64; 2] {
+        let counts = self.statements(level);
+        let nests = self.bounds[level].iter().map(|nest| {
+            let sum = |is_inside: bool, of: fn(&Counts) -> u64| -> u64 {
+                nest.statements.iter().filter(|own| is_wanted(**own) == is_inside).map(|own| of(&counts[*own].0)).sum()
+            };
+            if nest.statements.iter().all(|own| counts[*own].1) {
+                return [sum(true, Counts::misses); 2];
+            }
+            [nest.least.saturating_sub(sum(false, |own| own.accesses)), nest.most.min(sum(true, |own| own.accesses))]
+        });
+        nests.fold([0; 2], |sum, own| [sum[0] + own[0], sum[1] + own[1]])
+    }
+
     fn total(&self, level: usize) -> (Counts, bool) {
         (self.prediction.levels[level].total(), self.prediction.levels[level].is_exact())
     }
@@ -48,6 +63,7 @@ struct Item<'a> {
     function: Option<&'a str>,
     region: &'a str,
     line: Option<u64>,
+    bounds: Option<[u64; 2]>,
     #[serde(flatten)]
     counted: Counted,
 }
@@ -63,6 +79,7 @@ struct Cache {
 struct LevelFigures<'a> {
     #[serde(flatten)]
     counted: Counted,
+    bounds: [u64; 2],
     cache: Cache,
     statements: Vec<Item<'a>>,
     arrays: Vec<Item<'a>>,
@@ -88,17 +105,20 @@ fn level_figures(scops: &[Modelled], level: usize) -> LevelFigures<'_> {
     let (mut statements, mut arrays) = (Vec::new(), Vec::new());
     for scop @ Modelled { document, .. } in scops {
         let (function, region) = (document.json["function"].as_str(), &*document.name);
-        let item = |name, line, counts| Item { name, function, region, line, counted: counted(counts) };
-        statements.extend(
-            document.statements.iter().zip(scop.statements(level)).map(|(it, counts)| item(&it.name, it.line, counts)),
-        );
-        arrays.extend(document.arrays.iter().zip(scop.arrays(level)).map(|(it, counts)| item(&it.name, None, counts)));
+        let item = |name, line, bounds, counts| Item { name, function, region, line, bounds, counted: counted(counts) };
+        for (at, (it, counts)) in document.statements.iter().zip(scop.statements(level)).enumerate() {
+            let bounds = if counts.1 { [counts.0.misses(); 2] } else { scop.limits(level, |own| own == at) };
+            statements.push(item(&it.name, it.line, Some(bounds), counts));
+        }
+        let counts = document.arrays.iter().zip(scop.arrays(level));
+        arrays.extend(counts.map(|(it, counts)| item(&it.name, None, None, counts)));
     }
     let totals = || scops.iter().map(|scop| scop.total(level));
     let counted = counted((totals().map(|(counts, _)| counts).sum(), totals().all(|(_, is_exact)| is_exact)));
     let shape = scops[0].prediction.levels[level].shape;
     let cache = Cache { lines: shape.lines(), ways: shape.ways(), line_bytes: shape.line_bytes() };
-    LevelFigures { counted, cache, statements, arrays }
+    let bounds = [0, 1].map(|end| scops.iter().map(|scop| scop.limits(level, |_| true)[end]).sum());
+    LevelFigures { counted, bounds, cache, statements, arrays }
 }
 
 fn figures<'a>(scops: &'a [Modelled], others: &'a [Modelled]) -> Figures<'a> {
@@ -120,6 +140,17 @@ fn percent(part: u64, whole: u64) -> String {
 
 fn rate((counts, is_exact): (Counts, bool)) -> String {
     format!("{}{}", if is_exact { "" } else { "~" }, percent(counts.misses(), counts.accesses))
+}
+
+/// The bounds as rates, rounded outwards.
+fn between([least, most]: [u64; 2], accesses: u64) -> String {
+    let hundredths = |count: u64| u128::from(count) * 10_000;
+    let whole = u128::from(accesses.max(1));
+    format!(
+        "{:.2}% to {:.2}%",
+        (hundredths(least) / whole) as f64 / 100.0,
+        hundredths(most).div_ceil(whole) as f64 / 100.0
+    )
 }
 
 fn size(bytes: u64) -> String {
@@ -182,6 +213,10 @@ pub(super) fn tables(scops: &[Modelled], others: &[Modelled], are_optimized: boo
         for (level, prediction) in own.prediction.levels.iter().enumerate() {
             text += &format!("\nL{}: {}\n", level + 1, prediction.shape);
             text += &table(own, other, level, &source.lines().collect::<Vec<_>>());
+            if !prediction.is_exact() {
+                let bounds = between(own.limits(level, |_| true), prediction.total().accesses);
+                text += &format!("  The true rate lies within {bounds}.\n");
+            }
         }
         text += "\n";
     }
