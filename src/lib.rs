@@ -14,6 +14,8 @@ mod document;
 pub mod jscop;
 #[doc(hidden)]
 pub mod lower;
+#[cfg(feature = "cli")]
+mod mlir;
 pub mod optimize;
 #[doc(hidden)]
 pub mod plan;

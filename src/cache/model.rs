@@ -4,7 +4,7 @@ use super::bounds::{Limits, limits};
 use super::footprint::Lines;
 use super::layout::{Fixed, Group, Place, nests, places, required_parameters};
 use super::nest::Nest;
-use super::sample::{MOST_COUNTED, misses};
+use super::sample::misses;
 use super::walk::Verdict;
 use super::{Bounds, Counts, Entry, Error, Level, Prediction, Result, Shape, Values};
 use crate::document::Document;
@@ -13,6 +13,10 @@ use itertools::Itertools;
 use std::collections::HashMap;
 use std::rc::Rc;
 
+/// A nest with up to this many accesses is walked whole.
+const MOST_COUNTED: u64 = 24_000_000;
+/// Once the nests before it have made so many times its accesses, the limit is the lower one.
+const DWARFED: (u64, u64) = (10_000, 100_000);
 /// Bounds that differ by less than one part in so many are the answer.
 const CLOSE: u64 = 500;
 
@@ -29,6 +33,8 @@ struct Memory {
     nests: HashMap<String, (Rc<Nest>, Option<Walked>)>,
     /// By less, so that nests of the same form share them.
     limits: HashMap<String, Limits>,
+    /// The estimates that hardly depend on what has run before, by the form and by the arrays' distances in sets.
+    estimates: HashMap<String, Verdict>,
 }
 
 /// A hierarchy of caches. After one nest of a file changes, only it and the nests that look back into it are
@@ -123,6 +129,7 @@ struct Run<'a> {
     /// The lines of those nests.
     touched: Lines,
     footprint: u64,
+    accesses: u64,
     /// The last of them in which data decide what is touched.
     last_guess: Option<usize>,
     entries: Vec<Entry>,
@@ -166,12 +173,27 @@ impl Run<'_> {
         (cold.max(limits.least).max(nest.footprint.saturating_sub(self.shape.lines())), ranges)
     }
 
+    /// The misses of the last nest. Large ones that are alike but for a rotation of the sets share an estimate.
+    fn walk(&mut self, kin: Option<String>, budget: &Budget) -> Result<Walked> {
+        let known = kin.as_ref().and_then(|kin| self.new.estimates.get(kin).or(self.old.estimates.get(kin)));
+        let mut verdict = known.cloned().map_or_else(|| misses(&self.sequence, kin.is_some(), self.shape, budget), Ok)?;
+        let found = verdict.slots.iter().map(|own| own[0]).sum::<u64>();
+        // The past can save a cacheful of misses at most.
+        if let Some(kin) = kin.filter(|_| found / CLOSE >= self.shape.lines()) {
+            verdict = Verdict { is_exact: false, reach: 0, reached_start: false, ..verdict };
+            self.new.estimates.insert(kin, verdict.clone());
+        }
+        let at = self.sequence.len() - 1;
+        Ok(Walked { before: self.sequence[at - verdict.reach..at].to_vec(), verdict })
+    }
+
     /// Adds a nest. Returns whether it had to be worked out.
     fn add(&mut self, (group, first_dim): &Group, budget: &mut Budget) -> Result<bool> {
         let (members, at) = (group.iter().map(|own| &self.statements[*own]).collect_vec(), self.sequence.len());
         let form = form(&members, *first_dim, &self.places, self.shape.line_bytes(), budget)?;
         let origins = members.iter().flat_map(|own| &own.accesses).map(|access| self.places[access.0].origin);
-        let mut key = format!("{form}{}", origins.format(" "));
+        let origins = origins.collect_vec();
+        let mut key = format!("{form}{}", origins.iter().format(" "));
         while self.new.nests.contains_key(&key) {
             key.push('+');
         }
@@ -183,7 +205,9 @@ impl Run<'_> {
         };
         self.sequence.push(nest.clone());
         self.last_guess = if is_guessed { Some(at) } else { self.last_guess };
-        let (mut shares, is_large) = (self.shares(&nest, group), nest.accesses > MOST_COUNTED);
+        let most_counted = if self.accesses / DWARFED.0 > nest.accesses { DWARFED.1 } else { MOST_COUNTED };
+        let (mut shares, is_large) = (self.shares(&nest, group), nest.accesses > most_counted);
+        self.accesses = self.accesses.saturating_add(nest.accesses);
         let limits = if is_large { self.limits(&form, &members, budget)? } else { Limits::default() };
         let (least, ranges) = self.ranges(&nest, &shares, &limits);
         let most = ranges.iter().map(|range| range.2).sum::<u64>();
@@ -192,8 +216,9 @@ impl Run<'_> {
             least == most && self.last_guess.is_none()
         } else {
             if walked.is_none() {
-                let verdict = misses(&self.sequence, self.shape, budget)?;
-                walked = Some(Walked { before: self.sequence[at - verdict.reach..at].to_vec(), verdict });
+                let span = self.shape.sets() * self.shape.line_bytes();
+                let distances = origins.iter().map(|origin| (origin - origins[0]).rem_euclid(span as i64)).join(" ");
+                walked = Some(self.walk(is_large.then(|| format!("{form}{distances}")), budget)?);
                 is_computed = true;
             }
             let verdict = &walked.as_ref().expect("it has been walked").verdict;
@@ -254,6 +279,7 @@ impl Model {
                 sequence: Vec::new(),
                 touched: Lines::default(),
                 footprint: 0,
+accesses: 0,
                 last_guess: None,
                 entries: Vec::new(),
                 bounds: Vec::new(),

@@ -1,10 +1,12 @@
 //! Which touches come back to the same lines from one trip of a loop to the next.
 
-use super::nest::{Mask, SHARED_BIT, Step, Stream, uses};
+use super::nest::{Mask, SHARED_BIT, Step, Stream, uses, value};
 use crate::ast::Expr;
 
 /// Longer periods count as noise.
 const LONGEST_PERIOD: i64 = 64;
+/// A bound that moves by so much in a trip jumps.
+const JUMP: f64 = 3.0;
 
 /// A touch that moves by less than a line in a trip.
 pub struct Creep {
@@ -25,6 +27,8 @@ pub struct Repeats {
     pub is_rigid: bool,
     /// Whether only the loops directly inside follow it, as in a triangle.
     pub is_shallow: bool,
+    /// Whether those that follow it only slide, and do not jump as the loops in a tile do.
+    pub is_gradual: bool,
     /// After so many trips, the addresses have the same places in their lines.
     pub period: i64,
 }
@@ -39,6 +43,19 @@ struct Between {
     is_ragged: bool,
 }
 
+/// About how far an expression moves with a counter, at most.
+fn slope(expr: &Expr, depth: usize) -> f64 {
+    match expr {
+        _ if !uses(expr, depth) => 0.0,
+        Expr::Add(a, b) | Expr::Sub(a, b) => slope(a, depth) + slope(b, depth),
+        Expr::Min(a, b) | Expr::Max(a, b) | Expr::Select(_, a, b) => slope(a, depth).max(slope(b, depth)),
+        Expr::Mul(factor, a) => value(factor, &[]).abs() as f64 * slope(a, depth),
+        Expr::FloorDiv(a, by) | Expr::Div(a, by) | Expr::ExactDiv(a, by) => slope(a, depth) / by.to_i64().unwrap_or(1) as f64,
+        Expr::Neg(a) => slope(a, depth),
+        _ => 1.0,
+    }
+}
+
 impl Repeats {
     pub fn of(body: &Step, depth: usize, step: i64, line_bytes: i64) -> Repeats {
         let mut repeats = Repeats {
@@ -48,6 +65,7 @@ impl Repeats {
             creeping: Vec::new(),
             is_rigid: true,
             is_shallow: true,
+is_gradual: true,
             period: 1,
         };
         repeats.survey(body, (depth, step, line_bytes), &Between::default());
@@ -69,6 +87,7 @@ impl Repeats {
             Step::Loop(inner) => {
                 let (bounds, mut deeper) = ([&inner.lower, &inner.upper], between.clone());
                 self.is_shallow &= !(is_deep && bounds.iter().any(|bound| uses(bound, depth)));
+                self.is_gradual &= bounds.iter().all(|bound| slope(bound, depth) * (step as f64) < JUMP);
                 if bounds.into_iter().any(follows) {
                     self.is_rigid = false;
                     deeper.is_ragged |= between.fixed.iter().any(|at| bounds.iter().any(|bound| uses(bound, *at)));

@@ -11,14 +11,14 @@ use crate::presburger::Budget;
 use std::ops::Range;
 use std::rc::Rc;
 
-/// A nest with up to this many accesses is walked whole.
-pub const MOST_COUNTED: u64 = 24_000_000;
 /// Work is counted in touches of a cache. These amounts are a constant, and so much more for each of its lines.
 const LEAST_STRETCH: (u64, u64) = (1024, 1);
 const LONGEST_TRIP: (u64, u64) = (8192, 24);
 const LONGEST_PERIOD: (u64, u64) = (16_384, 48);
 const CAREFUL_PAST: (u64, u64) = (16_384, 16);
 const WHOLE_NEST: (u64, u64) = (3_000_000, 1200);
+/// The careful look into the past of a nest that is walked whole.
+const WHOLE_PAST: u64 = 48_000_000;
 /// The error that is good enough, as a share of the misses: with one set, and with several, whose conflicts are noise.
 const WANTED_ERROR: [f64; 2] = [0.003, 0.008];
 /// An error of so many times the wanted one is worth so many times the work.
@@ -46,6 +46,8 @@ impl Sum {
 struct Stretch {
     trips: Range<i64>,
     misses: Sum,
+    /// What a trip has taken, if it could be walked.
+    work: Option<u64>,
     /// How far off the interpolation before it may be, in misses a trip.
     doubt: f64,
 }
@@ -157,15 +159,15 @@ impl<'a> Sampler<'a> {
         }
     }
 
-    /// Walks the last of some trips, for whole periods if that is cheap enough. Returns the first that it has walked.
-    fn walked(&mut self, own: &Loop, lower: i64, Range { mut start, end }: Range<i64>) -> Option<i64> {
+    /// Walks all of some trips, or else the last, for whole periods if that is cheap enough. Returns the first walked.
+    fn walked(&mut self, own: &Loop, lower: i64, Range { mut start, end }: Range<i64>, all: bool) -> Option<i64> {
         self.walk.restart();
         let (began, mut next) = (self.walk.work, end);
         while next > start {
             self.walk.limit = self.walk.work + self.amount(LONGEST_TRIP);
             next -= self.walk.some_trips(own, lower, start..next).continue_value()?;
             let (work, done) = (self.walk.work - began, (end - next) as u64);
-            if work >= self.amount(LEAST_STRETCH).max(self.past) {
+            if !all && work >= self.amount(LEAST_STRETCH).max(self.past) {
                 let whole = done.next_multiple_of(own.repeats.period as u64);
                 let is_cheap = work as f64 * whole as f64 / done as f64 <= self.amount(LONGEST_PERIOD) as f64;
                 start = start.max(if is_cheap { end - whole as i64 } else { next });
@@ -175,9 +177,11 @@ impl<'a> Sampler<'a> {
     }
 
     /// The misses in the last of some trips.
-    fn stretch(&mut self, own: &'a Loop, lower: i64, trips: Range<i64>, effort: Effort) -> Result<Stretch> {
+    fn stretch(&mut self, own: &'a Loop, lower: i64, trips: Range<i64>, all: bool, effort: Effort) -> Result<Stretch> {
         self.stretches += 1;
-        let walked = if self.is_heavy[own.id] { None } else { self.walked(own, lower, trips.clone()) };
+        let began = self.walk.work;
+        let walked = if self.is_heavy[own.id] { None } else { self.walked(own, lower, trips.clone(), all) };
+        let work = walked.map(|start| (self.walk.work - began) / (trips.end - start) as u64);
         let start = walked.unwrap_or(trips.end - 1);
         self.is_heavy[own.id] = walked.is_none() && own.repeats.is_rigid && self.before.is_empty();
         self.walk.at[own.depth] = lower + start * own.step;
@@ -185,7 +189,7 @@ impl<'a> Sampler<'a> {
             Some(_) => this.counted(),
             None => this.sum(&own.body, effort),
         })?;
-        Ok(Stretch { trips: start..trips.end, misses, doubt: 0.0 })
+        Ok(Stretch { trips: start..trips.end, misses, work, doubt: 0.0 })
     }
 
     /// The stretches at the two ends of a loop, which are often like no others, and the trips that all are multiples of.
@@ -198,14 +202,18 @@ impl<'a> Sampler<'a> {
             _ => false,
         };
         while !open.is_empty() && !is_done(&late) {
-            late.push(self.stretch(own, lower, open.clone(), effort)?);
+            late.push(self.stretch(own, lower, open.clone(), false, effort)?);
             open.end = late[late.len() - 1].trips.start;
         }
-        let unit = if (trips - open.end) % own.repeats.period == 0 { own.repeats.period } else { 1 };
+        let period = own.repeats.period;
+        let mut unit = if (trips - open.end) % period == 0 { period } else { 1 };
         while !open.is_empty() && !is_done(&early) {
-            let usual = (late[late.len() - 1].length() as i64).min(1 + 4 * open.start);
-            let end = open.start + usual + (open.end - open.start - usual).rem_euclid(unit);
-            early.push(self.stretch(own, lower, open.start..end.min(open.end), effort)?);
+            let work = early.last().and_then(|last| last.work).unwrap_or(u64::MAX).max(1);
+            let affordable = (self.amount(LONGEST_PERIOD) / work) as i64;
+            unit = if early.is_empty() || affordable >= period { unit } else { 1 };
+            let usual = (late[late.len() - 1].length() as i64).min(1 + 4 * open.start).min(affordable).max(1);
+            let more = if early.is_empty() { 0 } else { (open.end - open.start - usual).rem_euclid(unit) };
+            early.push(self.stretch(own, lower, open.start..open.end.min(open.start + usual + more), true, effort)?);
             open.start = early[early.len() - 1].trips.end;
         }
         early.extend(late.into_iter().rev());
@@ -238,7 +246,7 @@ impl<'a> Sampler<'a> {
             let (open, length) = (gap(pair), gap_length(pair));
             let end = open.start + (place * length + pair[0].length().max(pair[1].length()) / 2.0).ceil() as i64;
             let end = end + (open.end - end).rem_euclid(unit);
-            let mut found = self.stretch(own, lower, open.start..end.min(open.end), inner)?;
+            let mut found = self.stretch(own, lower, open.start..end.min(open.end), false, inner)?;
             // One stretch may agree by chance.
             let surprise = (found.rate() - interpolated(pair, &found.trips)).abs();
             found.doubt = surprise.max(pair[1].doubt / 8.0);
@@ -257,14 +265,14 @@ impl<'a> Sampler<'a> {
     }
 }
 
-/// The misses of the last of some nests.
-pub fn misses(nests: &[Rc<Nest>], shape: Shape, budget: &Budget) -> Result<Verdict> {
+/// The misses of the last of some nests, which is walked whole unless it `is_large`.
+pub fn misses(nests: &[Rc<Nest>], is_large: bool, shape: Shape, budget: &Budget) -> Result<Verdict> {
     let (nest, lines) = (&nests[nests.len() - 1], shape.lines());
     let mut walk = Walk::new(nest, shape, LONGEST_TRIP.0 + LONGEST_TRIP.1 * lines);
-    if nest.accesses <= MOST_COUNTED {
+    if !is_large {
         _ = walk.step(&nest.root);
         budget.poll()?;
-        return Ok(walk.verdict(&[], nests, Patience { exacting: u64::MAX, careful: 2 * MOST_COUNTED }));
+        return Ok(walk.verdict(&[], nests, Patience { exacting: u64::MAX, careful: WHOLE_PAST }));
     }
     let verdict = Verdict { slots: vec![[0; 2]; nest.slots.len()], is_exact: true, reach: 0, reached_start: false };
     let (before, is_heavy) = (Vec::new(), vec![false; nest.loops]);

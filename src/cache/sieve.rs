@@ -132,7 +132,7 @@ impl Sieve {
         while trip >= bottom {
             sink.pass()?;
             self.at[own.depth] = lower + trip * own.step;
-            let (is_hurried, distance) = (sink.is_hurried(), top - trip);
+            let (is_hurried, distance) = (repeats.is_gradual && sink.is_hurried(), top - trip);
             // In a hurry, trips at doubling distances stand for the others.
             let is_sample = trip == bottom || distance & (distance - 1) == 0;
             let skipped = if is_hurried && !is_sample { repeats.resting } else { still };

@@ -58,6 +58,7 @@ pub struct Patience {
 }
 
 /// The misses of each slot, in the cache and in a fully associative one.
+#[derive(Clone)]
 pub struct Verdict {
     pub slots: Vec<[u64; 2]>,
     pub is_exact: bool,

@@ -73,7 +73,7 @@ enum Command {
     Check(check::Arguments),
     /// Interchange, tile, fuse or otherwise transform the loops of a JSCoP file, checking each step
     Transform(transform::Arguments),
-    /// Predict cache misses for each statement and array of JSCoP, LLVM IR or source
+    /// Predict cache misses for each statement and array of JSCoP, MLIR, LLVM IR or source
     Cache(cache::Arguments),
     /// Write a page that shows what Hedra does to each loop nest of a file or a project
     Report(report::Arguments),

@@ -1,5 +1,6 @@
 //! `hedra cache`.
 
+mod mlir;
 mod print;
 
 use std::collections::BTreeSet;
@@ -7,7 +8,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use super::compiler;
-use super::input::{Failure, Limit};
+use super::input::{Failure, Limit, Source};
 use crate::cache::{Bounds, Model, Prediction, Shape, Values, required_parameters};
 use crate::jscop::Document;
 
@@ -59,7 +60,7 @@ impl Setting {
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
-    /// JSCoP, LLVM IR, or C, C++ or Fortran source
+    /// JSCoP, MLIR, LLVM IR, or C, C++ or Fortran source
     file: PathBuf,
     #[command(flatten)]
     setting: Setting,
@@ -114,10 +115,27 @@ fn scops(arguments: &Arguments, options: &str) -> Result<Vec<Document>, Failure>
     Ok(scops)
 }
 
-pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let (shapes, values, file) =
-        (arguments.setting.shapes(usize::MAX)?, arguments.setting.values(), arguments.file.display());
-    let originals = scops(arguments, "")?;
+/// Fails unless each required parameter has a value, and each value a parameter.
+fn check_values(
+    file: &str,
+    values: &Values,
+    required: &BTreeSet<String>,
+    is_known: impl Fn(&str) -> bool,
+) -> Result<(), Failure> {
+    let missing: Vec<&str> = required.iter().filter(|name| !values.contains_key(*name)).map(String::as_str).collect();
+    match (missing.first(), values.keys().find(|name| !is_known(name))) {
+        (Some(first), _) => Err(Failure::new(format!(
+            "{file}: no value for {}; give each as in --param {first}=1000",
+            missing.join(", ")
+        ))),
+        (None, Some(name)) => Err(Failure::new(format!("{file} has no parameter `{name}`"))),
+        (None, None) => Ok(()),
+    }
+}
+
+/// The SCoPs of a file that is not MLIR, and those to show beside them.
+fn both_sides(arguments: &Arguments, values: &Values) -> Result<[Vec<Document>; 2], Failure> {
+    let (originals, file) = (scops(arguments, "")?, arguments.file.display().to_string());
     if originals.iter().all(|own| own.statements.is_empty()) {
         let place = arguments.function.as_ref().map(|name| format!(" in a function like `{name}`")).unwrap_or_default();
         return Err(Failure::new(format!("{file} has no SCoP{place}; `hedra report` says what stands in the way")));
@@ -130,30 +148,34 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
         None if arguments.optimized => scops(arguments, "-hedra-export-optimized")?,
         None => Vec::new(),
     };
-    let required: BTreeSet<String> = originals.iter().chain(&others).flat_map(required_parameters).collect();
-    let missing: Vec<&str> = required.iter().filter(|name| !values.contains_key(*name)).map(String::as_str).collect();
-    if let Some(first) = missing.first() {
-        return Err(Failure::new(format!(
-            "{file}: no value for {}; give each as in --param {first}=1000",
-            missing.join(", ")
-        )));
+    let required = originals.iter().chain(&others).flat_map(required_parameters).collect();
+    check_values(&file, values, &required, |name| originals.iter().any(|own| own.params().position(name).is_some()))?;
+    Ok([originals, others])
+}
+
+pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
+    let (shapes, values, file) = (arguments.setting.shapes(usize::MAX)?, arguments.setting.values(), &arguments.file);
+    let is_mlir = file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("mlir"));
+    if is_mlir && (arguments.optimized || arguments.against.is_some()) {
+        return Err(Failure::new("--optimized and --against do not take MLIR"));
     }
-    if let Some(name) = values.keys().find(|name| originals.iter().all(|own| own.params().position(name).is_none())) {
-        return Err(Failure::new(format!("{file} has no parameter `{name}`")));
-    }
+    let mlir = is_mlir.then(|| Source::read(file)).transpose()?;
+    let sides = match &mlir {
+        Some(source) => [mlir::scops(source, arguments.function.as_deref().unwrap_or_default(), &values)?, Vec::new()],
+        None => both_sides(arguments, &values)?,
+    };
     let predict = |document: Document| {
         let mut model = Model::new(shapes.clone());
         let prediction = model.predict(&document, &values, &mut arguments.limit.budget());
-        let prediction = prediction.map_err(|error| Failure::new(format!("{file}: {error}")))?;
+        let prediction = prediction.map_err(|error| Failure::new(format!("{}: {error}", file.display())))?;
         Ok(Modelled { prediction, bounds: model.bounds().to_vec(), document })
     };
-    let [first, second] =
-        [originals, others].map(|list| list.into_iter().map(predict).collect::<Result<Vec<_>, Failure>>());
+    let [first, second] = sides.map(|list| list.into_iter().map(predict).collect::<Result<Vec<_>, Failure>>());
     let (first, second) = (first?, second?);
-    let text = if arguments.json {
-        format!("{:#}\n", print::json(&first, &second))
-    } else {
-        print::tables(&first, &second, arguments.optimized)
+    let text = match mlir {
+        _ if arguments.json => format!("{:#}\n", print::json(&first, &second)),
+        Some(source) => print::annotated(&first, &source.text),
+        None => print::tables(&first, &second, arguments.optimized),
     };
     Ok(std::io::stdout().write_all(text.as_bytes())?)
 }

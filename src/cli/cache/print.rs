@@ -1,5 +1,8 @@
 //! Predictions as tables and as JSON.
 
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
 use serde::Serialize;
 use serde_with::skip_serializing_none;
 
@@ -52,6 +55,7 @@ struct Counted {
     cold: u64,
     capacity: u64,
     conflict: u64,
+    miss_rate: f64,
     exact: bool,
 }
 
@@ -64,6 +68,8 @@ struct Item<'a> {
     region: &'a str,
     line: Option<u64>,
     bounds: Option<[u64; 2]>,
+    /// Of the misses of its SCoP.
+    share_of_misses: f64,
     #[serde(flatten)]
     counted: Counted,
 }
@@ -98,14 +104,19 @@ struct Figures<'a> {
 
 fn counted((counts, exact): (Counts, bool)) -> Counted {
     let Counts { accesses, cold, capacity, conflict } = counts;
-    Counted { accesses, misses: counts.misses(), cold, capacity, conflict, exact }
+    let miss_rate = counts.misses() as f64 / accesses.max(1) as f64;
+    Counted { accesses, misses: counts.misses(), cold, capacity, conflict, miss_rate, exact }
 }
 
 fn level_figures(scops: &[Modelled], level: usize) -> LevelFigures<'_> {
     let (mut statements, mut arrays) = (Vec::new(), Vec::new());
     for scop @ Modelled { document, .. } in scops {
         let (function, region) = (document.json["function"].as_str(), &*document.name);
-        let item = |name, line, bounds, counts| Item { name, function, region, line, bounds, counted: counted(counts) };
+        let all = scop.total(level).0.misses().max(1) as f64;
+        let item = |name, line, bounds, counts: (Counts, bool)| {
+            let share_of_misses = counts.0.misses() as f64 / all;
+            Item { name, function, region, line, bounds, share_of_misses, counted: counted(counts) }
+        };
         for (at, (it, counts)) in document.statements.iter().zip(scop.statements(level)).enumerate() {
             let bounds = if counts.1 { [counts.0.misses(); 2] } else { scop.limits(level, |own| own == at) };
             statements.push(item(&it.name, it.line, Some(bounds), counts));
@@ -196,23 +207,37 @@ fn table(own: &Modelled, other: Option<(&Modelled, &str)>, level: usize, source:
     rows.iter().map(line).collect()
 }
 
-pub(super) fn tables(scops: &[Modelled], others: &[Modelled], are_optimized: bool) -> String {
+/// The lines of an MLIR function that touch memory, and the outermost loops around them, each with its misses.
+fn operations(own: &Modelled, level: usize, source: &[&str]) -> String {
+    let mut lines: BTreeMap<u64, (Counts, bool)> = BTreeMap::new();
+    for (at, (counts, is_exact)) in own.statements(level).into_iter().enumerate() {
+        let nest = own.document.json["statements"][at]["nest_line"].as_u64();
+        for line in own.document.statements[at].line.into_iter().chain(nest).dedup() {
+            let sum = lines.entry(line).or_insert((Counts::default(), true));
+            *sum = ([sum.0, counts].into_iter().sum(), sum.1 && is_exact);
+        }
+    }
+    let all = own.total(level);
+    let row = |counts: (Counts, bool), text: String| {
+        let shares = [percent(counts.0.misses(), all.0.misses()), percent(counts.0.accesses, all.0.accesses)];
+        format!("{:>11}{:>11}{:>13} {text}\n", rate(counts), shares[0], shares[1])
+    };
+    let text = |line: u64| format!("{line:>5} | {}", source.get(line as usize - 1).map_or("", |text| text.trim_end()));
+    let rows: String = lines.into_iter().map(|(line, counts)| row(counts, text(line))).collect();
+    format!("  miss rate  of misses  of accesses\n{rows}{}", row(all, "  all".into()))
+}
+
+/// For each SCoP and cache, a heading and the table that `body` gives for their numbers.
+fn sections(scops: &[Modelled], others: &[Modelled], body: impl Fn(usize, usize) -> String) -> String {
     let mut text = String::new();
     for (at, own) in scops.iter().enumerate() {
         let json = &own.document.json;
-        let source = json["source"]
-            .as_str()
-            .filter(|path| std::path::Path::new(path).is_file())
-            .and_then(|path| std::fs::read(path).ok());
-        let source = String::from_utf8_lossy(source.as_deref().unwrap_or_default());
         let place = json["function"]
             .as_str()
             .map_or(own.document.name.clone(), |name| format!("{name}, line {}", json["line"]));
         text += &format!("{place}: {} accesses to {}\n", own.total(0).0.accesses, size(own.prediction.footprint));
-        let other = others.get(at).map(|other| (other, if are_optimized { "Hedra's" } else { "other" }));
         for (level, prediction) in own.prediction.levels.iter().enumerate() {
-            text += &format!("\nL{}: {}\n", level + 1, prediction.shape);
-            text += &table(own, other, level, &source.lines().collect::<Vec<_>>());
+            text += &format!("\nL{}: {}\n{}", level + 1, prediction.shape, body(at, level));
             if !prediction.is_exact() {
                 let bounds = between(own.limits(level, |_| true), prediction.total().accesses);
                 text += &format!("  The true rate lies within {bounds}.\n");
@@ -221,7 +246,20 @@ pub(super) fn tables(scops: &[Modelled], others: &[Modelled], are_optimized: boo
         text += "\n";
     }
     if scops.iter().chain(others).any(|own| own.prediction.levels.iter().any(|level| !level.is_exact())) {
-        text += "~ is an estimate: the nest was sampled, or data decide what it touches. The rest is counted.\n";
+        text += "~ is an estimate: some trips were interpolated, or data decide what is touched. The rest is counted.\n";
     }
     text
+}
+
+pub(super) fn annotated(scops: &[Modelled], source: &str) -> String {
+    sections(scops, &[], |at, level| operations(&scops[at], level, &source.lines().collect_vec()))
+}
+
+pub(super) fn tables(scops: &[Modelled], others: &[Modelled], are_optimized: bool) -> String {
+    sections(scops, others, |at, level| {
+        let path = scops[at].document.json["source"].as_str().filter(|path| std::path::Path::new(path).is_file());
+        let source = path.and_then(|path| std::fs::read(path).ok()).unwrap_or_default();
+        let other = others.get(at).map(|other| (other, if are_optimized { "Hedra's" } else { "other" }));
+        table(&scops[at], other, level, &String::from_utf8_lossy(&source).lines().collect_vec())
+    })
 }
