@@ -33,8 +33,8 @@ struct Memory {
     nests: HashMap<String, (Rc<Nest>, Option<Walked>)>,
     /// By less, so that nests of the same form share them.
     limits: HashMap<String, Limits>,
-    /// The estimates that hardly depend on what has run before, by the form and by the arrays' distances in sets.
-    estimates: HashMap<String, Verdict>,
+    /// Estimates, by all of a nest that they rest on. Each has the [`Run::past`] that it has looked at.
+    estimates: HashMap<String, Vec<(Verdict, String)>>,
 }
 
 /// A hierarchy of caches. After one nest of a file changes, only it and the nests that look back into it are
@@ -126,6 +126,8 @@ struct Run<'a> {
     old: Memory,
     new: Memory,
     sequence: Vec<Rc<Nest>>,
+    /// The form of each, and the origins of its accesses.
+    forms: Vec<(String, Vec<i64>)>,
     /// The lines of those nests.
     touched: Lines,
     footprint: u64,
@@ -173,17 +175,35 @@ impl Run<'_> {
         (cold.max(limits.least).max(nest.footprint.saturating_sub(self.shape.lines())), ranges)
     }
 
-    /// The misses of the last nest. Large ones that are alike but for a rotation of the sets share an estimate.
+    /// The forms of the last nest and of some before it, and which arrays they have in common.
+    fn past(&self, reach: usize) -> String {
+        let nests = self.forms.iter().rev().take(reach + 1);
+        let origins = nests.clone().flat_map(|own| &own.1).unique().collect_vec();
+        let numbers = |own: &[i64]| own.iter().map(|it| origins.iter().position(|other| *other == it)).collect_vec();
+        nests.map(|(form, own)| format!("{form}{:?}", numbers(own))).collect()
+    }
+
+    /// The misses of the last nest. Large ones of the same `kin` share an estimate, if their pasts are alike.
     fn walk(&mut self, kin: Option<String>, budget: &Budget) -> Result<Walked> {
-        let known = kin.as_ref().and_then(|kin| self.new.estimates.get(kin).or(self.old.estimates.get(kin)));
-        let mut verdict = known.cloned().map_or_else(|| misses(&self.sequence, kin.is_some(), self.shape, budget), Ok)?;
-        let found = verdict.slots.iter().map(|own| own[0]).sum::<u64>();
-        // The past can save a cacheful of misses at most.
-        if let Some(kin) = kin.filter(|_| found / CLOSE >= self.shape.lines()) {
-            verdict = Verdict { is_exact: false, reach: 0, reached_start: false, ..verdict };
-            self.new.estimates.insert(kin, verdict.clone());
-        }
         let at = self.sequence.len() - 1;
+        let memories = [&self.new, &self.old].into_iter().filter_map(|own| own.estimates.get(kin.as_ref()?));
+        let known = memories.flatten().find(|(verdict, past)| {
+            (!verdict.reached_start || verdict.reach == at) && *past == self.past(verdict.reach)
+        });
+        let mut verdict = match known {
+            Some((verdict, _)) => Verdict { is_exact: false, ..verdict.clone() },
+            None => misses(&self.sequence, kin.is_some(), self.shape, budget)?,
+        };
+        if let Some(kin) = kin {
+            // The past can save a cacheful of misses at most.
+            if !verdict.is_exact && verdict.slots.iter().map(|own| own[0]).sum::<u64>() / CLOSE >= self.shape.lines() {
+                (verdict.reach, verdict.reached_start) = (0, false);
+            }
+            let (past, estimates) = (self.past(verdict.reach), self.new.estimates.entry(kin).or_default());
+            if estimates.iter().all(|own| own.1 != past) {
+                estimates.push((verdict.clone(), past));
+            }
+        }
         Ok(Walked { before: self.sequence[at - verdict.reach..at].to_vec(), verdict })
     }
 
@@ -204,6 +224,7 @@ impl Run<'_> {
             None => (Rc::new(Nest::new(&members, &self.places, self.shape.line_bytes(), budget)?), None),
         };
         self.sequence.push(nest.clone());
+        self.forms.push((form.clone(), origins.clone()));
         self.last_guess = if is_guessed { Some(at) } else { self.last_guess };
         let most_counted = if self.accesses / DWARFED.0 > nest.accesses { DWARFED.1 } else { MOST_COUNTED };
         let (mut shares, is_large) = (self.shares(&nest, group), nest.accesses > most_counted);
@@ -216,7 +237,9 @@ impl Run<'_> {
             least == most && self.last_guess.is_none()
         } else {
             if walked.is_none() {
-                let span = self.shape.sets() * self.shape.line_bytes();
+                // Where each line misses about once, the sets do not matter. Elsewhere a rotation of them does not.
+let is_settled = most - most / CLOSE <= nest.footprint;
+let span = if is_settled { 1 } else { self.shape.sets() * self.shape.line_bytes() };
                 let distances = origins.iter().map(|origin| (origin - origins[0]).rem_euclid(span as i64)).join(" ");
                 walked = Some(self.walk(is_large.then(|| format!("{form}{distances}")), budget)?);
                 is_computed = true;
@@ -277,7 +300,8 @@ impl Model {
                 old: std::mem::take(memory),
                 new: Memory::default(),
                 sequence: Vec::new(),
-                touched: Lines::default(),
+forms: Vec::new(),
+touched: Lines::default(),
                 footprint: 0,
 accesses: 0,
                 last_guess: None,

@@ -2,6 +2,7 @@
 //! That takes a time by the lines, and not by the accesses.
 
 use super::nest::{Loop, Mask, Nest, Step, Stream, linear_value, value};
+use super::repeats::Creep;
 use std::ops::ControlFlow::{self, Continue};
 use std::ops::Range;
 
@@ -153,10 +154,23 @@ impl Sieve {
                 () if is_hurried && wanted & !repeats.resting == 0 => {
                     bottom.max(top - (distance as u64 + 1).next_power_of_two() as i64)
                 }
+                () if repeats.is_rigid => trip - self.next_end(own, wanted & !still, ends, trip - bottom),
                 () => trip - 1,
             };
         }
         Continue(())
+    }
+
+    /// How many trips back, up to `most`, one of some touches may next be at an end of a line.
+    fn next_end(&self, own: &Loop, mut touches: Mask, ends: Ends, mut most: i64) -> i64 {
+        for Creep { touch, .. } in own.repeats.creeping.iter().filter(|creep| creep.is_aligned) {
+            if touches & touch.bit != 0 {
+                let same = touch.earlier_in_line(linear_value(&touch.linear, &self.at), self.line_bytes);
+                most = most.min(if ends.first & touch.bit != 0 && same > 0 { same } else { same + 1 });
+                touches &= !touch.bit;
+            }
+        }
+        if touches == 0 { most } else { 1 }
     }
 
     /// What is left of `ends` where the trip before the current one, the one after, or both `have` the same instances.
