@@ -55,8 +55,8 @@ struct Function<'a, 'b> {
     buffers: Vec<Buffer>,
     statements: Vec<Statement>,
     scope: Scope,
-    /// Grows with each loop and statement, and so orders them.
-    clock: usize,
+    /// For each loop around, and the function, the loops and statements that its body has had so far.
+    counts: Vec<usize>,
     /// Whether the last statement has been followed by nothing but arithmetic.
     is_open: bool,
 }
@@ -92,15 +92,20 @@ impl<'b> Function<'_, 'b> {
         }
     }
 
+    fn next_position(&mut self) -> String {
+        self.counts.resize(self.scope.depth + 1, 0);
+        self.counts[self.scope.depth] += 1;
+        self.counts[self.scope.depth].to_string()
+    }
+
     /// Goes into a loop, and returns its counter.
     fn enter(&mut self, lower: &[Index], upper: &[Index], step: i64, place: Place) -> Index {
-        let (counter, scope) = (format!("i{}", self.scope.depth), &mut self.scope);
+        let (position, counter, scope) = (self.next_position(), format!("i{}", self.scope.depth), &mut self.scope);
         scope.constraints.extend(lower.iter().map(|bound| format!("{counter} >= {bound}")));
         scope.constraints.extend(upper.iter().map(|bound| format!("{counter} < {bound}")));
         let first = Index::extreme("max", lower).filter(|_| step > 1);
         scope.constraints.extend(first.map(|first| format!("({counter} - ({first})) mod {step} = 0")));
-        self.clock += 1;
-        scope.time.extend([self.clock.to_string(), counter.clone()]);
+        scope.time.extend([position, counter.clone()]);
         (scope.depth, scope.line) = (scope.depth + 1, scope.line.or(Some(place.line)));
         Index::term(counter)
     }
@@ -149,8 +154,7 @@ impl<'b> Function<'_, 'b> {
     fn touch(&mut self, view: &View, subscripts: &[Option<Index>], writes: bool, place: Place) {
         if !self.is_open || self.statements.last().is_none_or(|last| last.place != place) {
             let mut scope = self.scope.clone();
-            self.clock += 1;
-            scope.time.push(self.clock.to_string());
+            scope.time.push(self.next_position());
             self.statements.push(Statement { place, scope, accesses: Vec::new() });
             self.is_open = true;
         }
@@ -280,7 +284,7 @@ pub fn scop(reading: &mut Reading, name: &str, operation: &Operation) -> Option<
         buffers: Vec::new(),
         statements: Vec::new(),
         scope: Scope::default(),
-        clock: 0,
+        counts: Vec::new(),
         is_open: false,
     };
     let body = &operation.regions[0];
