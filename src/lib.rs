@@ -11,6 +11,8 @@ pub mod cli;
 pub mod cost;
 pub mod deps;
 mod document;
+#[doc(hidden)]
+pub mod draw;
 pub mod jscop;
 #[doc(hidden)]
 pub mod lower;

@@ -4,7 +4,7 @@ use regex::Regex;
 use std::path::{Path, PathBuf};
 
 const ENGINE: &str = "presburger schedule flow scheduler ast";
-const LIBRARY: &str = "presburger schedule ast scop deps document plan check lower target cache mlir cost propose optimize jscop transform profile record report cli";
+const LIBRARY: &str = "presburger schedule ast draw scop deps document plan check lower target cache mlir cost propose optimize jscop transform profile record report cli";
 const PLUGIN: &str = "ir language frequency platform levels attributes options evolution lift lockstep emit settings remarks profile record jscop pass entry";
 
 fn files(path: &Path) -> Vec<PathBuf> {

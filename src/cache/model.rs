@@ -11,7 +11,7 @@ use crate::document::Document;
 use crate::presburger::{Budget, Map, Tuple};
 use itertools::Itertools;
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::sync::Arc;
 
 /// A nest with up to this many accesses is walked whole.
 const MOST_COUNTED: u64 = 24_000_000;
@@ -23,14 +23,14 @@ const CLOSE: u64 = 500;
 /// The misses that a walk has found, and the nests that were before its own then.
 struct Walked {
     verdict: Verdict,
-    before: Vec<Rc<Nest>>,
+    before: Vec<Arc<Nest>>,
 }
 
 /// What is remembered for one cache.
 #[derive(Default)]
 struct Memory {
     /// By all that a nest's addresses rest on.
-    nests: HashMap<String, (Rc<Nest>, Option<Walked>)>,
+    nests: HashMap<String, (Arc<Nest>, Option<Walked>)>,
     /// By less, so that nests of the same form share them.
     limits: HashMap<String, Limits>,
     /// Estimates, by all of a nest that they rest on. Each has the [`Run::past`] that it has looked at.
@@ -71,8 +71,8 @@ fn form(
 }
 
 impl Walked {
-    fn holds_after(&self, before: &[Rc<Nest>]) -> bool {
-        let same = self.before.iter().rev().zip(before.iter().rev()).all(|(old, new)| Rc::ptr_eq(old, new));
+    fn holds_after(&self, before: &[Arc<Nest>]) -> bool {
+        let same = self.before.iter().rev().zip(before.iter().rev()).all(|(old, new)| Arc::ptr_eq(old, new));
         same && if self.verdict.reached_start {
             before.len() == self.before.len()
         } else {
@@ -125,7 +125,7 @@ struct Run<'a> {
     places: Vec<Place>,
     old: Memory,
     new: Memory,
-    sequence: Vec<Rc<Nest>>,
+    sequence: Vec<Arc<Nest>>,
     /// The form of each, and the origins of its accesses.
     forms: Vec<(String, Vec<i64>)>,
     /// The lines of those nests.
@@ -221,7 +221,7 @@ impl Run<'_> {
         let mut is_computed = known.is_none();
         let (nest, mut walked) = match known {
             Some((nest, walked)) => (nest, walked.filter(|walked| walked.holds_after(&self.sequence))),
-            None => (Rc::new(Nest::new(&members, &self.places, self.shape.line_bytes(), budget)?), None),
+            None => (Arc::new(Nest::new(&members, &self.places, self.shape.line_bytes(), budget)?), None),
         };
         self.sequence.push(nest.clone());
         self.forms.push((form.clone(), origins.clone()));
@@ -238,8 +238,8 @@ impl Run<'_> {
         } else {
             if walked.is_none() {
                 // Where each line misses about once, the sets do not matter. Elsewhere a rotation of them does not.
-let is_settled = most - most / CLOSE <= nest.footprint;
-let span = if is_settled { 1 } else { self.shape.sets() * self.shape.line_bytes() };
+                let is_settled = most - most / CLOSE <= nest.footprint;
+                let span = if is_settled { 1 } else { self.shape.sets() * self.shape.line_bytes() };
                 let distances = origins.iter().map(|origin| (origin - origins[0]).rem_euclid(span as i64)).join(" ");
                 walked = Some(self.walk(is_large.then(|| format!("{form}{distances}")), budget)?);
                 is_computed = true;
@@ -300,10 +300,10 @@ impl Model {
                 old: std::mem::take(memory),
                 new: Memory::default(),
                 sequence: Vec::new(),
-forms: Vec::new(),
-touched: Lines::default(),
+                forms: Vec::new(),
+                touched: Lines::default(),
                 footprint: 0,
-accesses: 0,
+                accesses: 0,
                 last_guess: None,
                 entries: Vec::new(),
                 bounds: Vec::new(),

@@ -50,7 +50,9 @@ fn slope(expr: &Expr, depth: usize) -> f64 {
         Expr::Add(a, b) | Expr::Sub(a, b) => slope(a, depth) + slope(b, depth),
         Expr::Min(a, b) | Expr::Max(a, b) | Expr::Select(_, a, b) => slope(a, depth).max(slope(b, depth)),
         Expr::Mul(factor, a) => value(factor, &[]).abs() as f64 * slope(a, depth),
-        Expr::FloorDiv(a, by) | Expr::Div(a, by) | Expr::ExactDiv(a, by) => slope(a, depth) / by.to_i64().unwrap_or(1) as f64,
+        Expr::FloorDiv(a, by) | Expr::Div(a, by) | Expr::ExactDiv(a, by) => {
+            slope(a, depth) / by.to_i64().unwrap_or(1) as f64
+        }
         Expr::Neg(a) => slope(a, depth),
         _ => 1.0,
     }
@@ -65,7 +67,7 @@ impl Repeats {
             creeping: Vec::new(),
             is_rigid: true,
             is_shallow: true,
-is_gradual: true,
+            is_gradual: true,
             period: 1,
         };
         repeats.survey(body, (depth, step, line_bytes), &Between::default());

@@ -9,7 +9,7 @@ use super::walk::{Before, Patience, Verdict, Walk};
 use super::{Result, Shape};
 use crate::presburger::Budget;
 use std::ops::Range;
-use std::rc::Rc;
+use std::sync::Arc;
 
 /// Work is counted in touches of a cache. These amounts are a constant, and so much more for each of its lines.
 const LEAST_STRETCH: (u64, u64) = (1024, 1);
@@ -102,7 +102,7 @@ impl Effort {
 }
 
 struct Sampler<'a> {
-    nests: &'a [Rc<Nest>],
+    nests: &'a [Arc<Nest>],
     lines: u64,
     walk: Walk,
     before: Vec<Before<'a>>,
@@ -266,7 +266,7 @@ impl<'a> Sampler<'a> {
 }
 
 /// The misses of the last of some nests, which is walked whole unless it `is_large`.
-pub fn misses(nests: &[Rc<Nest>], is_large: bool, shape: Shape, budget: &Budget) -> Result<Verdict> {
+pub fn misses(nests: &[Arc<Nest>], is_large: bool, shape: Shape, budget: &Budget) -> Result<Verdict> {
     let (nest, lines) = (&nests[nests.len() - 1], shape.lines());
     let mut walk = Walk::new(nest, shape, LONGEST_TRIP.0 + LONGEST_TRIP.1 * lines);
     if !is_large {

@@ -8,7 +8,7 @@ use super::nest::{Loop, Nest, Step, Stream, linear_value, value};
 use super::sieve::{Ends, Sieve, Sink};
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::ops::Range;
-use std::rc::Rc;
+use std::sync::Arc;
 
 /// What a touch costs outside a stream, in touches of one.
 const SLOW_TOUCH: u64 = 3;
@@ -202,7 +202,7 @@ impl Walk {
     }
 
     /// Ends a stretch in the last of `nests`. `before` leads from its root to the stretch.
-    pub fn verdict(&mut self, before: &[Before], nests: &[Rc<Nest>], patience: Patience) -> Verdict {
+    pub fn verdict(&mut self, before: &[Before], nests: &[Arc<Nest>], patience: Patience) -> Verdict {
         let few = self.caches[0].misses.iter().sum::<u64>() / 1000;
         let (mut past, sieve) = (Past { caches: &mut self.caches, work: 0, patience, few }, self.sieve.from(&self.at));
         let mut flow = before.iter().rev().try_for_each(|earlier| match *earlier {

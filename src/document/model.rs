@@ -133,6 +133,11 @@ impl Document {
         self.context.parameters()
     }
 
+    /// The file as it was read, with the keys that Hedra does not know.
+    pub fn to_json(&self) -> &Value {
+        &self.json
+    }
+
     /// The number of dimensions of time.
     pub(crate) fn width(&self) -> usize {
         self.statements.first().map_or(0, |statement| statement.schedule.to_tuple().dims())

@@ -22,11 +22,13 @@ pub mod files;
 #[doc(hidden)]
 pub mod import;
 pub(crate) mod order;
-#[cfg(feature = "cli")]
-pub(crate) mod show;
+#[doc(hidden)]
+pub mod show;
 mod trips;
 
 pub use crate::document::{Access, Array, Document, Fault, LoopNote, Mark, Statement};
 pub use check::{Trust, check};
+#[doc(hidden)]
+pub use dependences::{Dependence, Kind, dependences};
 
 pub(crate) use crate::document::Result;

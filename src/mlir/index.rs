@@ -65,7 +65,9 @@ impl Index {
     pub fn extreme(function: &str, of: &[Index]) -> Option<Index> {
         match (of, of.iter().map(Index::constant).collect::<Option<Vec<i64>>>()) {
             ([only], _) => Some(only.clone()),
-            (_, Some(all)) => if function == "min" { all.iter().min() } else { all.iter().max() }.map(|own| (*own).into()),
+            (_, Some(all)) => {
+                if function == "min" { all.iter().min() } else { all.iter().max() }.map(|own| (*own).into())
+            }
             (_, None) => Some(Index::term(format!("{function}({})", of.iter().format(", ")))),
         }
     }

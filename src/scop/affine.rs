@@ -8,7 +8,7 @@ use serde_with::{DeserializeFromStr, SerializeDisplay};
 use smallvec::{SmallVec, smallvec};
 use std::fmt;
 use std::ops::{Add, Mul, Neg, Sub};
-use std::rc::Rc;
+use std::sync::Arc;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Var {
@@ -23,10 +23,10 @@ pub enum Var {
     /// The run-time value of a node of the statement's body. Nothing is known about it.
     Data(u32),
     /// `floor(numerator / denominator)`, with a denominator above 1.
-    Floor(Rc<(Affine, i64)>),
+    Floor(Arc<(Affine, i64)>),
     /// The second if the first is not negative, as it mostly is not, and else the third. Only subscripts of reads have
     /// these, and like data they are unknown to the solver.
-    Choice(Rc<[Affine; 3]>),
+    Choice(Arc<[Affine; 3]>),
 }
 
 impl Var {
@@ -139,7 +139,7 @@ impl Affine {
         match test.as_constant() {
             Some(0..) => usual,
             Some(_) => rare,
-            None => Var::Choice(Rc::new([test, usual, rare])).into(),
+            None => Var::Choice(Arc::new([test, usual, rare])).into(),
         }
     }
 
@@ -156,7 +156,7 @@ impl Affine {
     }
 
     /// The parts of a choice in it that has none inside.
-    pub fn innermost_choice(&self) -> Option<Rc<[Affine; 3]>> {
+    pub fn innermost_choice(&self) -> Option<Arc<[Affine; 3]>> {
         self.terms.iter().find_map(|(var, _)| {
             let own = || if let Var::Choice(parts) = var { Some(parts.clone()) } else { None };
             var.parts().iter().find_map(Affine::innermost_choice).or_else(own)
@@ -284,7 +284,7 @@ impl Affine {
             terms: rest.into_iter().map(|(var, factor)| (var, factor / common)).collect(),
             constant: self.constant.rem_euclid(denominator) / common,
         };
-        whole + Affine::from(Var::Floor(Rc::new((numerator, denominator / common))))
+        whole + Affine::from(Var::Floor(Arc::new((numerator, denominator / common))))
     }
 
     pub fn ceil_div(&self, denominator: i64) -> Affine {

@@ -246,7 +246,8 @@ fn sections(scops: &[Modelled], others: &[Modelled], body: impl Fn(usize, usize)
         text += "\n";
     }
     if scops.iter().chain(others).any(|own| own.prediction.levels.iter().any(|level| !level.is_exact())) {
-        text += "~ is an estimate: some trips were interpolated, or data decide what is touched. The rest is counted.\n";
+        text +=
+            "~ is an estimate: some trips were interpolated, or data decide what is touched. The rest is counted.\n";
     }
     text
 }

@@ -1,6 +1,5 @@
 //! `hedra calc`: a calculator that speaks iscc's language.
 
-mod draw;
 mod functions;
 mod interpreter;
 mod operators;

@@ -1,9 +1,9 @@
 //! What each of the calculator's operations does for each kind of operand.
 
-use super::draw::draw;
 use super::value::Value::{self, Bool, Document, List, Map, Schedule, Set, Text};
 use super::{functions, rationals};
 use crate::ast;
+use crate::draw::draw;
 use crate::presburger::{self, Budget, Error, Params, Result, Tuple, UnionMap, UnionSet};
 
 pub(super) const UNARY: &[(&str, &str)] = &[

@@ -81,7 +81,8 @@ impl<'b> Function<'_, 'b> {
 
     fn region(&mut self, region: &'b Region) {
         for operation in &region.operations {
-            let outer = (!operation.regions.is_empty() || operation.name.starts_with("memref.copy")).then(|| self.scope.clone());
+            let outer = (!operation.regions.is_empty() || operation.name.starts_with("memref.copy"))
+                .then(|| self.scope.clone());
             self.is_open &= outer.is_none();
             if let Err(cause) = self.operation(operation) {
                 self.reading.refuse(operation.place, format!("`{}` {cause}", operation.name));
@@ -128,7 +129,8 @@ impl<'b> Function<'_, 'b> {
         let mut lower = self.bounds(lower_map, &own.operands[..inputs])?.into_iter();
         let mut upper = self.bounds(own.property("upperBoundsMap"), &own.operands[inputs..])?.into_iter();
         // Equal numbers are printed once.
-        let [lowers, uppers] = ["lowerBoundsGroups", "upperBoundsGroups"].map(|name| own.numbers(name).into_iter().cycle());
+        let [lowers, uppers] =
+            ["lowerBoundsGroups", "upperBoundsGroups"].map(|name| own.numbers(name).into_iter().cycle());
         for (argument, step, lowers, uppers) in izip!(&own.regions[0].arguments, own.numbers("steps"), lowers, uppers) {
             let lower = lower.by_ref().take(lowers as usize).collect_vec();
             let counter = self.enter(&lower, &upper.by_ref().take(uppers as usize).collect_vec(), step, own.place);
@@ -140,7 +142,8 @@ impl<'b> Function<'_, 'b> {
 
     fn branch(&mut self, own: &'b Operation) -> Outcome {
         let constraints = evaluate(own.property("condition"), &self.all(&own.operands)).into_iter();
-        let constraints: Option<Vec<_>> = constraints.map(|(value, relation)| Some(format!("{} {relation} 0", value?))).collect();
+        let constraints: Option<Vec<_>> =
+            constraints.map(|(value, relation)| Some(format!("{} {relation} 0", value?))).collect();
         let test = constraints.ok_or(NOT_AFFINE)?.join(" and ");
         for (region, test) in own.regions.iter().zip([format!("({test})"), format!("(not ({test}))")]) {
             self.scope.constraints.push(test);
@@ -172,7 +175,9 @@ impl<'b> Function<'_, 'b> {
             return Ok(());
         }
         let vector = if writes { own.operand_types[0] } else { own.result_types[0] };
-        let lanes = bytes_of(vector).filter(|_| vector.matches('x').count() == 1).ok_or("is modelled for one dimension only")?;
+        let lanes = bytes_of(vector)
+            .filter(|_| vector.matches('x').count() == 1)
+            .ok_or("is modelled for one dimension only")?;
         let (outer, lanes) = (self.scope.clone(), lanes / self.buffers[view.buffer].element_bytes);
         let lane = self.enter(&[0.into()], &[lanes.into()], 1, own.place);
         subscripts.last_mut().into_iter().for_each(|last| *last = last.take().and_then(|last| last.plus(&lane, 1)));
@@ -184,7 +189,8 @@ impl<'b> Function<'_, 'b> {
 
     fn copy(&mut self, own: &Operation) -> Outcome {
         let (from, to) = (self.view(own.operands[0])?, self.view(own.operands[1])?);
-        let sizes: Vec<Index> = from.dimensions.iter().map(|own| own.size.clone()).collect::<Option<_>>().ok_or(NOT_AFFINE)?;
+        let sizes: Vec<Index> =
+            from.dimensions.iter().map(|own| own.size.clone()).collect::<Option<_>>().ok_or(NOT_AFFINE)?;
         let counters = sizes.into_iter().map(|size| Some(self.enter(&[0.into()], &[size], 1, own.place))).collect_vec();
         self.touch(&from, &counters, false, own.place);
         self.touch(&to, &counters, true, own.place);
@@ -243,7 +249,8 @@ impl<'b> Function<'_, 'b> {
         let instance = format!("S{at}[{}]", (0..scope.depth).map(|depth| format!("i{depth}")).format(", "));
         let access = |own: &Access| {
             let subscripts = self.buffers[own.buffer].subscripts(&own.offset)?;
-            let relation = format!("{{ {instance} -> {}[{}] }}", self.buffers[own.buffer].name, subscripts.iter().format(", "));
+            let relation =
+                format!("{{ {instance} -> {}[{}] }}", self.buffers[own.buffer].name, subscripts.iter().format(", "));
             let kind = if own.writes { "write" } else { "read" };
             Some(json!({ "kind": kind, "relation": relation, "conditional": own.is_guessed }))
         };
@@ -258,9 +265,7 @@ impl<'b> Function<'_, 'b> {
     }
 
     fn document(&self, name: &str, line: usize) -> Result<Document, String> {
-        let array = |own: &Buffer| {
-            json!({ "name": own.name, "sizes": own.sizes(), "type": "i8", "spacing": own.element_bytes })
-        };
+        let array = |own: &Buffer| json!({ "name": own.name, "sizes": own.sizes(), "type": "i8", "spacing": own.element_bytes });
         let statements = self.statements.iter().enumerate().map(|(at, own)| self.entry(at, own));
         let json = json!({
             "name": name,

@@ -31,7 +31,10 @@ impl<'b> Function<'_, 'b> {
     /// A new buffer. `dynamic` gives what the type leaves open, by a name such as `dim0`.
     fn allocate(&mut self, name: &str, own: &Type, mut dynamic: impl FnMut(&mut Self, String) -> i64) -> View {
         let mut filled = |this: &mut Self, list: &[Option<i64>], kind: &str| -> Vec<i64> {
-            list.iter().enumerate().map(|(dim, own)| own.unwrap_or_else(|| dynamic(this, format!("{kind}{dim}")))).collect()
+            list.iter()
+                .enumerate()
+                .map(|(dim, own)| own.unwrap_or_else(|| dynamic(this, format!("{kind}{dim}"))))
+                .collect()
         };
         let sizes = filled(self, &own.sizes, "dim");
         let (strides, offset) = match &own.layout {
@@ -44,7 +47,12 @@ impl<'b> Function<'_, 'b> {
         while self.buffers.iter().any(|own| own.name == name) {
             name.push('_');
         }
-        self.buffers.push(Buffer::new(name, reach.fold(1, i64::max).saturating_add(offset), own.element_bytes, &strides));
+        self.buffers.push(Buffer::new(
+            name,
+            reach.fold(1, i64::max).saturating_add(offset),
+            own.element_bytes,
+            &strides,
+        ));
         let (buffer, offset) = (self.buffers.len() - 1, Some(vec![(offset.into(), 1)]));
         View { buffer, offset, dimensions: dimensions(&sizes, strides).collect() }
     }
@@ -75,7 +83,10 @@ impl<'b> Function<'_, 'b> {
         let merged = |group: &Vec<i64>| {
             let parts = group.iter().map(|dim| &source.dimensions[*dim as usize]).collect_vec();
             let size = parts.iter().try_fold(Index::from(1), |all, part| all.apply("*", part.size.as_ref()?));
-            Dimension { size, stride: parts.iter().rfind(|part| part.size != Some(1.into())).map_or(1, |own| own.stride) }
+            Dimension {
+                size,
+                stride: parts.iter().rfind(|part| part.size != Some(1.into())).map_or(1, |own| own.stride),
+            }
         };
         Ok(View { dimensions: groups(own).iter().map(merged).collect(), ..source })
     }
@@ -97,7 +108,9 @@ impl<'b> Function<'_, 'b> {
         let [offsets, sizes, steps] = self.mixed(own, ["static_offsets", "static_sizes", "static_strides"]);
         let (offset, is_guessed) = source.element(&offsets);
         let (mut spare, mut dimensions) = (sizes.len() - result.sizes.len(), Vec::new());
-        for (whole, size, step, fixed) in izip!(&source.dimensions, sizes, constants(&steps)?, own.numbers("static_sizes")) {
+        for (whole, size, step, fixed) in
+            izip!(&source.dimensions, sizes, constants(&steps)?, own.numbers("static_sizes"))
+        {
             // The result may lack dimensions of size 1.
             if fixed == 1 && spare > 0 && result.sizes.get(dimensions.len()) != Some(&Some(1)) {
                 spare -= 1;

@@ -42,7 +42,7 @@ fn coordinates(set: &Set, budget: &mut Budget) -> Result<Vec<Vec<i64>>> {
 }
 
 /// The first dimension runs to the right and the second upwards. Each space gets a colour.
-pub(super) fn draw(sets: &UnionSet, map: &UnionMap, budget: &mut Budget) -> Result<String> {
+pub fn draw(sets: &UnionSet, map: &UnionMap, budget: &mut Budget) -> Result<String> {
     if let Some(set) = sets.parts().iter().find(|set| set.dims() != 2) {
         return Err(Error::invalid(format!("expected a set with two dimensions, found the space {}", set.tuple())));
     }
