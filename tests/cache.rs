@@ -120,15 +120,57 @@ fn small_nests_are_counted_exactly() {
     }
 }
 
-#[test]
-fn large_nests_are_estimated_closely_and_say_so() {
-    for (lines, ways, n, most_points) in [(64, 64, 190, 0.1), (512, 8, 200, 0.3), (4096, 8, 256, 1.0)] {
-        let prediction = predict(&mut Model::new(vec![Shape::new(lines, ways, 64).unwrap()]), &product(), n);
-        let (truth, counts) = (Simulator::run(lines, ways, n, &run_product)[1], of_statement(&prediction, 1));
-        let points = 100.0 * counts.misses().abs_diff(truth[1]) as f64 / truth[0] as f64;
-        assert!(counts.accesses == truth[0] && points <= most_points, "{lines} lines: off by {points}");
-        assert!(!prediction.levels[0].is_exact());
+fn run_triangle(cache: &mut Simulator) {
+    for (k, i) in square(cache.n).filter(|(k, i)| k < i) {
+        (k + 1..cache.n).for_each(|j| cache.touch(1, &[(0, i, k), (0, k, j), (0, i, j), (0, i, j)]));
     }
+}
+
+fn run_skewed_tiles(cache: &mut Simulator) {
+    let inside = |tile: i64, t: i64, n: i64| (32 * tile - t).max(1)..(32 * tile + 32 - t).min(n - 1);
+    for (steps, (rows, columns)) in itertools::iproduct!([0..16, 16..32], square(cache.n / 32 + 3).collect::<Vec<_>>())
+    {
+        for t in steps {
+            for (i, j) in itertools::iproduct!(inside(rows, t, cache.n), inside(columns, t, cache.n)) {
+                cache.touch(1, &[(0, i - 1, j), (0, i, j + 1), (0, i + 1, j), (0, i, j)]);
+            }
+        }
+    }
+}
+
+#[test]
+fn large_nests_are_estimated_closely_and_within_their_bounds() {
+    let second = |statement: Statement| file(&["A"], &[("i", "false", "i", &[]), statement]);
+    let triangle = second(("k, i, j", "0 <= k < i, j < n", "k, i, j", &["A[i, k]", "A[k, j]", "A[i, j]", "A[i, j]"]));
+    let tiles = second((
+        "t, i, j",
+        "0 <= t < 32 and 0 < i, j < n - 1",
+        "t // 16, (t + i) // 32, (t + j) // 32, t, i, j",
+        &["A[i - 1, j]", "A[i, j + 1]", "A[i + 1, j]", "A[i, j]"],
+    ));
+    for (file, trace, lines, ways, n) in [
+        (product(), &run_product as &dyn Fn(&mut Simulator), 64, 64, 190),
+        (product(), &run_product, 512, 8, 200),
+        (product(), &run_product, 4096, 8, 256),
+        (triangle.clone(), &run_triangle, 1024, 8, 288),
+        (triangle, &run_triangle, 8192, 16, 288),
+        (tiles, &run_skewed_tiles, 2048, 16, 450),
+    ] {
+        let mut model = Model::new(vec![Shape::new(lines, ways, 64).unwrap()]);
+        let (truth, prediction) = (Simulator::run(lines, ways, n, trace)[1], predict(&mut model, &file, n));
+        let (counts, bounds) = (of_statement(&prediction, 1), model.bounds()[0].last().unwrap());
+        assert!(counts.accesses == truth[0] && truth[0] > 24_000_000);
+        assert!(50 * counts.misses().abs_diff(truth[1]) <= truth[1], "{lines} lines: {counts:?}, and not {truth:?}");
+        assert!((bounds.least..=bounds.most).contains(&truth[1]) && bounds.most < truth[0], "{bounds:?}, {truth:?}");
+        assert!(!prediction.levels[0].is_exact() || counts.misses() == truth[1]);
+    }
+}
+
+#[test]
+fn a_nest_that_fits_is_counted_exactly_at_any_size() {
+    let sweeps = file(&["A"], &[("t, i, j", "0 <= t < 1000000000 and 0 <= i, j < n", "t, i, j", &["A[j, i]"])]);
+    let level = predict(&mut Model::new(vec![Shape::new(512, 8, 64).unwrap()]), &sweeps, 64).levels.remove(0);
+    assert_eq!((level.is_exact(), level.total().misses()), (true, 256));
 }
 
 #[test]

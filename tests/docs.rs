@@ -10,7 +10,7 @@ const OUTSIDE: [&str; 2] = ["scripts/", "cargo "];
 fn fixture() -> tempfile::TempDir {
     let (folder, plugin) = (tempfile::tempdir().unwrap(), plugin().display());
     let files = format!(
-        r#"mkdir -p bin target/release && ln -s {HEDRA} bin/hedra && ln -s hedra bin/hedra-cc && ln -s {ROOT}/jscop .
+        r#"mkdir -p bin target/release && ln -s {HEDRA} bin/hedra && ln -s hedra bin/hedra-cc && ln -s {ROOT}/jscop {ROOT}/benches .
         ln -s {plugin} . && ln -s {plugin} target/release/ && cp {ROOT}/tests/lit/builds/product.rs .
         cp {ROOT}/benches/kernels/bench.h . && cp {ROOT}/benches/kernels/gemm.c solver.c
         echo 'void kernel(long n, float c[n][n], float a[n][n], float b[n][n]) {{

@@ -26,6 +26,9 @@ use crate::presburger::{Budget, Error, Map, Polyhedron, Result, Row, Tuple, Unio
 use crate::schedule::Tree;
 use crate::schedule::yaml::Yaml;
 
+/// With more, comparing all their times costs more than looking for ties among the sources of each sink.
+const FEW_STATEMENTS: usize = 32;
+
 /// A dataflow problem. Each access maps statement instances to array elements. It parses from isl's YAML form.
 #[derive(Clone, Debug, Default)]
 pub struct Accesses {
@@ -91,12 +94,15 @@ impl Accesses {
         let (sinks, must, may, kills) =
             (timed(&self.sinks)?, timed(&self.must_sources)?, timed(&self.may_sources)?, timed(&self.kills)?);
         let (may, kills) = (may.subtract(&must, budget)?, kills.subtract(&must, budget)?);
+        let may_tie = schedule.parts().len() > FEW_STATEMENTS || !schedule.is_injective(budget)?;
         let mut flow = Flow::default();
         for sink in sinks.parts() {
-            add_sources(sink, &must, &may, &kills, &mut flow, budget)?;
+            add_sources(sink, &must, &may, &kills, may_tie, &mut flow, budget)?;
         }
-        for map in [&mut flow.must, &mut flow.may, &mut flow.must_no_source, &mut flow.may_no_source] {
-            *map = map.coalesce(budget)?;
+        for (must, may) in [(&mut flow.must, &mut flow.may), (&mut flow.must_no_source, &mut flow.may_no_source)] {
+            let is_certain = must == may;
+            *must = must.coalesce(budget)?;
+            *may = if is_certain { must.clone() } else { may.coalesce(budget)? };
         }
         Ok(flow)
     }
@@ -128,6 +134,7 @@ fn add_sources(
     must: &UnionMap,
     may: &UnionMap,
     kills: &UnionMap,
+    may_tie: bool,
     flow: &mut Flow,
     budget: &mut Budget,
 ) -> Result<()> {
@@ -164,7 +171,10 @@ fn add_sources(
         }
     }
     let maybe_written = uncertain.range(budget)?;
-    let mut doubtful = maybe_written.union(&with_several_sources(&certain, budget)?);
+    let mut doubtful = maybe_written.clone();
+    if may_tie {
+        doubtful = doubtful.union(&with_several_sources(&certain, budget)?);
+    }
     for kill in on_array(kills) {
         doubtful.add(sources_at(&last, &kill, budget)?.range(budget)?);
     }

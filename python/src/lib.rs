@@ -20,6 +20,10 @@ mod sets;
 mod space;
 mod structure;
 
+/// The engine makes many small allocations, and this one is the quicker at them.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[pyo3::pymodule]
 mod _hedra {
     #[pymodule_export]

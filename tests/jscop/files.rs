@@ -1,6 +1,6 @@
 //! Files as they come: other forms, other editors, and mistakes.
 
-use super::{Case, HEDRA, ROOT, llvm, shell, succeed, with_hedra};
+use super::{Case, HEDRA, ROOT, compiler, llvm, shell, succeed, with_hedra};
 use hedra::jscop::{Document, Trust, check};
 use hedra::presburger::Budget;
 use serde_json::Value;
@@ -134,5 +134,35 @@ fn pollys_own_files_get_an_answer_or_a_message() {
         let done = shell(&folder, &each);
         assert!(done.stdout.lines().all(|status| ["0", "1", "2"].contains(&status)), "{}", done.stderr);
         assert!(done.stdout.lines().filter(|status| *status == "0").count() > 100);
+    }
+}
+
+#[test]
+fn files_arrays_and_parameters_have_the_sources_names() {
+    let c = "struct grid { long rows, cols; double *cells; };
+void clear(struct grid *g) {
+  for (long i = 0; i < g->rows; i++)
+    for (long j = 0; j < g->cols; j++) g->cells[i * g->cols + j] *= 2;
+}";
+    let fortran = "subroutine scale(field, weight, depth)
+  real(8), contiguous :: field(:, :)
+  integer :: depth, i, j
+  real(8) :: weight(depth)
+  do j = 1, depth
+    do i = 1, size(field, 1)
+      field(i, j) = field(i, j) * weight(j)
+    end do
+  end do
+end subroutine";
+    for (name, text, words) in [
+        ("grid.c", c, &["g_rows", "g_cols", "MemRef_g_cells"][..]),
+        ("ocean.f90", fortran, &["depth", "field_extent1", "MemRef_field", "MemRef_weight"]),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        let source = folder.path().join(name);
+        std::fs::write(&source, text).unwrap();
+        let build = format!("{} -O2 -g -c {name} {}", compiler(&source), with_hedra(&["export-jscop=out"]));
+        let listed = succeed(folder.path(), &format!("{build} && ls out && cat out/*")).unwrap().stdout;
+        assert!(listed.starts_with(name) && words.iter().all(|word| listed.contains(word)), "{listed}");
     }
 }

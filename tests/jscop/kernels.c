@@ -19,6 +19,18 @@ KERNEL pair(long n, double *a, double *b) {
   for (long i = 0; i < n; i++) b[i] += a[i + 1];
 }
 
+// The loops share no data.
+KERNEL apart(long n, double *a, double *b) {
+  for (long i = 0; i < n; i++) a[i] = a[i] * 2 + 1;
+  for (long i = 0; i < n; i++) b[i] = b[i] * 3 - 1;
+}
+
+// Each cell needs those above it and to the right.
+KERNEL front(long n, double A[][128], double B[][128]) {
+  for (long i = 0; i < n; i++)
+    for (long j = 0; j < n; j++) A[i + 1][j + 1] = (A[i][j + 1] + A[i][j + 2] + B[i][j]) * 0.25;
+}
+
 // The statements feed each other.
 KERNEL cycle(long n, double A[][128], double B[][128]) {
   for (long i = 0; i < n; i++)

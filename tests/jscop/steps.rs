@@ -73,3 +73,16 @@ fn contraction_is_refused_until_the_loops_are_fused() {
     case.rejects("--shift S1.j,1 --fuse S0.j,S1.j --contract t,0", 1, "would no longer see the value");
     case.rejects("--contract B,0", 1, "MemRef_B");
 }
+
+#[test]
+fn neighbours_without_common_data_can_be_fused() {
+    Case::new("apart").accepts("--fuse S0.i,S1.i", "S0(i);\n  S1(i);");
+}
+
+#[test]
+fn a_skew_of_tile_loops_outlasts_later_steps() {
+    let (case, tiles) = (Case::new("front"), "--skew j,i --tile i,j,16");
+    case.rejects(&format!("{tiles} --interchange i_tile,j_tile --parallelize i_tile"), 1, "cannot run on threads");
+    let steps = format!("{tiles} --skew j_tile,i_tile --interchange i_tile,j_tile --parallelize i_tile");
+    assert!(case.accepts(&steps, "// parallel").contains("with threads"));
+}

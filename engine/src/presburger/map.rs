@@ -48,7 +48,7 @@ macro_rules! lexicographic {
 
         #[doc = concat!("The pairs `a -> b` where an image of `a` is lexicographically ", $words, " one of `b` under `other`.")]
         pub fn $between(&self, other: &Map, budget: &mut Budget) -> Result<Map> {
-            self.join(other, |at| order_pieces(at, self.to_tuple().dims(), $sign, $or_equal), budget)
+            self.by_images(other, $sign, $or_equal, budget)
         }
     )*};
 }
@@ -64,6 +64,24 @@ fn order_pieces(at: usize, dims: usize, sign: i64, or_equal: bool) -> Vec<Polyhe
     }
     pieces.extend((or_equal && dims == 0).then_some(tied));
     pieces
+}
+
+/// Adds the constraints of a map's piece to `into`, and returns its outputs there. Those that an equality gives in terms
+/// of the `inputs` first columns, as with most schedules, need no variable.
+fn add_image(into: &mut Polyhedron, piece: &Polyhedron, inputs: usize, target: impl Fn(usize) -> usize) -> Vec<Row> {
+    let output = |column: usize| {
+        let defines =
+            |row: &&Row| row.coefficient(column).is_unit() && row.columns().all(|own| own < inputs || own == column);
+        match piece.equalities().iter().find(defines) {
+            Some(row) => (Row::variable(column) - row.scaled(row.coefficient(column))).remapped(&target),
+            None => Row::variable(into.add_existential()),
+        }
+    };
+    let outputs: Vec<Row> = (inputs..piece.columns()).map(output).collect();
+    into.add_preimage(piece, |column| {
+        column.checked_sub(inputs).map_or_else(|| Row::variable(target(column)), |dim| outputs[dim].clone())
+    });
+    outputs
 }
 
 impl Map {
@@ -268,21 +286,30 @@ impl Map {
         Map(self.0.rearranged(Tuple::wrapped(to.clone(), from.clone()), target))
     }
 
-    /// The pairs `a -> b` with `a -> x` here, `b -> y` in `other`, and `x` and `y` in one of the `links`. Those
-    /// have the columns: parameters, `a`, `b`, and from the given position on `x` and `y`.
-    fn join(&self, other: &Map, links: impl FnOnce(usize) -> Vec<Polyhedron>, budget: &mut Budget) -> Result<Map> {
+    /// The pairs of inputs whose images are in an order.
+    fn by_images(&self, other: &Map, sign: i64, or_equal: bool, budget: &mut Budget) -> Result<Map> {
         self.to_tuple().expect(other.to_tuple())?;
         let params = self.parameters().merged(other.parameters());
-        let (count, a, b, x) =
-            (params.len(), self.from_tuple().dims(), other.from_tuple().dims(), self.to_tuple().dims());
-        let (kept, mut pieces) = (count + a + b, Vec::new());
-        let (links, seconds) = (links(kept), other.0.pieces_over(&params));
+        let (count, a, b) = (params.len(), self.from_tuple().dims(), other.from_tuple().dims());
+        let (seconds, mut pieces) = (other.0.pieces_over(&params), Vec::new());
         for first in self.0.pieces_over(&params).iter() {
             for second in seconds.iter() {
-                let mut both = first.remapped(kept + 2 * x, |c| if c < count + a { c } else { c + b });
-                both.add_constraints(second, |c| if c < count { c } else { c + a + if c < count + b { 0 } else { x } });
-                for link in &links {
-                    pieces.extend(both.intersect(link).quantified(kept..kept + 2 * x).nonempty(budget)?);
+                let mut tied = Polyhedron::universe(count + a + b);
+                let early = add_image(&mut tied, first, count + a, |column| column);
+                let late = add_image(&mut tied, second, count + b, |c| if c < count { c } else { c + a });
+                for (dim, (early, late)) in early.iter().zip(&late).enumerate() {
+                    let lead = late.scaled(sign) - early.scaled(sign);
+                    let least = i64::from(!or_equal || dim + 1 < self.to_tuple().dims());
+                    if !lead.is_constant() || *lead.constant() >= least {
+                        pieces.extend(tied.and(&lead.clone().plus(-least)).nonempty(budget)?);
+                    }
+                    if lead.is_constant() && !lead.is_zero() {
+                        break;
+                    }
+                    tied.add_equality(&lead);
+                }
+                if or_equal && early.is_empty() {
+                    pieces.extend(tied.nonempty(budget)?);
                 }
             }
         }
