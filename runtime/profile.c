@@ -22,7 +22,8 @@ void finish(struct Unit *unit, const char *descriptions) ENTRY("finish");
 // Returns the slot that the thread's time has gone to until now.
 struct Slot *enter(struct Unit *unit, i64 site) {
   struct Slot *slots = known_slots(unit);
-  if (!slots && !(slots = new_slots(unit))) return this_thread ? this_thread->current : 0;
+  if (!slots) slots = new_slots(unit);
+  if (!slots) return this_thread ? this_thread->current : 0;
   struct Thread *thread = this_thread;
   struct Slot *outer = thread->current;
   slots[site].calls++, thread->overhead += ENTRY_NANOSECONDS;

@@ -119,12 +119,15 @@ fn anything_else_gets_a_message_with_its_line() {
     for (body, words) in [
         ("scf.for %i = %n to %n step %n { memref.store %x, %a[%i] : memref<8xf32> }", "`scf.for` is not modelled"),
         ("func.call @f(%a, %t, %n, %x) : (memref<8xf32>, tensor<8xf32>, index, f32) -> ()", "`func.call`"),
-        ("%u = linalg.fill ins(%x : f32) outs(%t : tensor<8xf32>) -> tensor<8xf32>", "bufferize"),
         ("linalg.fil ins(%x : f32) outs(%a : memref<8xf32>)", "linalg.fil"),
     ] {
         let said = cache(&function(body), "").unwrap_err();
         assert!(said.contains(words) && said.contains("f.mlir:2:"), "{said}");
     }
+    let tensors = "func.func @f(%t: tensor<8xf32>, %x: f32) -> tensor<8xf32> {
+%u = linalg.fill ins(%x : f32) outs(%t : tensor<8xf32>) -> tensor<8xf32>
+return %u : tensor<8xf32> }";
+    assert!(cache(tensors, "").is_err_and(|said| said.contains("bufferize") && said.contains("f.mlir:2:")));
     assert!(cache(VIEWS, "").unwrap_err().contains("no value for b_dim0"));
     assert!(cache(&function(""), "").unwrap_err().contains("no operation that touches memory"));
 }

@@ -77,7 +77,10 @@ pub fn run(module: Module, only: Option<Function>, host: Host, mode: Mode) -> bo
     for function in functions {
         let work = AssertUnwindSafe(|| {
             if let Some((name, why)) = exclusion(function, mode, &options) {
-                return is_explained.then(|| unit.excuse(function, name, why)).unwrap_or_default();
+                if is_explained {
+                    unit.excuse(function, name, why);
+                }
+                return;
             }
             changed |= changes && sections::speed_up(function, host, &options, &mut unit);
             if function.block_count() <= 2 {

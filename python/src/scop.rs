@@ -86,7 +86,7 @@ impl Scop {
     #[pyo3(signature = (*steps, trust_accesses = false))]
     fn transform(&self, py: Python, steps: Vec<String>, trust_accesses: bool) -> PyResult<Scop> {
         let after = |current: Document, text: &String, budget: &mut Budget| {
-            let step = text.parse().map_err(|cause| Fault::from(Error::invalid(format!("{cause}"))));
+            let step = text.parse().map_err(|cause| Fault::from(Error::invalid(cause)));
             let next = step.and_then(|step| apply(&self.0, &current, &step, trust(trust_accesses), budget));
             next.map_err(|fault| within(format!("`{text}`"), fault))
         };

@@ -72,11 +72,11 @@ static void print_sites(File *out, const struct Unit *unit, const char *descript
 }
 
 static int write_all(int descriptor, const char *bytes, size_t count) {
-  for (long done; count; bytes += done, count -= (size_t)done)
-    if ((done = write(descriptor, bytes, count)) < 0) {
-      if (errno != EINTR) return 0;
-      done = 0;
-    }
+  while (count) {
+    long done = write(descriptor, bytes, count);
+    if (done < 0 && errno != EINTR) return 0;
+    if (done > 0) bytes += done, count -= (size_t)done;
+  }
   return 1;
 }
 

@@ -56,10 +56,8 @@ struct Process {
   int has_key, is_sampling, has_complained;
 };
 
-extern struct Process process SHARED("process");
-extern _Thread_local struct Thread *this_thread SHARED("thread");
-struct Process process;
-_Thread_local struct Thread *this_thread;
+struct Process process SHARED("process");
+_Thread_local struct Thread *this_thread SHARED("thread");
 
 #define PUSH(list, item)                                                                                               \
   for ((item)->next = GET(list); !__atomic_compare_exchange_n(&(list), &(item)->next, (item), 0, __ATOMIC_RELEASE, __ATOMIC_RELAXED);)
@@ -122,7 +120,8 @@ static int join_threads(void) {
   while (thread && !__atomic_compare_exchange_n(&thread->state, &(int){FREE}, CLAIMED, 0, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
     thread = thread->next;
   if (!thread) {
-    if (!(thread = zeroed(sizeof *thread))) return 0;
+    thread = zeroed(sizeof *thread);
+    if (!thread) return 0;
     thread->state = CLAIMED;
     PUSH(process.threads, thread) {}
   }

@@ -65,7 +65,8 @@ __attribute__((noinline)) static struct Class *find_class(struct Trial *trial, c
   struct Class *class = trial->classes;
   while (class && class->key != (key | flag)) class = class->next;
   if (!class) {
-    if (trial->class_count == MOST_CLASSES || !(class = zeroed(sizeof *class))) return 0;
+    class = trial->class_count < MOST_CLASSES ? zeroed(sizeof *class) : 0;
+    if (!class) return 0;
     for (u32 at = 0; at < trial->shape.sizes; at++) class->least[at] = class->most[at] = sizes[at];
     class->key = key | flag, trial->class_count++;
     PUSH(trial->classes, class) {}

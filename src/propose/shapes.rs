@@ -233,7 +233,7 @@ impl<'a> Search<'a> {
         };
         let copies =
             |(rows, vectors): (i64, i64)| best.shape.rows.map_or(1, |_| rows) * best.shape.lanes.map_or(1, |_| vectors);
-        let own = best.shape.copies() as i64;
+        let own = best.shape.copies();
         let is_wanted =
             |size: &(i64, i64)| if block < 0 { 3 * copies(*size) <= 2 * own } else { 2 * copies(*size) >= 3 * own };
         let others = sizes.into_iter().filter(|size| block != 0 && is_wanted(size)).collect_vec();

@@ -123,3 +123,34 @@ pub(super) fn isolate(
     let [inside, after] = split(&rest, upper)?;
     Ok([before, inside, after, apart])
 }
+
+/// Coalesces the pieces of a statement. Those at different constant times stay apart, unless the coordinates tell
+/// that time: a loop over the phases would complicate all bounds inside it.
+pub(super) fn coalesced_within_phases(
+    shapes: Vec<Polyhedron>,
+    times: std::ops::Range<usize>,
+    budget: &mut Budget,
+) -> Result<Vec<Polyhedron>> {
+    let constant = |shape: &Polyhedron, column: usize| {
+        shape.equalities().iter().find(|row| row.term_count() == 1 && row.uses(column)).cloned()
+    };
+    let merged = coalesce(shapes.clone(), budget)?;
+    let is_phase = |column: &usize| {
+        shapes.iter().all(|shape| constant(shape, *column).is_some())
+            && merged.iter().any(|shape| !shape.equalities().iter().any(|row| row.uses(*column)))
+    };
+    let columns: Vec<usize> = times.filter(is_phase).collect();
+    if columns.is_empty() {
+        return Ok(merged);
+    }
+    let mut phases: Vec<Vec<Polyhedron>> = Vec::new();
+    for shape in shapes {
+        let is_alike =
+            |phase: &&mut Vec<Polyhedron>| columns.iter().all(|at| constant(&phase[0], *at) == constant(&shape, *at));
+        match phases.iter_mut().find(is_alike) {
+            Some(phase) => phase.push(shape),
+            None => phases.push(vec![shape]),
+        }
+    }
+    Ok(phases.into_iter().map(|phase| coalesce(phase, budget)).collect::<Result<Vec<_>>>()?.concat())
+}

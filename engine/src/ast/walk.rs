@@ -5,6 +5,7 @@ use super::expression::Builder;
 use super::guard::{Guarded, conditions_of, join, place, under};
 use super::level::{Level, Request};
 use super::scope::{Item, Scope, restrict_all};
+use super::split::coalesced_within_phases;
 use crate::presburger::coalesce::coalesce;
 use crate::presburger::{Budget, Error, Params, Polyhedron, Result, Row, Set, Tuple, UnionMap};
 use crate::schedule::{self, Band, LoopType, Tree};
@@ -150,7 +151,8 @@ impl Generator<'_> {
     }
 
     fn items(&mut self, set: &Set, statement: &Tuple, scope: &Scope) -> Result<Vec<Item>> {
-        let shapes = coalesce(self.shapes(set, statement, scope)?, self.budget)?;
+        let times = scope.params.len()..self.coordinates;
+        let shapes = coalesced_within_phases(self.shapes(set, statement, scope)?, times, self.budget)?;
         Ok(shapes.into_iter().map(|shape| Item { statement: statement.clone(), shape }).collect())
     }
 

@@ -119,7 +119,9 @@ impl Pass<'_> {
             survey.scalar += TRIPS * inner.scalar;
         }
         let forced = self.options.lockstep_depth.map(|depth| depth == own.depth as u64);
-        if !forced.unwrap_or(survey.scalar > 0.0 && survey.scalar >= LEAST_SCALAR_SHARE * survey.after) {
+        // The work of a call into another file is not known yet, and may be most.
+        let has_unknown = survey.passed.iter().any(|own| matches!(own.1, Passed::ToLinker));
+        if !forced.unwrap_or(has_unknown || survey.scalar > 0.0 && survey.scalar >= LEAST_SCALAR_SHARE * survey.after) {
             return survey;
         }
         let found = self.study(id);

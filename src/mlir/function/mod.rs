@@ -125,7 +125,7 @@ impl<'b> Function<'_, 'b> {
     /// Its instances are taken to run in order.
     fn parallel(&mut self, own: &'b Operation) -> Outcome {
         let lower_map = own.property("lowerBoundsMap");
-        let inputs = lower_map.split("->").next().unwrap_or_default().matches(|own| own == 'd' || own == 's').count();
+        let inputs = lower_map.split("->").next().unwrap_or_default().matches(['d', 's']).count();
         let mut lower = self.bounds(lower_map, &own.operands[..inputs])?.into_iter();
         let mut upper = self.bounds(own.property("upperBoundsMap"), &own.operands[inputs..])?.into_iter();
         // Equal numbers are printed once.
