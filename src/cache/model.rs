@@ -4,12 +4,13 @@ use super::bounds::{Limits, limits};
 use super::footprint::Lines;
 use super::layout::{Fixed, Group, Place, nests, places, required_parameters};
 use super::nest::Nest;
-use super::sample::misses;
+use super::sample::{Method, misses};
 use super::walk::Verdict;
 use super::{Bounds, Counts, Entry, Error, Level, Prediction, Result, Shape, Values};
 use crate::document::Document;
 use crate::presburger::{Budget, Map, Tuple};
 use itertools::Itertools;
+use num_integer::Integer;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -17,6 +18,9 @@ use std::sync::Arc;
 const MOST_COUNTED: u64 = 24_000_000;
 /// Once the nests before it have made so many times its accesses, the limit is the lower one.
 const DWARFED: (u64, u64) = (10_000, 100_000);
+/// Rows crowd if they use only one set in so many. Rare trips cannot matter once one access in so many is known to miss.
+const CROWDING: u64 = 2;
+const COMMON_MISSES: u64 = 10;
 /// Bounds that differ by less than one part in so many are the answer.
 const CLOSE: u64 = 500;
 
@@ -184,7 +188,7 @@ impl Run<'_> {
     }
 
     /// The misses of the last nest. Large ones of the same `kin` share an estimate, if their pasts are alike.
-    fn walk(&mut self, kin: Option<String>, budget: &Budget) -> Result<Walked> {
+    fn walk(&mut self, method: Method, kin: Option<String>, budget: &Budget) -> Result<Walked> {
         let at = self.sequence.len() - 1;
         let memories = [&self.new, &self.old].into_iter().filter_map(|own| own.estimates.get(kin.as_ref()?));
         let known = memories.flatten().find(|(verdict, past)| {
@@ -192,7 +196,7 @@ impl Run<'_> {
         });
         let mut verdict = match known {
             Some((verdict, _)) => Verdict { is_exact: false, ..verdict.clone() },
-            None => misses(&self.sequence, kin.is_some(), self.shape, budget)?,
+            None => misses(&self.sequence, method, self.shape, budget)?,
         };
         if let Some(kin) = kin {
             // The past can save a cacheful of misses at most.
@@ -241,7 +245,14 @@ impl Run<'_> {
                 let is_settled = most - most / CLOSE <= nest.footprint;
                 let span = if is_settled { 1 } else { self.shape.sets() * self.shape.line_bytes() };
                 let distances = origins.iter().map(|origin| (origin - origins[0]).rem_euclid(span as i64)).join(" ");
-                walked = Some(self.walk(is_large.then(|| format!("{form}{distances}")), budget)?);
+                let strides = members.iter().flat_map(|own| &own.accesses).flat_map(|own| &self.places[own.0].strides);
+                let crowds = |stride: &i64| stride.unsigned_abs().gcd(&span) >= CROWDING * self.shape.line_bytes();
+                let method = match strides.clone().any(crowds) && least < nest.accesses / COMMON_MISSES {
+                    _ if !is_large => Method::Whole,
+                    true => Method::Search,
+                    false => Method::Stretches,
+                };
+                walked = Some(self.walk(method, is_large.then(|| format!("{form}{distances}")), budget)?);
                 is_computed = true;
             }
             let verdict = &walked.as_ref().expect("it has been walked").verdict;

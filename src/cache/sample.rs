@@ -27,6 +27,9 @@ const GROSS: u32 = 4;
 const WIDEST_EDGE: usize = 4;
 /// The stretches between its edges that the outermost loop gets before surprises count, and those of an inner loop.
 const LEAST_STRETCHES: [usize; 2] = [5, 1];
+/// Where rows crowd into a few sets, rare trips in which two arrays meet there can have most of the misses. To find
+/// them, each loop gets up to so many stretches, for so much work in all.
+const SEARCH: (usize, (u64, u64)) = (48, (6_000_000, 200));
 const FEW_TRIPS: i64 = 5;
 
 /// For each slot, the misses in the cache and in a fully associative one.
@@ -91,13 +94,16 @@ struct Effort {
     work: u64,
     error: f64,
     least_stretches: usize,
+    /// The work for the [`SEARCH`].
+    search: u64,
 }
 
 impl Effort {
     /// For one of a loop's trips.
     fn shared_by(self, trips: i64) -> Effort {
         let least_stretches = if trips < FEW_TRIPS { self.least_stretches } else { LEAST_STRETCHES[1] };
-        Effort { work: self.work / trips.clamp(1, 12) as u64, least_stretches, ..self }
+        let shares = trips.clamp(1, 12) as u64;
+        Effort { work: self.work / shares, search: self.search / shares, least_stretches, ..self }
     }
 }
 
@@ -229,7 +235,8 @@ impl<'a> Sampler<'a> {
         let (mut stretches, unit) = self.ends(own, lower, trips, inner)?;
         let edges = stretches.len();
         loop {
-            let is_early = stretches.len() < edges + effort.least_stretches;
+            let is_searching = stretches.len() < SEARCH.0 && self.walk.work - began < effort.search;
+            let is_early = is_searching || stretches.len() < edges + effort.least_stretches;
             let error = |pair: &[Stretch]| gap_length(pair) * if is_early { 1.0 } else { pair[1].doubt / 2.0 };
             let between = stretches.windows(2).map(|pair| interpolated(pair, &gap(pair)) * gap_length(pair));
             let total: f64 = between.chain(stretches.iter().map(|own| own.rate() * own.length())).sum();
@@ -265,11 +272,20 @@ impl<'a> Sampler<'a> {
     }
 }
 
-/// The misses of the last of some nests, which is walked whole unless it `is_large`.
-pub fn misses(nests: &[Arc<Nest>], is_large: bool, shape: Shape, budget: &Budget) -> Result<Verdict> {
+/// How much of a nest is walked.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Method {
+    Whole,
+    Stretches,
+    /// Also those of the [`SEARCH`].
+    Search,
+}
+
+/// The misses of the last of some nests.
+pub fn misses(nests: &[Arc<Nest>], method: Method, shape: Shape, budget: &Budget) -> Result<Verdict> {
     let (nest, lines) = (&nests[nests.len() - 1], shape.lines());
     let mut walk = Walk::new(nest, shape, LONGEST_TRIP.0 + LONGEST_TRIP.1 * lines);
-    if !is_large {
+    if method == Method::Whole {
         _ = walk.step(&nest.root);
         budget.poll()?;
         return Ok(walk.verdict(&[], nests, Patience { exacting: u64::MAX, careful: WHOLE_PAST }));
@@ -278,7 +294,8 @@ pub fn misses(nests: &[Arc<Nest>], is_large: bool, shape: Shape, budget: &Budget
     let (before, is_heavy) = (Vec::new(), vec![false; nest.loops]);
     let mut sampler = Sampler { nests, lines, walk, before, is_heavy, verdict, stretches: 0, past: 0, budget };
     let error = WANTED_ERROR[usize::from(shape.sets() > 1)];
-    let effort = Effort { work: sampler.amount(WHOLE_NEST), error, least_stretches: LEAST_STRETCHES[0] };
+    let search = if method == Method::Search { sampler.amount(SEARCH.1) } else { 0 };
+    let effort = Effort { work: sampler.amount(WHOLE_NEST), error, least_stretches: LEAST_STRETCHES[0], search };
     let slots = sampler.sum(&nest.root, effort)?.0.iter().map(|misses| misses.map(|own| own.round() as u64)).collect();
     Ok(Verdict { slots, ..sampler.verdict })
 }
