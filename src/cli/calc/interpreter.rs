@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::operators::{self, BINARY, UNARY};
+use super::records;
 use super::value::Value;
 use crate::cli::input::{Source, advice};
 use crate::deps::flow::Accesses;
@@ -209,7 +210,11 @@ impl Interpreter {
                 let is_set = graph.parts().iter().all(|part| part.from_tuple().is_none());
                 if is_set { graph.range(&mut self.budget).map(Value::Set) } else { Ok(Value::Map(graph)) }
             }
-            (_, "[" | "{") => Value::from_literal(&Literal::parse(lexer)?, &mut self.budget),
+            _ if records::is_box(*lexer) => records::read_box(lexer, |lexer| self.operand(lexer)),
+            (_, "[" | "{") => match records::read_list(lexer) {
+                Some(list) => Ok(list),
+                None => Value::from_literal(&Literal::parse(lexer)?, &mut self.budget),
+            },
             (_, "last" | "any") => self.dataflow(lexer),
             _ if lexer.eat("(") => {
                 let value = self.expression(lexer)?;

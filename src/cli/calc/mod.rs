@@ -4,6 +4,7 @@ mod functions;
 mod interpreter;
 mod operators;
 mod rationals;
+mod records;
 mod value;
 
 use std::io::{self, BufWriter, IsTerminal, Write};

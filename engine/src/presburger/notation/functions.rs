@@ -16,6 +16,12 @@ fn parameters<'a>(lexer: &mut Lexer<'a>) -> Parameters<'a> {
     Parameters::parse(&mut ahead).inspect(|_| *lexer = ahead).unwrap_or_default()
 }
 
+/// It has the `outer` parameters unless it lists its own.
+fn literal<'a>(lexer: &mut Lexer<'a>, outer: &Parameters<'a>) -> Result<Literal> {
+    let own = Parameters::parse(lexer)?;
+    Literal::parse_braces(lexer, lexer.offset, if own.names.is_empty() { outer } else { &own })
+}
+
 fn tuple<'a>(
     lexer: &mut Lexer<'a>,
     outer: &Parameters<'a>,
@@ -31,9 +37,7 @@ fn tuple<'a>(
             if members.len() > first {
                 lexer.expect(",")?;
             }
-            let own = Parameters::parse(lexer)?;
-            let literal = Literal::parse_braces(lexer, lexer.offset, if own.names.is_empty() { outer } else { &own })?;
-            members.push(literal.to_union_pw_aff(budget)?);
+            members.push(literal(lexer, outer)?.to_union_pw_aff(budget)?);
         }
         Tuple::anonymous(members.len() - first)
     } else {
@@ -70,7 +74,7 @@ impl Functions {
         let tuple = tuple(lexer, &outer, &mut members, budget)?;
         if is_enclosed {
             if lexer.eat(":") {
-                domain = Some(Literal::parse_braces(lexer, lexer.offset, &outer)?.to_union_set(budget)?);
+                domain = Some(literal(lexer, &outer)?.to_union_set(budget)?);
             }
             lexer.expect(")")?;
         }
