@@ -12,6 +12,7 @@ use crate::presburger::{Budget, Map, Tuple};
 use itertools::Itertools;
 use num_integer::Integer;
 use std::collections::HashMap;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 /// A nest with up to this many accesses is walked whole.
@@ -211,6 +212,20 @@ impl Run<'_> {
         Ok(Walked { before: self.sequence[at - verdict.reach..at].to_vec(), verdict })
     }
 
+    /// How to walk a nest within its bounds, and those distances between its arrays that may matter.
+    fn approach(&self, nest: &Nest, is_large: bool, bounds: RangeInclusive<u64>, origins: &[i64]) -> (Method, String) {
+        // Where each line misses about once, the sets do not matter. Elsewhere a rotation of them does not.
+        let is_settled = bounds.end() - bounds.end() / CLOSE <= nest.footprint;
+        let span = if is_settled { 1 } else { self.shape.sets() * self.shape.line_bytes() };
+        let crowds = |stride: i64| stride.unsigned_abs().gcd(&span) >= CROWDING * self.shape.line_bytes();
+        let method = match *bounds.start() < nest.accesses / COMMON_MISSES && nest.root.has_column(false, &crowds) {
+            _ if !is_large => Method::Whole,
+            true => Method::Search,
+            false => Method::Stretches,
+        };
+        (method, origins.iter().map(|origin| (origin - origins[0]).rem_euclid(span as i64)).join(" "))
+    }
+
     /// Adds a nest. Returns whether it had to be worked out.
     fn add(&mut self, (group, first_dim): &Group, budget: &mut Budget) -> Result<bool> {
         let (members, at) = (group.iter().map(|own| &self.statements[*own]).collect_vec(), self.sequence.len());
@@ -241,17 +256,7 @@ impl Run<'_> {
             least == most && self.last_guess.is_none()
         } else {
             if walked.is_none() {
-                // Where each line misses about once, the sets do not matter. Elsewhere a rotation of them does not.
-                let is_settled = most - most / CLOSE <= nest.footprint;
-                let span = if is_settled { 1 } else { self.shape.sets() * self.shape.line_bytes() };
-                let distances = origins.iter().map(|origin| (origin - origins[0]).rem_euclid(span as i64)).join(" ");
-                let strides = members.iter().flat_map(|own| &own.accesses).flat_map(|own| &self.places[own.0].strides);
-                let crowds = |stride: &i64| stride.unsigned_abs().gcd(&span) >= CROWDING * self.shape.line_bytes();
-                let method = match strides.clone().any(crowds) && least < nest.accesses / COMMON_MISSES {
-                    _ if !is_large => Method::Whole,
-                    true => Method::Search,
-                    false => Method::Stretches,
-                };
+                let (method, distances) = self.approach(&nest, is_large, least..=most, &origins);
                 walked = Some(self.walk(method, is_large.then(|| format!("{form}{distances}")), budget)?);
                 is_computed = true;
             }
