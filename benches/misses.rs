@@ -130,7 +130,7 @@ fn main() {
             let (truth, bounds) = (simulator.misses, &model.bounds()[0][0]);
             assert!((bounds.least..=bounds.most).contains(&truth), "{}, n = {n}, {lines} lines", kernel.name);
             let error = 100.0 * found.abs_diff(truth) as f64 / truth as f64;
-            if error > [2.0, 10.0][case % 2] {
+            if error > [1.0, 5.0][case % 2] {
                 println!("  n = {n}, {element_bytes} bytes, {lines} lines, {ways} ways: {found}, and not {truth}");
             }
             worst[case % 2] = worst[case % 2].max(error);

@@ -218,11 +218,12 @@ impl Run<'_> {
         let is_settled = bounds.end() - bounds.end() / CLOSE <= nest.footprint;
         let span = if is_settled { 1 } else { self.shape.sets() * self.shape.line_bytes() };
         let crowds = |stride: i64| stride.unsigned_abs().gcd(&span) >= CROWDING * self.shape.line_bytes();
-        let method = match *bounds.start() < nest.accesses / COMMON_MISSES && nest.root.has_column(false, &crowds) {
-            _ if !is_large => Method::Whole,
-            true => Method::Search,
-            false => Method::Stretches,
-        };
+        let method =
+            match !is_settled && *bounds.start() < nest.accesses / COMMON_MISSES && nest.root.is_uneven(&crowds) {
+                _ if !is_large => Method::Whole,
+                true => Method::Search,
+                false => Method::Stretches,
+            };
         (method, origins.iter().map(|origin| (origin - origins[0]).rem_euclid(span as i64)).join(" "))
     }
 

@@ -96,15 +96,15 @@ pub enum Step {
 }
 
 impl Step {
-    /// Whether a loop goes down a column with a stride that `crowds`: in a tile, or inside a loop along the row.
-    pub fn has_column(&self, is_tiled: bool, crowds: &impl Fn(i64) -> bool) -> bool {
+    /// Whether a few trips may differ from the rest: it has tiles, or goes down columns with a stride that `crowds`.
+    pub fn is_uneven(&self, crowds: &impl Fn(i64) -> bool) -> bool {
         match self {
-            Step::Loop(own) => own.body.has_column(is_tiled || !own.repeats.is_gradual, crowds),
-            Step::If(_, sides) => sides.iter().any(|side| side.has_column(is_tiled, crowds)),
-            Step::Block(parts) => parts.iter().any(|part| part.has_column(is_tiled, crowds)),
+            Step::Loop(own) => !own.repeats.is_gradual || own.body.is_uneven(crowds),
+            Step::If(_, sides) => sides.iter().any(|side| side.is_uneven(crowds)),
+            Step::Block(parts) => parts.iter().any(|part| part.is_uneven(crowds)),
             Step::Call(_, touches) => touches.iter().filter_map(|own| own.linear.as_ref()).any(|(_, factors)| {
-                let is_inside = |at: usize| factors[..at].iter().any(|outer| outer.1.abs() < factors[at].1.abs());
-                (0..factors.len()).any(|at| crowds(factors[at].1) && (is_tiled || is_inside(at)))
+                let is_column = |at: usize| factors[..at].iter().any(|outer| outer.1.abs() < factors[at].1.abs());
+                (0..factors.len()).any(|at| crowds(factors[at].1) && is_column(at))
             }),
         }
     }

@@ -15,7 +15,8 @@ use std::sync::Arc;
 const LEAST_STRETCH: (u64, u64) = (1024, 1);
 const LONGEST_TRIP: (u64, u64) = (8192, 24);
 const LONGEST_PERIOD: (u64, u64) = (16_384, 48);
-const CAREFUL_PAST: (u64, u64) = (16_384, 16);
+/// The second is for the [`SEARCH`], since the past of a tile can be a whole row of them.
+const CAREFUL_PAST: [(u64, u64); 2] = [(16_384, 16), (400_000, 16)];
 const WHOLE_NEST: (u64, u64) = (3_000_000, 1200);
 /// The careful look into the past of a nest that is walked whole.
 const WHOLE_PAST: u64 = 48_000_000;
@@ -27,9 +28,9 @@ const GROSS: u32 = 4;
 const WIDEST_EDGE: usize = 4;
 /// The stretches between its edges that the outermost loop gets before surprises count, and those of an inner loop.
 const LEAST_STRETCHES: [usize; 2] = [5, 1];
-/// Where rows crowd into a few sets, rare trips in which two arrays meet there can have most of the misses. To find
-/// them, each loop gets up to so many stretches, for so much work in all.
-const SEARCH: (usize, (u64, u64)) = (48, (6_000_000, 200));
+/// Where rows crowd into a few sets, rare trips in which two arrays meet there can have most of the misses. So can
+/// tiles near an edge. To find them, each loop gets up to so many stretches, for so much work in all.
+const SEARCH: (usize, (u64, u64)) = (48, (6_000_000, 50));
 const FEW_TRIPS: i64 = 5;
 
 /// For each slot, the misses in the cache and in a fully associative one.
@@ -119,6 +120,7 @@ struct Sampler<'a> {
     stretches: u32,
     /// The work of the last look into the past. A shorter stretch would not be worth the next.
     past: u64,
+    careful: u64,
     budget: &'a Budget,
 }
 
@@ -132,7 +134,7 @@ impl<'a> Sampler<'a> {
     }
 
     fn counted(&mut self) -> Result<Sum> {
-        let patience = Patience { exacting: 2 * self.amount(LEAST_STRETCH), careful: self.amount(CAREFUL_PAST) };
+        let patience = Patience { exacting: 2 * self.amount(LEAST_STRETCH), careful: self.careful };
         let began = self.walk.work;
         let (own, all) = (self.walk.verdict(&self.before, self.nests, patience), &mut self.verdict);
         self.past = self.walk.work - began;
@@ -292,7 +294,9 @@ pub fn misses(nests: &[Arc<Nest>], method: Method, shape: Shape, budget: &Budget
     }
     let verdict = Verdict { slots: vec![[0; 2]; nest.slots.len()], is_exact: true, reach: 0, reached_start: false };
     let (before, is_heavy) = (Vec::new(), vec![false; nest.loops]);
-    let mut sampler = Sampler { nests, lines, walk, before, is_heavy, verdict, stretches: 0, past: 0, budget };
+    let (constant, per_line) = CAREFUL_PAST[usize::from(method == Method::Search)];
+    let careful = constant + per_line * lines;
+    let mut sampler = Sampler { nests, lines, walk, before, is_heavy, verdict, stretches: 0, past: 0, careful, budget };
     let error = WANTED_ERROR[usize::from(shape.sets() > 1)];
     let search = if method == Method::Search { sampler.amount(SEARCH.1) } else { 0 };
     let effort = Effort { work: sampler.amount(WHOLE_NEST), error, least_stretches: LEAST_STRETCHES[0], search };
