@@ -64,7 +64,7 @@ fn linalg_operations_reach_memory_through_their_views() {
     trace.extend(iproduct!(0..16, 0..24).flat_map(|(i, j)| [(12, b + 16 * j + i), (12, 24 * i + j)]));
     compare(VIEWS, "--param b_dim0=24", trace.clone());
     let located =
-        VIEWS.replace("memref<16x16xf32>)\n", "memref<16x16xf32>) loc(#place)\n") + "#place = loc(\"a.py\":1:2)\n";
+        VIEWS.replace("memref<16x16xf32>)\n", "memref<16x16xf32>) loc(#place)\n") + "#place = loc(\"a loc(.py\":1:2)\n";
     compare(&format!("\u{feff}{}", located.replace('\n', "\r\n")), "--param b_dim0=24", trace);
 }
 
@@ -128,6 +128,7 @@ fn anything_else_gets_a_message_with_its_line() {
 %u = linalg.fill ins(%x : f32) outs(%t : tensor<8xf32>) -> tensor<8xf32>
 return %u : tensor<8xf32> }";
     assert!(cache(tensors, "").is_err_and(|said| said.contains("bufferize") && said.contains("f.mlir:2:")));
+    assert!(cache(VIEWS, "--param b_dim0=-1").unwrap_err().contains("negative"));
     assert!(cache(VIEWS, "").unwrap_err().contains("no value for b_dim0"));
     assert!(cache(&function(""), "").unwrap_err().contains("no operation that touches memory"));
 }

@@ -46,11 +46,16 @@ pub struct Reading<'a> {
     pub obstacles: Vec<Obstacle>,
 }
 
+fn last_location(line: &str) -> Option<usize> {
+    let is_quoted = |before: &str| (before.matches('"').count() - before.matches("\\\"").count()) % 2 == 1;
+    line.rmatch_indices(" loc(").map(|own| own.0).find(|at| !is_quoted(&line[..*at]))
+}
+
 /// Blanks the locations that a front end has left in a file, so that each operation has its place in this one.
 pub fn without_locations(source: &str) -> String {
     let blanked = |line: &str| {
         let mut line = line.to_owned();
-        while let Some(at) = line.rfind(" loc(") {
+        while let Some(at) = last_location(&line) {
             let (inside, _) = generic::bracketed(&line[at + 4..]);
             let start = if line.trim_start().starts_with('#') { 0 } else { at };
             let end = line.len().min(at + inside.len() + 6);

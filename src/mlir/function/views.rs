@@ -62,6 +62,9 @@ impl<'b> Function<'_, 'b> {
         match Type::parse(argument.r#type) {
             Some(own) => {
                 let view = self.allocate(&name, &own, |this, part| this.reading.parameter(format!("{name}_{part}")));
+                if view.dimensions.iter().any(|own| own.size.as_ref().and_then(Index::constant) < Some(0)) {
+                    self.reading.refuse(argument.place, "a size that is given for this memref is negative".into());
+                }
                 self.views.insert(argument.name, view);
             }
             None if argument.r#type.starts_with("memref") => {
