@@ -121,6 +121,17 @@ fn small_nests_are_counted_exactly() {
     }
 }
 
+#[test]
+fn large_nests_are_estimated_closely_and_say_so() {
+    for (lines, ways, n, most_points) in [(64, 64, 190, 0.1), (512, 8, 200, 0.3), (4096, 8, 256, 1.0)] {
+        let prediction = predict(&mut Model::new(vec![Shape::new(lines, ways, 64).unwrap()]), &product(), n);
+        let (truth, counts) = (Simulator::run(lines, ways, n, &run_product)[1], of_statement(&prediction, 1));
+        let points = 100.0 * counts.misses().abs_diff(truth[1]) as f64 / truth[0] as f64;
+        assert!(counts.accesses == truth[0] && points <= most_points, "{lines} lines: off by {points}");
+        assert!(!prediction.levels[0].is_exact());
+    }
+}
+
 fn run_triangle(cache: &mut Simulator) {
     for (k, i) in square(cache.n).filter(|(k, i)| k < i) {
         (k + 1..cache.n).for_each(|j| cache.touch(1, &[(0, i, k), (0, k, j), (0, i, j), (0, i, j)]));
