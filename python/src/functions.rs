@@ -4,11 +4,11 @@ use crate::dimensions::{Frame, Kind};
 use crate::object::{AnySet, Object, literal};
 use crate::run::{Val, read, run};
 use crate::space::Point;
+use hedra::presburger::by_space::{are_equal, each, twin};
 use hedra::presburger::notation::print::braces;
 use hedra::presburger::notation::syntax::Literal;
 use hedra::presburger::{
-    self, Budget, Error, ExtendedPolynomial, Int, Map, MultiAff, Optimum, Params, QuasiAffine, Rational, Result, Row,
-    Set, Tuple,
+    self, Budget, Error, ExtendedPolynomial, Int, Map, MultiAff, Optimum, Params, QuasiAffine, Result, Row, Set, Tuple,
 };
 use num_bigint::BigInt;
 use pyo3::prelude::*;
@@ -42,45 +42,17 @@ fn at_point(params: &Params, tuple: &Tuple, point: &Point) -> Result<Vec<Int>> {
 pub struct PwQPolynomial(Vec<ExtendedPolynomial>);
 
 impl PwQPolynomial {
-    fn sum_of(terms: impl IntoIterator<Item = ExtendedPolynomial>, budget: &mut Budget) -> Result<Self> {
-        let mut all: Vec<ExtendedPolynomial> = Vec::new();
-        for term in terms {
-            match all.iter_mut().find(|own| own.from_tuple() == term.from_tuple()) {
-                Some(own) => *own = own.add(&term, budget)?,
-                None => all.push(term),
-            }
-        }
-        Ok(PwQPolynomial(all))
-    }
-
-    fn each<T>(
-        items: &[T],
-        make: impl Fn(&T, &mut Budget) -> Result<ExtendedPolynomial>,
-        budget: &mut Budget,
-    ) -> Result<Self> {
-        Self::sum_of(items.iter().map(|own| make(own, budget)).collect::<Result<Vec<_>>>()?, budget)
-    }
-
     pub fn count(own: &Object, budget: &mut Budget) -> Result<Self> {
-        match own.is_map() {
-            true => Self::each(own.maps()?.parts(), ExtendedPolynomial::count_outputs, budget),
-            false => Self::each(own.sets()?.parts(), ExtendedPolynomial::count, budget),
-        }
+        Ok(PwQPolynomial(match own.is_map() {
+            true => each(own.maps()?.parts(), ExtendedPolynomial::count_outputs, budget)?,
+            false => each(own.sets()?.parts(), ExtendedPolynomial::count, budget)?,
+        }))
     }
+}
 
-    fn plus(&self, other: &Self, factor: i64, budget: &mut Budget) -> Result<Self> {
-        let scaled = Self::each(&other.0, |own, _| own.scale(&factor.into()), budget)?;
-        Self::sum_of(self.0.iter().cloned().chain(scaled.0), budget)
-    }
-
-    fn equals(&self, other: &Self, budget: &mut Budget) -> Result<bool> {
-        let twin = |own: &ExtendedPolynomial, all: &Self| {
-            let found = all.0.iter().find(|other| other.from_tuple() == own.from_tuple()).cloned();
-            found.unwrap_or_else(|| own.parts().0.scale(&Rational::ZERO).into())
-        };
-        let mut pairs = self.0.iter().map(|own| (own, other)).chain(other.0.iter().map(|own| (own, self)));
-        pairs.try_fold(true, |all, (own, others)| Ok(all && own.is_equal(&twin(own, others), budget)?))
-    }
+fn plus(own: &[ExtendedPolynomial], other: &PwQPolynomial, factor: i64, budget: &mut Budget) -> Result<PwQPolynomial> {
+    let terms = own.iter().cloned().map(Ok).chain(other.0.iter().map(|term| term.scale(&factor.into())));
+    each(terms, |term, _| term, budget).map(PwQPolynomial)
 }
 
 fn value(
@@ -116,19 +88,19 @@ methods! { PwQPolynomial, own, budget;
         value(&Vec::from_iter(own.iter().filter(suits)), |params, tuple| at_point(params, tuple, &point), budget)?
     };
     eval_with_dict(values: Named) -> Val = value(&Vec::from_iter(own), |params, tuple| by_name(params, tuple, &values), budget)?;
-    add(other: PwQPolynomial) -> PwQPolynomial = PwQPolynomial(own.clone()).plus(&other, 1, budget)?;
-    sub(other: PwQPolynomial) -> PwQPolynomial = PwQPolynomial(own.clone()).plus(&other, -1, budget)?;
+    add(other: PwQPolynomial) -> PwQPolynomial = plus(own, &other, 1, budget)?;
+    sub(other: PwQPolynomial) -> PwQPolynomial = plus(own, &other, -1, budget)?;
     mul(other: PwQPolynomial) -> PwQPolynomial = {
-        let pairs = own.iter().flat_map(|a| other.0.iter().filter(|b| a.from_tuple() == b.from_tuple()).map(move |b| (a, b)));
-        PwQPolynomial::each(&Vec::from_iter(pairs), |(a, b), budget| Ok(a.finite()?.mul(b.finite()?, budget)?.into()), budget)?
+        let pairs = own.iter().filter_map(|a| Some((a, twin(&other.0, a.from_tuple())?)));
+        PwQPolynomial(each(pairs, |(a, b), budget| Ok(a.finite()?.mul(b.finite()?, budget)?.into()), budget)?)
     };
     /// The sum over the domain.
-    sum() -> PwQPolynomial = PwQPolynomial::each(own, ExtendedPolynomial::sum, budget)?;
+    sum() -> PwQPolynomial = PwQPolynomial(each(own, ExtendedPolynomial::sum, budget)?);
     intersect_params(context: AnySet) -> PwQPolynomial =
-        PwQPolynomial::each(own, |own, budget| own.intersect_domain(context.0.set()?, budget), budget)?;
+        PwQPolynomial(each(own, |own, budget| own.intersect_domain(context.0.set()?, budget), budget)?);
     gist_params(context: AnySet) -> PwQPolynomial =
-        PwQPolynomial::each(own, |own, budget| own.gist(context.0.set()?, budget), budget)?;
-    is_equal(other: PwQPolynomial) -> bool = PwQPolynomial(own.clone()).equals(&other, budget)?;
+        PwQPolynomial(each(own, |own, budget| own.gist(context.0.set()?, budget), budget)?);
+    is_equal(other: PwQPolynomial) -> bool = are_equal(own, &other.0, budget)?;
 }
 
 #[pymethods]
@@ -180,14 +152,10 @@ fn as_map(own: &Object) -> Result<Map> {
     if own.is_map() { own.map().cloned() } else { Ok(from_nothing()) }
 }
 
-fn one_output(map: &Map, dim: usize, budget: &mut Budget) -> Result<Map> {
-    map.project_out(dim + 1..map.to_tuple().dims(), budget)?.project_out(0..dim, budget)
-}
-
 impl PwAff {
     pub fn extreme(own: &Object, dim: usize, is_greatest: bool, budget: &mut Budget) -> Result<PwAff> {
         Frame::of(own, Kind::Output)?.columns(Kind::Output, dim, 1)?;
-        let map = one_output(&as_map(own)?, dim, budget)?;
+        let map = as_map(own)?.only_output(dim, budget)?;
         Ok(PwAff(if is_greatest { map.lexmax_function(budget)? } else { map.lexmin_function(budget)? }.output(0)))
     }
 }
@@ -263,7 +231,7 @@ fn tightest(map: &Map, budget: &mut Budget) -> Result<Option<(QuasiAffine, Int)>
 impl FixedBox {
     pub fn around(own: &Object, budget: &mut Budget) -> Result<FixedBox> {
         let map = as_map(own)?;
-        let sides = (0..map.to_tuple().dims()).map(|dim| tightest(&one_output(&map, dim, budget)?, budget));
+        let sides = (0..map.to_tuple().dims()).map(|dim| tightest(&map.only_output(dim, budget)?, budget));
         let sides: Option<(Vec<_>, Vec<_>)> = sides.collect::<Result<_>>()?;
         let corner =
             |starts| MultiAff::new(map.parameters().clone(), map.from_tuple().clone(), map.to_tuple().clone(), starts);

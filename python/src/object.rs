@@ -148,7 +148,7 @@ pub struct AnyMap(pub Arc<Object>);
 /// Reads one literal of isl's notation.
 pub fn literal<T: Send>(py: Python, text: &str, lower: fn(&Literal, &mut Budget) -> Result<T>) -> PyResult<T> {
     read(py, text, |budget| {
-        let mut lexer = Lexer::new(text.trim_start_matches('\u{feff}'));
+        let mut lexer = Lexer::new(text);
         let literal = Literal::parse(&mut lexer)?;
         lexer.expect_end()?;
         lower(&literal, budget)

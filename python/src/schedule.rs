@@ -65,8 +65,7 @@ fn band_of(times: &UnionMap, budget: &mut Budget) -> Result<Band> {
         return Err(Error::invalid("expected the same number of outputs for all statements"));
     }
     let mut member = |dim: usize| {
-        let parts =
-            times.parts().iter().map(|own| own.project_out(dim + 1..width, budget)?.project_out(0..dim, budget));
+        let parts = times.parts().iter().map(|own| own.only_output(dim, budget));
         UnionPwAff::from_map(&parts.collect::<Result<_>>()?, budget)
     };
     Ok(Band::new((0..width).map(&mut member).collect::<Result<Vec<_>>>()?))

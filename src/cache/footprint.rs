@@ -73,8 +73,8 @@ impl Scan<'_> {
                 Some(linear_value(touches[0].linear.as_ref()?, &self.at)).map(|only| (only, only))
             }
             Step::Loop(own) if own.repeats.is_rigid => {
-                let (lower, upper) = (value(&own.lower, &self.at), value(&own.upper, &self.at));
-                let later_trips = (lower <= upper).then(|| (upper - lower) / own.step)?;
+                let (lower, trips) = own.extent(&self.at);
+                let later_trips = (trips > 0).then_some(trips - 1)?;
                 self.at[own.depth] = lower;
                 let first = self.dense(&own.body)?;
                 self.at[own.depth] = lower + own.step;

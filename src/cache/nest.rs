@@ -285,7 +285,7 @@ pub fn generate(schedule: &UnionMap, budget: &mut Budget) -> Result<ast::Node> {
     Ok(ast::generate_from_map(schedule, &Set::universe(Params::none(), Tuple::none()), &UnionMap::default(), budget)?)
 }
 
-pub fn count(set: &Set, budget: &mut Budget) -> Result<u64> {
+fn count(set: &Set, budget: &mut Budget) -> Result<u64> {
     let count = set.count(budget)?.evaluate(&[], budget)?.floor().to_i64().filter(|count| count >> ADDRESS_BITS == 0);
     count
         .map(|count| count as u64)

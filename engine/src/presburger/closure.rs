@@ -162,8 +162,7 @@ impl UnionMap {
             return Ok((approximation, true));
         }
         let mut exact = budget.attempt(EXACTNESS_BUDGET, |budget| self.fixed_point(budget))?.flatten();
-        let pieces =
-            self.parts().iter().flat_map(|map| map.pieces().iter().map(|piece| map.with_pieces(vec![piece.clone()])));
+        let pieces = self.single_pieces();
         for piece in pieces.filter(|piece| peeled > 0 && piece.from_tuple() == piece.to_tuple()).take(4 * peeled) {
             if exact.is_none() {
                 exact = budget

@@ -466,12 +466,18 @@ impl Map {
         self.optimum(true, budget)?.to_map(budget)
     }
 
+    /// This map without its other outputs.
+    #[doc(hidden)]
+    pub fn only_output(&self, dim: usize, budget: &mut Budget) -> Result<Map> {
+        self.project_out(dim + 1..self.to_tuple().dims(), budget)?.project_out(0..dim, budget)
+    }
+
     /// For each input, the smallest box around its outputs. It is open where they are unbounded.
     pub fn box_hull(&self, budget: &mut Budget) -> Result<Map> {
         let (inputs, outputs) = (self.from_tuple().dims(), self.to_tuple().dims());
         let mut result = self.with_inputs_in(&self.domain(budget)?)?;
         for dim in 0..outputs {
-            let line = self.project_out(dim + 1..outputs, budget)?.project_out(0..dim, budget)?;
+            let line = self.only_output(dim, budget)?;
             for order in [Map::lex_le_on, Map::lex_ge_on] {
                 let side = line.apply_range(&order(self.parameters().clone(), Tuple::anonymous(1)), budget)?;
                 let side = side

@@ -17,6 +17,8 @@
 
 mod aff;
 mod budget;
+#[doc(hidden)]
+pub mod by_space;
 mod closure;
 pub(crate) mod coalesce;
 pub(crate) mod cone;

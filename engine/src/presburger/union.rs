@@ -319,6 +319,11 @@ impl UnionMap {
         gist_range to_tuple;
     }
 
+    /// Each piece as a map of its own.
+    pub(crate) fn single_pieces(&self) -> impl Iterator<Item = Map> {
+        self.parts.iter().flat_map(|map| map.pieces().iter().map(|piece| map.with_pieces(vec![piece.clone()])))
+    }
+
     /// The pairs whose input is not in `domain`.
     pub fn subtract_domain(&self, domain: &UnionSet, budget: &mut Budget) -> Result<UnionMap> {
         each(

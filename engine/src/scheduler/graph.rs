@@ -106,17 +106,9 @@ struct Role {
     unless_local: Option<Rc<[usize]>>,
 }
 
-fn single_pieces(relation: &UnionMap) -> Vec<Map> {
-    relation
-        .parts()
-        .iter()
-        .flat_map(|map| map.pieces().iter().map(|piece| map.with_pieces(vec![piece.clone()])))
-        .collect()
-}
-
 /// All relations of a problem, without tags.
 fn roles(problem: &ConditionalConstraints, budget: &mut Budget) -> Result<Vec<(UnionMap, Role)>> {
-    let (constraints, conditions) = (&problem.constraints, single_pieces(&problem.condition));
+    let (constraints, conditions) = (&problem.constraints, Vec::from_iter(problem.condition.single_pieces()));
     let mut all = vec![
         (constraints.validity.clone(), Role { is_validity: true, ..Role::default() }),
         (constraints.proximity.clone(), Role { is_proximity: true, ..Role::default() }),
@@ -125,7 +117,7 @@ fn roles(problem: &ConditionalConstraints, budget: &mut Budget) -> Result<Vec<(U
     for (at, pairs) in conditions.iter().enumerate() {
         all.push((problem.untagged(pairs, budget)?.into(), Role { condition: Some(at), ..Role::default() }));
     }
-    for pairs in single_pieces(&problem.conditional_validity) {
+    for pairs in problem.conditional_validity.single_pieces() {
         let (own, mut adjacent) = (UnionMap::from(pairs.clone()), Vec::new());
         for (at, other) in conditions.iter().cloned().map(UnionMap::from).enumerate() {
             let is_apart = own.apply_range(&other, budget)?.is_empty(budget)?

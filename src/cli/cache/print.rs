@@ -28,9 +28,8 @@ impl Modelled {
         grouped(&self.prediction.levels[level], self.document.arrays.len(), |entry| entry.array)
     }
 
-    /// The least and the most misses of some statements, given whether each is among them.
-    fn limits(&self, level: usize, is_wanted: impl Fn(usize) -> bool) -> [u64; 2] {
-        let counts = self.statements(level);
+    /// The least and the most misses of some statements, given the `counts` of all and whether each is among them.
+    fn limits(&self, level: usize, counts: &[(Counts, bool)], is_wanted: impl Fn(usize) -> bool) -> [u64; 2] {
         let nests = self.bounds[level].iter().map(|nest| {
             let sum = |is_inside: bool, of: fn(&Counts) -> u64| -> u64 {
                 nest.statements.iter().filter(|own| is_wanted(**own) == is_inside).map(|own| of(&counts[*own].0)).sum()
@@ -109,7 +108,7 @@ fn counted((counts, exact): (Counts, bool)) -> Counted {
 }
 
 fn level_figures(scops: &[Modelled], level: usize) -> LevelFigures<'_> {
-    let (mut statements, mut arrays) = (Vec::new(), Vec::new());
+    let (mut statements, mut arrays, mut bounds) = (Vec::new(), Vec::new(), [0; 2]);
     for scop @ Modelled { document, .. } in scops {
         let (function, region) = (document.json["function"].as_str(), &*document.name);
         let all = scop.total(level).0.misses().max(1) as f64;
@@ -117,8 +116,11 @@ fn level_figures(scops: &[Modelled], level: usize) -> LevelFigures<'_> {
             let share_of_misses = counts.0.misses() as f64 / all;
             Item { name, function, region, line, bounds, share_of_misses, counted: counted(counts) }
         };
-        for (at, (it, counts)) in document.statements.iter().zip(scop.statements(level)).enumerate() {
-            let bounds = if counts.1 { [counts.0.misses(); 2] } else { scop.limits(level, |own| own == at) };
+        let each = scop.statements(level);
+        let [least, most] = scop.limits(level, &each, |_| true);
+        bounds = [bounds[0] + least, bounds[1] + most];
+        for (at, (it, &counts)) in document.statements.iter().zip(&each).enumerate() {
+            let bounds = if counts.1 { [counts.0.misses(); 2] } else { scop.limits(level, &each, |own| own == at) };
             statements.push(item(&it.name, it.line, Some(bounds), counts));
         }
         let counts = document.arrays.iter().zip(scop.arrays(level));
@@ -128,7 +130,6 @@ fn level_figures(scops: &[Modelled], level: usize) -> LevelFigures<'_> {
     let counted = counted((totals().map(|(counts, _)| counts).sum(), totals().all(|(_, is_exact)| is_exact)));
     let shape = scops[0].prediction.levels[level].shape;
     let cache = Cache { lines: shape.lines(), ways: shape.ways(), line_bytes: shape.line_bytes() };
-    let bounds = [0, 1].map(|end| scops.iter().map(|scop| scop.limits(level, |_| true)[end]).sum());
     LevelFigures { counted, bounds, cache, statements, arrays }
 }
 
@@ -239,7 +240,7 @@ fn sections(scops: &[Modelled], others: &[Modelled], body: impl Fn(usize, usize)
         for (level, prediction) in own.prediction.levels.iter().enumerate() {
             text += &format!("\nL{}: {}\n{}", level + 1, prediction.shape, body(at, level));
             if !prediction.is_exact() {
-                let bounds = between(own.limits(level, |_| true), prediction.total().accesses);
+                let bounds = between(own.limits(level, &own.statements(level), |_| true), prediction.total().accesses);
                 text += &format!("  The true rate lies within {bounds}.\n");
             }
         }
@@ -257,10 +258,13 @@ pub(super) fn annotated(scops: &[Modelled], source: &str) -> String {
 }
 
 pub(super) fn tables(scops: &[Modelled], others: &[Modelled], are_optimized: bool) -> String {
+    let source = |own: &Modelled| {
+        let path = own.document.json["source"].as_str().filter(|path| std::path::Path::new(path).is_file());
+        String::from_utf8_lossy(&path.and_then(|path| std::fs::read(path).ok()).unwrap_or_default()).into_owned()
+    };
+    let sources = scops.iter().map(source).collect_vec();
     sections(scops, others, |at, level| {
-        let path = scops[at].document.json["source"].as_str().filter(|path| std::path::Path::new(path).is_file());
-        let source = path.and_then(|path| std::fs::read(path).ok()).unwrap_or_default();
         let other = others.get(at).map(|other| (other, if are_optimized { "Hedra's" } else { "other" }));
-        table(&scops[at], other, level, &String::from_utf8_lossy(&source).lines().collect_vec())
+        table(&scops[at], other, level, &sources[at].lines().collect_vec())
     })
 }

@@ -4,51 +4,8 @@ use std::cmp::Ordering;
 
 use super::operators::points;
 use super::value::Value::{self, Bool, Bound, List, Map, Polynomial, Set};
-use crate::presburger::{self, Budget, ExtendedPolynomial, PwBound, Rational, Result, Tuple, UnionMap, UnionSet};
-
-trait Function: Sized {
-    fn space(&self) -> &Tuple;
-    fn merge(&self, other: &Self, budget: &mut Budget) -> Result<Self>;
-}
-
-impl Function for ExtendedPolynomial {
-    fn space(&self) -> &Tuple {
-        self.from_tuple()
-    }
-    fn merge(&self, other: &Self, budget: &mut Budget) -> Result<Self> {
-        self.add(other, budget)
-    }
-}
-
-impl Function for PwBound {
-    fn space(&self) -> &Tuple {
-        self.from_tuple()
-    }
-    fn merge(&self, other: &Self, budget: &mut Budget) -> Result<Self> {
-        self.fold(other, budget)
-    }
-}
-
-/// What `make` gives for each item, merged where it shares a space.
-fn each<I, F: Function>(
-    items: impl IntoIterator<Item = I>,
-    mut make: impl FnMut(I, &mut Budget) -> Result<F>,
-    budget: &mut Budget,
-) -> Result<Vec<F>> {
-    let mut all: Vec<F> = Vec::new();
-    for item in items {
-        let function = make(item, budget)?;
-        match all.iter_mut().find(|known| known.space() == function.space()) {
-            Some(known) => *known = known.merge(&function, budget)?,
-            None => all.push(function),
-        }
-    }
-    Ok(all)
-}
-
-fn twin<'a, F: Function>(all: &'a [F], space: &Tuple) -> Option<&'a F> {
-    all.iter().find(|own| own.space() == space)
-}
+use crate::presburger::by_space::{Function, are_equal, each, twin};
+use crate::presburger::{self, Budget, ExtendedPolynomial, PwBound, Rational, Result, UnionMap, UnionSet};
 
 /// Each function with each set that is in its space, or over the parameters alone.
 fn with_sets<'a, F: Function>(
@@ -118,18 +75,6 @@ fn places(set: &UnionSet, budget: &mut Budget) -> Result<Vec<presburger::Set>> {
         Err(presburger::Error::Unbounded) => Ok(set.parts().to_vec()),
         found => found,
     }
-}
-
-fn are_equal(a: &[ExtendedPolynomial], b: &[ExtendedPolynomial], budget: &mut Budget) -> Result<bool> {
-    for (own, others) in
-        a.iter().map(|own| (own, b)).chain(b.iter().filter(|own| twin(a, own.space()).is_none()).map(|own| (own, a)))
-    {
-        let zero = own.parts().0.scale(&Rational::ZERO).into();
-        if !own.is_equal(twin(others, own.space()).unwrap_or(&zero), budget)? {
-            return Ok(false);
-        }
-    }
-    Ok(true)
 }
 
 pub(super) fn binary(name: &str, left: &Value, right: &Value, budget: &mut Budget) -> Result<Option<Value>> {
